@@ -1,0 +1,118 @@
+/* The settings of a process, from flags, variables and a file. A Config never changes, so any thread may read it. */
+#pragma once
+
+#include "job/options.h"
+#include "util/log.h"
+#include "util/vector.h"
+
+typedef struct {
+    const char *listen, *data_dir;
+    const char *database; /* NULL: libpq's variables decide */
+    int64_t db_connections;
+    bool auto_migrate;
+    int64_t max_clients, max_body;
+    int64_t body_budget;    /* bytes for all the bodies in memory at once */
+    Micros request_timeout; /* from a request's first byte to its last */
+    int64_t http_threads;   /* never 0: filled in from the cores */
+    Micros retain, history, drain_timeout, idle_step, idle_max;
+    int64_t max_jobs, max_memory; /* 0: no limit */
+    Micros max_time;
+    const char *admin_token;
+    bool allow_anonymous;
+    Names cors_origins;
+    const char *tls_cert, *tls_key;
+    LogLevel log_level;
+    LogFormat log_format;
+} ServerConfig;
+
+typedef enum { MODE_INSERT, MODE_SKIP_DUPLICATES, MODE_UPSERT } WriteMode;
+typedef enum { STORE_JOURNAL, STORE_MEMORY, STORE_REDIS, STORE_KINDS } StoreKind;
+typedef enum { FULL_REJECT, FULL_DROP } WhenFull;
+typedef enum { UNKNOWN_REJECT, UNKNOWN_IGNORE } UnknownKeys;
+
+/* Defaults that depend on other keys are filled in. */
+typedef struct {
+    const char *name;
+    const char *table, *function; /* exactly one is set */
+    Names columns;
+    WriteMode mode;
+    Names conflict, increment;
+    const char *version_column;
+    StoreKind store;
+    int64_t capacity;
+    WhenFull when_full;
+    const char *category;
+    int64_t workers; /* 0: the category's default_workers */
+    bool ordered;
+    const char *shard_by, *source_list;
+    int64_t batch_rows;
+    Micros rest, lock_timeout, statement_timeout;
+    const char *on_failure;
+    Micros idempotency_window;
+    UnknownKeys unknown_keys;
+    const char *extra_column, *received_at;
+    JobOptions job; /* the keys of JOB_DEFAULT_SETTINGS; max_attempts and backoff are always set */
+} QueueConfig;
+
+/* No limit is 0: those left out are filled in from the cores. */
+typedef struct {
+    const char *name;
+    int64_t default_workers, max_workers, max_active_workers;
+} CategoryConfig;
+
+typedef struct {
+    const char *name, *url;
+    bool draining;
+} RedisConfig;
+
+typedef struct {
+    const char *name, *secret;
+    Names queues; /* "*" stands for all */
+    bool public;
+} TokenConfig;
+
+typedef struct {
+    const char *name;
+    const char *function, *url; /* exactly one is set */
+    const char *secret;
+} CallbackConfig;
+
+typedef struct {
+    ServerConfig server;
+    VECTOR(QueueConfig) queues;
+    VECTOR(CategoryConfig) categories; /* Default and SQL come first */
+    VECTOR(RedisConfig) redis;
+    VECTOR(TokenConfig) tokens;
+    VECTOR(CallbackConfig) callbacks;
+    Arena arena;
+    _Atomic int references;
+} Config;
+
+/* A [server] key given on the command line. */
+typedef struct {
+    const char *key, *value;
+} ConfigFlag;
+
+typedef struct {
+    const char *path; /* NULL: no file */
+    VECTOR(const char *) tables;
+    VECTOR(ConfigFlag) flags;
+} ConfigSource;
+
+extern const Setting SERVER_SETTINGS[], CATEGORY_SETTINGS[];
+
+/* Flag beats variable beats file. Fails with ERROR_USAGE, naming the line or the flag. */
+Config *config_load(const ConfigSource *source, Error *err);
+Config *config_ref(Config *config);
+void config_unref(Config *config);
+DEFINE_AUTO(Config, config_unref)
+
+/* NULL where there is none of that name. */
+const QueueConfig *config_queue(const Config *config, const char *name);
+const CategoryConfig *config_category(const Config *config, const char *name);
+const CallbackConfig *config_callback(const Config *config, const char *name);
+
+/* Whether the text may name a queue, a category or any other section. */
+bool config_name_is_valid(Span name);
+/* Fills in the limits that are 0. */
+void category_complete(CategoryConfig *category);

@@ -1,0 +1,15 @@
+/* The HTTP front end. Call these from one thread. */
+#pragma once
+
+#include "control/control.h"
+
+typedef struct Server Server;
+
+/* Listens and serves. Fails with ERROR_USAGE for an address or certificate that is wrong, else ERROR_SYSTEM. */
+Server *server_start(Queues *queues, Control *control, Error *err);
+/* After queues_reload, or when the certificate may have changed. After a failure the old one still serves. */
+bool server_reload(Server *server, Error *err);
+/* From now on /readyz fails and posts get a 503. */
+void server_refuse(Server *server);
+/* Answers what is in flight, and closes. Call control_hurry first. */
+void server_stop(Server *server);

@@ -1,0 +1,20 @@
+/* Whose fault an error is. This is the one place that decides. */
+#pragma once
+
+#include "pg/pg.h"
+
+typedef enum {
+    FAULT_CONNECTION, /* the server's, and this connection is of no more use */
+    FAULT_SERVER,     /* wait and try again */
+    FAULT_LOCK,       /* likewise: a lock wait or a deadlock */
+    FAULT_TABLE,      /* blocks the queue */
+    FAULT_ROW_FOR_NOW,
+    FAULT_ROW_FOR_GOOD,
+} Fault;
+
+/* The latest failure on the connection. `overran`: the statement had run for all of its statement_timeout. */
+Fault pg_fault(const Pg *pg, bool overran);
+/* `routine` is the function of the server that reported the error. Unlike the message, it is never translated. */
+Fault fault_of(const char *sqlstate, const char *routine, bool overran);
+/* Whether such an error of the server or the table is a row's if it keeps to that row while others go through. */
+bool fault_may_keep_to_row(const char *sqlstate);

@@ -1,0 +1,65 @@
+/*
+ * A connection to PostgreSQL on which no call waits for ever. One thread at a time.
+ * Nothing here outlives a transaction, so it works behind PgBouncer. Failures are ERROR_DATABASE.
+ */
+#pragma once
+
+#include "pg/params.h"
+#include "util/clock.h"
+#include "util/error.h"
+
+#include <libpq-fe.h>
+#include <stdatomic.h>
+
+typedef struct Pg Pg;
+
+DEFINE_AUTO(PGresult, PQclear)
+
+/* `database` is a URL, a keyword string or NULL. While `*abandon` (optional) is true, calls give up the connection. */
+Pg *pg_open(const char *database, const atomic_bool *abandon, Error *err);
+void pg_close(Pg *pg);
+DEFINE_AUTO(Pg, pg_close)
+/* Checks only the syntax; fails with ERROR_USAGE. */
+bool pg_check_database(const char *database, Error *err);
+
+/* How long each later call may take before the connection is given up for frozen. */
+void pg_set_patience(Pg *pg, Micros patience);
+/* False once the connection is lost or given up: close it. */
+bool pg_alive(const Pg *pg);
+bool pg_in_transaction(const Pg *pg);
+/* Whether the database can store every character. */
+bool pg_is_unicode(const Pg *pg);
+/* Calls `listener` with each NOTICE, or drops them if it is NULL. */
+void pg_on_notice(Pg *pg, void (*listener)(void *context, const PGresult *notice), void *context);
+
+/* Runs one statement, or several if `params` is NULL. Returns the last result, or NULL. */
+PGresult *pg_query(Pg *pg, const char *sql, const PgParams *params, Error *err);
+bool pg_run(Pg *pg, const char *sql, const PgParams *params, Error *err);
+/* Fails too where PostgreSQL answers a COMMIT with ROLLBACK. */
+bool pg_commit(Pg *pg, Error *err);
+
+/* COPY FROM STDIN. After a successful start, always call pg_copy_end, which reports any failure in between. */
+bool pg_copy_start(Pg *pg, const char *sql, Error *err);
+void pg_copy_send(Pg *pg, Span bytes);
+PGresult *pg_copy_end(Pg *pg, Error *err);
+
+/*
+ * A pipeline: statements are sent without waiting, and run until one fails. NULL for `sql` repeats the one before.
+ * pg_pipeline_end gives `each` the results of those that succeeded, in order.
+ */
+void pg_pipeline_start(Pg *pg);
+void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params);
+bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult *result), void *context, Error *err);
+
+/* The server's report of the latest failure, until the next one; NULL if the failure was not the server's word. */
+const PGresult *pg_failure(const Pg *pg);
+
+/* NULL reads as 0, or as a span without data. */
+int64_t pg_integer(const PGresult *result, int row, int column);
+Span pg_text(const PGresult *result, int row, int column);
+/* How many rows the command wrote. */
+int64_t pg_affected(PGresult *result);
+/* Decodes a bytea column into the arena. */
+Span pg_bytes(const PGresult *result, int row, int column, Arena *arena);
+/* Adds a string constant, quotes included. */
+void pg_add_literal(Buffer *sql, const char *text);

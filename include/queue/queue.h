@@ -1,0 +1,68 @@
+/* A running queue: its settings, table and lanes, and what keeps it from being written. Any thread. */
+#pragma once
+
+#include "store/spool.h"
+#include "table/table.h"
+
+/* Lives as long as the process's Queues, even when a reload removes it. */
+typedef struct Queue Queue;
+
+/* The settings and the table of one moment. Never changes. */
+typedef struct {
+    Config *config;
+    const QueueConfig *settings; /* NULL: the queue has left the configuration, and its lanes are only kept */
+    Table *table;                /* NULL: not known yet */
+    uint64_t version;
+    _Atomic int references;
+} QueueView;
+
+const char *queue_name(const Queue *queue);
+QueueView *queue_view(Queue *queue);
+void queue_view_unref(QueueView *view);
+DEFINE_AUTO(QueueView, queue_view_unref)
+/* Takes no lock: a view is current while its version equals this. */
+uint64_t queue_version(const Queue *queue);
+
+/* NULL where it has never used that store. A queue whose `store` was changed has lanes in more than one. */
+Spool *queue_spool(Queue *queue, StoreKind kind);
+
+/* Takes a description that was made for `view`'s settings, and keeps it in the data directory. */
+void queue_set_table(Queue *queue, const QueueView *view, Table *table);
+
+/* Who found something that keeps rows from being written. Each clears its own reason. */
+typedef enum {
+    OBSTACLE_RECOVERY, /* control: an operator must decide. Workers keep away */
+    OBSTACLE_TARGET,   /* control: the table is missing, or does not suit the settings */
+    OBSTACLE_LOCK,     /* control: who holds the lock that a batch waits for */
+    OBSTACLE_BATCH,    /* a worker: why the last batch failed */
+    OBSTACLE_CATEGORY, /* the scheduler: there is no such category */
+    OBSTACLES,
+} Obstacle;
+
+/* NULL clears it. Logs each change. */
+void queue_set_obstacle(Queue *queue, Obstacle obstacle, const char *reason);
+bool queue_has_obstacle(Queue *queue, Obstacle obstacle);
+/* Adds the first reason there is; false if none. */
+bool queue_reason(Queue *queue, Buffer *out);
+
+/* What control has last read, so that workers need not ask. A batch still checks for itself. */
+void queue_set_paused(Queue *queue, bool paused);
+bool queue_is_paused(const Queue *queue);
+
+/* Says that a job in weir.jobs, or a call in weir.calls, is due at this wall time. The earliest counts. */
+void queue_note_due(Queue *queue, Micros run_at);
+/* NEVER if none is known. */
+Micros queue_due(const Queue *queue);
+/* Forgets the time, for a worker that is about to look. */
+void queue_clear_due(Queue *queue);
+
+/* Rows that a full queue dropped, since the process began. */
+void queue_add_dropped(Queue *queue, int64_t rows);
+int64_t queue_dropped(const Queue *queue);
+
+/* While a client waits for a job or a drain, batches do not linger. */
+void queue_add_waiters(Queue *queue, int change);
+bool queue_has_waiters(const Queue *queue);
+
+/* The scheduler's word on how many workers the queue may have, and so how many lanes. */
+void queue_set_workers(Queue *queue, int workers);

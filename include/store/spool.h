@@ -1,0 +1,75 @@
+/* The lanes of one queue in one store. Any thread may call; only spool_read and spool_trim wait for the store. */
+#pragma once
+
+#include "job/job.h"
+#include "store/stores.h"
+#include "util/mailbox.h"
+
+typedef struct Spool Spool;
+
+typedef struct {
+    int64_t capacity; /* bytes of pending jobs */
+    Micros retain;    /* how long drained jobs are kept */
+    int lanes;        /* how many lanes may take jobs at once; more than one is opened only under a large backlog */
+    bool ordered;
+} SpoolLimits;
+
+/* Finds the lanes that are there and seals them. `work` is rung whenever more jobs can be read. */
+Spool *spool_open(Stores *stores, StoreKind kind, const char *queue, SpoolLimits limits, Bell *work, Error *err);
+/* Returns every append first. */
+void spool_close(Spool *spool);
+void spool_set_limits(Spool *spool, SpoolLimits limits);
+
+/* A job on its way in. It and its bytes stay untouched until the letter comes back. */
+typedef struct {
+    Letter letter;
+    Job job;        /* give accepted_at, rows, options and body; start and end come back */
+    uint64_t shard; /* redis: the hash of the shard_by value, or 0 to spread evenly */
+    LaneId lane;    /* comes back once the job is durable; 0 if it could not be stored */
+    Error *failure; /* the sender's; filled in where `lane` is 0 */
+} Append;
+
+/* Refuses at once, keeping no letter, with ERROR_FULL, ERROR_TOO_LARGE (past capacity) or ERROR_SYSTEM. */
+bool spool_append(Spool *spool, Append *append, Error *err);
+/* Whether appends are being taken: there is room, and the store is not failing. */
+bool spool_accepts(Spool *spool, Error *why_not);
+
+typedef struct {
+    LaneId id;
+    Mark oldest;          /* the start of the first job that is kept */
+    Mark tail;            /* the end of the last durable job */
+    Position position;    /* as last learnt from PostgreSQL */
+    bool confirmed;       /* false: `position` is only a hint that an earlier process left */
+    bool sealed;          /* it takes no more jobs */
+    Micros waiting_since; /* when the first job past the position was accepted, or near it; 0 if there is none */
+    char place[64];       /* the Redis server's name, or empty */
+} LaneInfo;
+typedef VECTOR(LaneInfo) LaneInfos;
+
+/* Appends a snapshot of each lane, oldest first. Cheap: the scheduler calls it for every batch. */
+void spool_lanes(Spool *spool, LaneInfos *lanes);
+
+/* Jobs and the bytes that they point into. Zero is empty. */
+typedef struct {
+    VECTOR(Job) list;
+    Buffer bytes;
+} Jobs;
+void jobs_free(Jobs *jobs);
+DEFINE_SCOPED(Jobs, jobs_free)
+
+/*
+ * Replaces `jobs` with durable jobs from `from` on: at least one unless `from` is at or past the tail, and no more once
+ * either limit is reached. Fails with ERROR_GONE below the oldest kept job. One reader at a time for each lane.
+ */
+bool spool_read(Spool *spool, LaneId lane, Mark from, uint64_t most_rows, size_t most_bytes, Jobs *jobs, Error *err);
+
+/* A worker has committed, or read under the lane's lock, this position. It may lie past the tail. */
+void spool_advance(Spool *spool, LaneId lane, Position position);
+/* PostgreSQL showed `truth`, which may be lower, when the spool had `seen`. No effect if a worker has moved on since.
+ */
+void spool_correct(Spool *spool, LaneId lane, Position seen, Position truth);
+/*
+ * Gives back the space of jobs that have been drained for `retain`, and forgets empty sealed lanes after `history`.
+ * Call it right after correcting every lane.
+ */
+void spool_trim(Spool *spool, Micros history);

@@ -1,0 +1,21 @@
+/* Where a process keeps lanes: its data directory, and the Redis servers. */
+#pragma once
+
+#include "config/config.h"
+#include "util/file.h"
+
+typedef struct Stores Stores;
+
+/* With `use_data_dir`, makes the directory if need be, checks its format version, and locks it against others. */
+Stores *stores_open(const Config *config, bool use_data_dir, Error *err);
+/* After every spool is closed. */
+void stores_close(Stores *stores);
+/* After a reload: takes over the [redis] sections. Keeps no pointer into the configuration. */
+void stores_configure(Stores *stores, const Config *config);
+
+/* The names of the queues that have a journal in the data directory, configured or not. */
+bool stores_list_queues(Stores *stores, FileNames *names, Error *err);
+
+/* Small durable notes in the data directory, by file name. Any thread. Loading gives false where there is none. */
+bool stores_load_note(Stores *stores, const char *name, Buffer *out);
+bool stores_save_note(Stores *stores, const char *name, Span content, Error *err);

@@ -1,0 +1,26 @@
+/* Time, in microseconds. */
+#pragma once
+
+#include <stdint.h>
+
+typedef int64_t Micros;
+
+#define MILLISECOND ((Micros)1000)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define NEVER INT64_MAX
+
+/* Since 1970: for what is stored or shown. */
+Micros clock_wall(void);
+/* Never steps: for deadlines. */
+Micros clock_steady(void);
+/* A timeout for poll() that ends at a steady deadline. */
+int clock_poll_timeout(Micros deadline);
+
+typedef struct {
+    char text[40];
+} Timestamp;
+/* RFC 3339, in UTC, to the millisecond. */
+Timestamp clock_format(Micros wall);

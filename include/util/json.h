@@ -1,0 +1,23 @@
+/* cJSON, for control requests and replies. Row values never pass through it, because it changes them. */
+#pragma once
+
+#include "util/buffer.h"
+
+#include <cjson/cJSON.h>
+#include <stdint.h>
+
+DEFINE_AUTO(cJSON, cJSON_Delete)
+
+/* A missing member, or one of another type, gives NULL, 0 or false. Names match exactly. */
+cJSON *json_get(const cJSON *object, const char *name);
+const char *json_text(const cJSON *object, const char *name);
+/* Takes a number, or a string of digits: cJSON rounds numbers above 2^53. */
+int64_t json_integer(const cJSON *object, const char *name);
+bool json_flag(const cJSON *object, const char *name);
+
+/* Keeps every digit. */
+void json_add_integer(cJSON *object, const char *name, int64_t value);
+/* NULL becomes null. */
+void json_add_text(cJSON *object, const char *name, const char *text);
+cJSON *json_append_object(cJSON *array);
+void json_print(const cJSON *json, Buffer *out);

@@ -1,0 +1,21 @@
+/* UTF-8 text: checking it, and showing it in JSON and in messages. */
+#pragma once
+
+#include "util/buffer.h"
+
+/* The offset of the first byte that is not UTF-8, or the size if there is none. */
+size_t text_valid_prefix(Span text);
+/* Replaces each byte that is not UTF-8 with '?'. */
+void text_mend(char *text);
+/* Adds a JSON string, quotes included. */
+void text_add_json(Buffer *out, Span text);
+/* Adds the text with each non-ASCII character as a \u escape. JSON keeps its meaning. */
+void text_add_ascii(Buffer *out, Span text);
+/* How many single-character edits turn one into the other, ignoring ASCII case. Large for long texts. */
+size_t text_distance(Span a, Span b);
+
+/* The start of a user's value, for a message: printf("%s", text_excerpt(value).text). */
+typedef struct {
+    char text[72];
+} Excerpt;
+Excerpt text_excerpt(Span value);

@@ -1,0 +1,29 @@
+/* The workers of a process, and the scheduler that gives them lanes. Any thread. */
+#pragma once
+
+#include "queue/queues.h"
+#include "util/json.h"
+
+typedef struct Pool Pool;
+
+/* Opens at most db_connections - 1 connections: the other is control's. */
+Pool *pool_start(Queues *queues);
+/* Rolls back the batches that are running. */
+void pool_stop(Pool *pool);
+
+/* The categories that override the file's, or add to them. Copies them. */
+void pool_set_categories(Pool *pool, const CategoryConfig *overrides, size_t count);
+/* While held, no batch starts. */
+void pool_hold(Pool *pool, bool held);
+/* Every worker finishes its batch and is replaced, with a new connection. */
+void pool_restart(Pool *pool);
+/* Grows with each restart, whether asked for or due to max_jobs or max_time. */
+uint64_t pool_restarts(Pool *pool);
+/* No batch is running. */
+bool pool_is_resting(Pool *pool);
+/* No batch is running, and no queue that could be written has a job in a lane or one that is due. */
+bool pool_is_empty(Pool *pool);
+
+/* An array with, for each worker: name, state (idle, busy), category, queue, lane, since, batches, jobs, backend_pid.
+ */
+cJSON *pool_describe(Pool *pool);

@@ -1,0 +1,47 @@
+project('weir', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'warning_level=2'])
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
+  language: 'c')
+
+libraries = [
+  dependency('threads'),
+  dependency('gnutls'),
+  dependency('hiredis'),
+  dependency('inih'),
+  dependency('libcjson'),
+  dependency('libcurl'),
+  dependency('libmicrohttpd'),
+  dependency('libpq'),
+  dependency('libxxhash'),
+  dependency('zlib'),
+  compiler.find_library('csv'),
+  compiler.find_library('m'),
+  compiler.find_library('unistring'),
+]
+
+# Each gives a header of the file's name: see scripts/embed.
+embed_script = find_program('scripts/embed')
+embed_statements = generator(embed_script, output: '@PLAINNAME@.h', arguments: ['statements', '@OUTPUT@', '@INPUT@'])
+embed_file = generator(embed_script, output: '@PLAINNAME@.h', arguments: ['files', '@OUTPUT@', '@INPUT@'])
+
+sources = []
+foreach module : ['util', 'job', 'pg', 'metrics', 'config', 'decode', 'table', 'store', 'ledger', 'sink', 'queue',
+                  'ingest', 'worker', 'control', 'http', 'cli']
+  subdir('src' / module)
+endforeach
+
+headers = include_directories('include')
+core = declare_dependency(
+  link_with: static_library('weir', sources, include_directories: headers, dependencies: libraries),
+  include_directories: headers,
+  dependencies: libraries)
+
+#executable('weir', 'src/cli/main.c', dependencies: core, install: true)
+
+subdir('tests/unit')

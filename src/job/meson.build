@@ -1,0 +1,5 @@
+sources += files(
+  'job.c',
+  'options.c',
+  'record.c',
+)

@@ -1,0 +1,100 @@
+#include "job/options.h"
+
+#include "job/job.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#include <sys/stat.h>
+
+#define FIELD(name, type) #name, type, offsetof(JobOptions, name)
+#define CHOICES(...)                                                                                                   \
+    .choices = (const char *const[])                                                                                   \
+    {                                                                                                                  \
+        __VA_ARGS__, NULL                                                                                              \
+    }
+
+/* Only names: PostgreSQL would read an offset such as +8 with the opposite sign. */
+static bool check_time_zone(const char *name, Error *err)
+{
+    struct stat status;
+    if (strcasecmp(name, "UTC") == 0 ||
+        (!strchr(name, '.') && name[0] >= 'A' && name[0] <= 'Z' &&
+         stat(file_path("/usr/share/zoneinfo", name).text, &status) == 0 && S_ISREG(status.st_mode)))
+        return true;
+    return error_set(err, ERROR_USAGE,
+                     "time_zone must be a name from the tz database, such as Asia/Shanghai, not \"%s\"",
+                     text_excerpt(span_of(name)).text);
+}
+
+static bool check_group(const char *text, Error *err)
+{
+    return uuid_is_valid(span_of(text)) ||
+           error_set(err, ERROR_USAGE, "group must be an id that POST /v1/groups gave, not \"%s\"",
+                     text_excerpt(span_of(text)).text);
+}
+
+const Setting JOB_DEFAULT_SETTINGS[] = {
+    {FIELD(on_invalid, SETTING_CHOICE), .help = "keep: invalid rows become failed rows, and the rest go on",
+     CHOICES("reject", "keep")},
+    {FIELD(max_attempts, SETTING_COUNT), .help = "tries for a row whose error may pass", .min = 1, .max = 1000000},
+    {FIELD(backoff, SETTING_DURATIONS), .help = "waits between tries; the last one repeats"},
+    {FIELD(epoch_unit, SETTING_CHOICE), .help = "the unit of a number sent for a timestamp",
+     CHOICES("s", "ms", "us", "ns")},
+    {FIELD(time_zone, SETTING_TEXT), .help = "the zone of a time that names none", .max = 64, .check = check_time_zone},
+    {FIELD(date_order, SETTING_CHOICE), .help = "how to read 01/02/2026", CHOICES("", "dmy", "mdy")},
+    {FIELD(decimal, SETTING_CHOICE), .help = "the decimal mark of numbers in CSV", CHOICES("", "point", "comma")},
+    {0},
+};
+
+const Setting JOB_PARAMETER_SETTINGS[] = {
+    {FIELD(delay, SETTING_SECONDS), .help = "write no sooner than this"},
+    {FIELD(ttl, SETTING_SECONDS), .help = "expire if not written within this", .min = MILLISECOND},
+    {FIELD(atomic, SETTING_BOOL), .help = "the rows of a job are all written or all fail"},
+    {FIELD(name, SETTING_TEXT), .help = "a label for logs and lists", .max = 200},
+    {FIELD(group, SETTING_TEXT), .help = "the id of the group that the job belongs to", .check = check_group},
+    {FIELD(callback, SETTING_TEXT), .help = "the [callback] to run when the job has ended", .max = 200},
+    {FIELD(header, SETTING_COUNT), .help = "CSV: the line that names the columns", .min = 1, .max = INT32_MAX},
+    {FIELD(delimiter, SETTING_TEXT), .help = "CSV: the character between cells", .max = 16},
+    {0},
+};
+
+const Setting JOB_HIDDEN_SETTINGS[] = {
+    {FIELD(format, SETTING_CHOICE), CHOICES("json", "ndjson", "csv", "form", "csv_cells", "form_cells")},
+    {FIELD(key, SETTING_TEXT), .max = 255},
+    {0},
+};
+
+static const Setting *const TABLES[] = {JOB_HIDDEN_SETTINGS, JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS};
+
+void job_options_encode(const JobOptions *options, Buffer *out)
+{
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Setting *setting = TABLES[i]; setting->name; setting++) {
+            if (setting_is_zero(setting, options))
+                continue;
+            buffer_add_text(out, setting->name);
+            buffer_add_char(out, '=');
+            setting_format(setting, options, out);
+            buffer_add_char(out, '\n');
+        }
+}
+
+bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *err)
+{
+    *options = (JobOptions){0};
+    while (stored.size) {
+        Span value = span_cut(&stored, '\n');
+        Span name = span_cut(&value, '=');
+        const Setting *known = NULL;
+        for (size_t i = 0; !known && i < COUNT_OF(TABLES); i++)
+            known = setting_find(TABLES[i], name);
+        if (!known)
+            return error_set(err, ERROR_UNREADABLE, "a stored job has the option \"%s\", which needs a newer weir",
+                             text_excerpt(name).text);
+        Setting unchecked = *known; /* checks look at the machine that accepted the job, and have passed there */
+        unchecked.check = NULL;
+        if (!setting_parse(&unchecked, options, value, arena, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'fault.c',
+  'params.c',
+  'pg.c',
+)

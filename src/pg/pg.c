@@ -1,0 +1,311 @@
+#include "pg/pg.h"
+
+#include <poll.h>
+
+#define DEFAULT_PATIENCE (10 * SECOND)
+enum { ABANDON_CHECK_MS = 100 };
+
+struct Pg {
+    PGconn *conn;
+    const atomic_bool *abandon;
+    Micros patience, deadline;
+    const char *given_up; /* why, or NULL */
+    PGresult *failure;
+};
+
+static void drop_notice(void *context, const PGresult *notice)
+{
+    (void)context, (void)notice;
+}
+
+/* libpq's messages have several lines. */
+static bool fail_with(Error *err, const char *context, const char *message)
+{
+    SCOPED(Buffer) line = {0};
+    for (Span rest = span_of(message); rest.size;) {
+        buffer_add_text(&line, line.size ? " " : "");
+        buffer_add(&line, span_trim(span_cut(&rest, '\n')));
+    }
+    return error_set(err, ERROR_DATABASE, "%s: %s", context, buffer_text(&line));
+}
+
+Pg *pg_open(const char *database, const atomic_bool *abandon, Error *err)
+{
+    /* What stands before dbname is a default that the user's string overrides; what follows it is fixed. */
+    const char *const settings[][2] = {
+        {"connect_timeout", getenv("PGCONNECT_TIMEOUT") ? NULL : "5"},
+        {"target_session_attrs", getenv("PGTARGETSESSIONATTRS") ? NULL : "read-write"},
+        {"keepalives_idle", "10"},
+        {"keepalives_interval", "5"},
+        {"keepalives_count", "3"},
+        {"dbname", database},
+        {"application_name", "weir"},
+        {"client_encoding", "UTF8"},
+    };
+    const char *keys[COUNT_OF(settings) + 1] = {0}, *values[COUNT_OF(settings) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        keys[i] = settings[i][0];
+        values[i] = settings[i][1];
+    }
+    AUTO(Pg) pg = NEW(Pg);
+    *pg = (Pg){.conn = PQconnectdbParams(keys, values, 1), .abandon = abandon, .patience = DEFAULT_PATIENCE};
+    if (PQstatus(pg->conn) != CONNECTION_OK || PQsetnonblocking(pg->conn, 1) != 0) {
+        fail_with(err, "cannot connect to PostgreSQL", PQerrorMessage(pg->conn));
+        return NULL;
+    }
+    pg_on_notice(pg, NULL, NULL);
+    return TAKE(pg);
+}
+
+void pg_close(Pg *pg)
+{
+    if (!pg)
+        return;
+    PQclear(pg->failure);
+    PQfinish(pg->conn);
+    free(pg);
+}
+
+bool pg_check_database(const char *database, Error *err)
+{
+    if (!strchr(database, '=') && !strstr(database, "://"))
+        return true; /* a database's name */
+    PQconninfoOption *parsed = PQconninfoParse(database, NULL);
+    bool valid = parsed;
+    PQconninfoFree(parsed);
+    /* libpq's own message may quote the password. */
+    return valid || error_set(err, ERROR_USAGE,
+                              "database must be a URL such as postgresql://user:password@host/name (with special "
+                              "characters percent-encoded), or libpq keywords such as host=localhost dbname=name");
+}
+
+void pg_set_patience(Pg *pg, Micros patience)
+{
+    pg->patience = patience;
+}
+
+bool pg_alive(const Pg *pg)
+{
+    return !pg->given_up && PQstatus(pg->conn) == CONNECTION_OK;
+}
+
+bool pg_in_transaction(const Pg *pg)
+{
+    return PQtransactionStatus(pg->conn) != PQTRANS_IDLE;
+}
+
+bool pg_is_unicode(const Pg *pg)
+{
+    return span_is(span_of(PQparameterStatus(pg->conn, "server_encoding")), "UTF8");
+}
+
+void pg_on_notice(Pg *pg, void (*listener)(void *context, const PGresult *notice), void *context)
+{
+    PQsetNoticeReceiver(pg->conn, listener ? listener : drop_notice, context);
+}
+
+const PGresult *pg_failure(const Pg *pg)
+{
+    return pg->failure;
+}
+
+static void begin_call(Pg *pg)
+{
+    pg->deadline = clock_steady() + pg->patience;
+}
+
+/* Notes a failure of libpq to send or receive. */
+static bool check(Pg *pg, bool succeeded)
+{
+    if (!succeeded && !pg->given_up)
+        pg->given_up = "the connection was lost";
+    return pg_alive(pg);
+}
+
+static bool await(Pg *pg, short events)
+{
+    struct pollfd socket = {.fd = PQsocket(pg->conn), .events = events};
+    while (pg_alive(pg)) {
+        int timeout = clock_poll_timeout(pg->deadline);
+        if (pg->abandon && *pg->abandon)
+            pg->given_up = "weir is stopping";
+        else if (poll(&socket, 1, MIN(timeout, ABANDON_CHECK_MS)) > 0)
+            return socket.revents == POLLOUT || check(pg, PQconsumeInput(pg->conn));
+        else if (!timeout)
+            pg->given_up = "no answer came in time";
+    }
+    return false;
+}
+
+static bool flush(Pg *pg)
+{
+    int unsent;
+    while ((unsent = PQflush(pg->conn)) > 0)
+        if (!await(pg, POLLIN | POLLOUT))
+            return false;
+    return check(pg, unsent == 0);
+}
+
+/* NULL at the end of a command's results, and when the connection is no longer alive. */
+static PGresult *next_result(Pg *pg)
+{
+    while (pg_alive(pg) && PQisBusy(pg->conn))
+        await(pg, POLLIN);
+    return pg_alive(pg) ? PQgetResult(pg->conn) : NULL;
+}
+
+/* Takes the server's report, which is NULL where the connection failed. */
+static bool fail(Pg *pg, PGresult *report, Error *err)
+{
+    PQclear(pg->failure);
+    pg->failure = NULL;
+    const char *sqlstate = PQresultErrorField(report, PG_DIAG_SQLSTATE);
+    if (!sqlstate) {
+        PQclear(report);
+        check(pg, false);
+        return error_set(err, ERROR_DATABASE, "PostgreSQL is out of reach: %s", pg->given_up);
+    }
+    pg->failure = report;
+    error_invalid(err, sqlstate, "%s", PQresultErrorField(report, PG_DIAG_MESSAGE_PRIMARY));
+    err->kind = ERROR_DATABASE;
+    return false;
+}
+
+/* Reads results up to the end of the command, or to the start of a COPY. */
+static PGresult *finish(Pg *pg, Error *err)
+{
+    PGresult *last = NULL;
+    flush(pg);
+    for (PGresult *result; (result = next_result(pg));) {
+        bool keep_last = last && PQresultStatus(last) == PGRES_FATAL_ERROR;
+        PQclear(keep_last ? result : last);
+        last = keep_last ? last : result;
+        if (PQresultStatus(last) == PGRES_COPY_IN)
+            break;
+    }
+    if (last && pg_alive(pg) && PQresultStatus(last) != PGRES_FATAL_ERROR)
+        return last;
+    fail(pg, last, err);
+    return NULL;
+}
+
+PGresult *pg_query(Pg *pg, const char *sql, const PgParams *params, Error *err)
+{
+    begin_call(pg);
+    if (pg_alive(pg) && params) {
+        SCOPED(PgArguments) sent = pg_arguments(params);
+        check(pg, PQsendQueryParams(pg->conn, sql, sent.count, NULL, sent.values, sent.sizes, sent.formats, 0));
+    } else if (pg_alive(pg)) {
+        check(pg, PQsendQuery(pg->conn, sql));
+    }
+    return finish(pg, err);
+}
+
+bool pg_run(Pg *pg, const char *sql, const PgParams *params, Error *err)
+{
+    AUTO(PGresult) result = pg_query(pg, sql, params, err);
+    return result;
+}
+
+bool pg_commit(Pg *pg, Error *err)
+{
+    AUTO(PGresult) result = pg_query(pg, "COMMIT", NULL, err);
+    return result && (strcmp(PQcmdStatus(result), "COMMIT") == 0 ||
+                      error_set(err, ERROR_DATABASE, "PostgreSQL rolled the transaction back"));
+}
+
+bool pg_copy_start(Pg *pg, const char *sql, Error *err)
+{
+    return pg_run(pg, sql, NULL, err);
+}
+
+void pg_copy_send(Pg *pg, Span bytes)
+{
+    if (pg_alive(pg) && PQputCopyData(pg->conn, bytes.data, (int)bytes.size) == 1)
+        flush(pg);
+    else
+        check(pg, false);
+}
+
+PGresult *pg_copy_end(Pg *pg, Error *err)
+{
+    if (pg_alive(pg))
+        check(pg, PQputCopyEnd(pg->conn, NULL) == 1);
+    return finish(pg, err);
+}
+
+void pg_pipeline_start(Pg *pg)
+{
+    begin_call(pg);
+    check(pg, PQenterPipelineMode(pg->conn));
+}
+
+void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params)
+{
+    SCOPED(PgArguments) sent = pg_arguments(params);
+    if (pg_alive(pg) && (!sql || check(pg, PQsendPrepare(pg->conn, "", sql, 0, NULL))))
+        check(pg, PQsendQueryPrepared(pg->conn, "", sent.count, sent.values, sent.sizes, sent.formats, 0));
+}
+
+bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult *result), void *context, Error *err)
+{
+    PGresult *report = NULL;
+    if (pg_alive(pg) && check(pg, PQpipelineSync(pg->conn)))
+        flush(pg);
+    while (pg_alive(pg)) {
+        AUTO(PGresult) result = next_result(pg);
+        if (!result)
+            continue;
+        begin_call(pg);
+        if (PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
+            check(pg, PQexitPipelineMode(pg->conn));
+            break;
+        }
+        if (PQresultStatus(result) == PGRES_FATAL_ERROR && !report)
+            report = TAKE(result);
+        else if (*PQcmdStatus(result)) /* a prepare and a skipped statement have no tag */
+            each(context, result);
+    }
+    return (!report && pg_alive(pg)) || fail(pg, report, err);
+}
+
+int64_t pg_integer(const PGresult *result, int row, int column)
+{
+    return strtoll(PQgetvalue(result, row, column), NULL, 10);
+}
+
+Span pg_text(const PGresult *result, int row, int column)
+{
+    if (PQgetisnull(result, row, column))
+        return (Span){0};
+    return (Span){PQgetvalue(result, row, column), (size_t)PQgetlength(result, row, column)};
+}
+
+int64_t pg_affected(PGresult *result)
+{
+    return strtoll(PQcmdTuples(result), NULL, 10);
+}
+
+Span pg_bytes(const PGresult *result, int row, int column, Arena *arena)
+{
+    if (PQgetisnull(result, row, column))
+        return (Span){0};
+    size_t size = 0;
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)PQgetvalue(result, row, column), &size);
+    if (!bytes)
+        abort(); /* out of memory */
+    Span copy = arena_copy(arena, (Span){(const char *)bytes, size});
+    PQfreemem(bytes);
+    return copy;
+}
+
+void pg_add_literal(Buffer *sql, const char *text)
+{
+    buffer_add_text(sql, "E'");
+    for (; *text; text++) {
+        if (*text == '\'' || *text == '\\')
+            buffer_add_char(sql, *text);
+        buffer_add_char(sql, *text);
+    }
+    buffer_add_char(sql, '\'');
+}

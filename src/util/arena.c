@@ -1,0 +1,65 @@
+#include "util/arena.h"
+
+enum { SMALLEST_BLOCK = 1024, LARGEST_USUAL_BLOCK = 64 * 1024 };
+
+struct ArenaBlock {
+    ArenaBlock *older;
+    size_t size;
+    char bytes[];
+};
+
+void *arena_alloc(Arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (size > arena->left || !arena->blocks) {
+        size_t usual = arena->blocks ? MIN(arena->blocks->size * 2, LARGEST_USUAL_BLOCK) : SMALLEST_BLOCK;
+        arena->left = MAX(size, usual);
+        ArenaBlock *block = memory_resize(NULL, sizeof(ArenaBlock) + arena->left, 1);
+        *block = (ArenaBlock){.older = arena->blocks, .size = arena->left};
+        arena->blocks = block;
+        arena->next = block->bytes;
+    }
+    void *start = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return start;
+}
+
+void *arena_zeroed(Arena *arena, size_t count, size_t size)
+{
+    return memset(arena_alloc(arena, count * size), 0, count * size);
+}
+
+Span arena_copy(Arena *arena, Span bytes)
+{
+    char *copy = arena_alloc(arena, bytes.size + 1);
+    if (bytes.size)
+        memcpy(copy, bytes.data, bytes.size);
+    copy[bytes.size] = '\0';
+    return (Span){copy, bytes.size};
+}
+
+const char *arena_strdup(Arena *arena, const char *text)
+{
+    return arena_copy(arena, span_of(text)).data;
+}
+
+void arena_reset(Arena *arena)
+{
+    ArenaBlock *kept = arena->blocks && arena->blocks->size <= LARGEST_USUAL_BLOCK ? arena->blocks : NULL;
+    if (kept)
+        arena->blocks = TAKE(kept->older);
+    arena_free(arena);
+    if (kept)
+        *arena = (Arena){.blocks = kept, .next = kept->bytes, .left = kept->size};
+}
+
+void arena_free(Arena *arena)
+{
+    while (arena->blocks) {
+        ArenaBlock *block = arena->blocks;
+        arena->blocks = block->older;
+        free(block);
+    }
+    *arena = (Arena){0};
+}

@@ -1,0 +1,44 @@
+#include "util/log.h"
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static atomic_int lowest_level = LOG_INFO;
+static atomic_int line_format = LOG_TEXT;
+
+void log_configure(LogLevel lowest, LogFormat format)
+{
+    lowest_level = (int)lowest;
+    line_format = (int)format;
+}
+
+void log_write(LogLevel level, const char *format, ...)
+{
+    static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
+    if ((int)level < lowest_level)
+        return;
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    text_mend(message);
+    for (char *c = message; *c; c++) /* quoted text cannot forge a line or steer a terminal */
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = ' ';
+
+    SCOPED(Buffer) line = {0};
+    Timestamp now = clock_format(clock_wall());
+    if (line_format == LOG_JSON) {
+        buffer_printf(&line, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":", now.text, LEVELS[level]);
+        text_add_json(&line, span_of(message));
+        buffer_add_text(&line, "}\n");
+    } else {
+        buffer_printf(&line, "%s %-7s %s\n", now.text, LEVELS[level], message);
+    }
+    fwrite(line.data, 1, line.size, stderr);
+}

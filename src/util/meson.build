@@ -1,0 +1,15 @@
+sources += files(
+  'arena.c',
+  'bell.c',
+  'buffer.c',
+  'clock.c',
+  'error.c',
+  'file.c',
+  'json.c',
+  'log.c',
+  'mailbox.c',
+  'memory.c',
+  'setting.c',
+  'system.c',
+  'text.c',
+)
