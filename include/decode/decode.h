@@ -13,6 +13,11 @@ typedef struct {
     bool unstorable; /* it holds \u0000 or half a surrogate pair */
 } Field;
 
+enum { ROW_MOST_FIELDS = 65536 };
+
+/* What a row's text is: JSON, the source of its cells, or something that can only be kept as a string. */
+typedef enum { ROW_JSON, ROW_CELLS, ROW_TEXT } RowSource;
+
 /* Points into the body and the arena. */
 typedef struct {
     const Field *fields;
@@ -20,6 +25,7 @@ typedef struct {
     uint32_t end;        /* where in the body the row ends: decoder_start can go on from there */
     Span text;           /* as sent */
     const Error *defect; /* set if it is no row: ERROR_UNREADABLE for a broken line, else ERROR_INVALID */
+    RowSource source;
 } Row;
 
 typedef struct Decoder Decoder;

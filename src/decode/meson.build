@@ -1,2 +1,4 @@
 sources += files(
+  'json.c',
+  'scanner.c',
 )
