@@ -1,6 +1,7 @@
 /* A body as rows of named fields. Values stay the text that was sent. */
 #pragma once
 
+#include "decode/place.h"
 #include "job/options.h"
 
 typedef enum { VALUE_NULL, VALUE_BOOL, VALUE_NUMBER, VALUE_STRING, VALUE_ARRAY, VALUE_OBJECT, VALUE_CELL } ValueKind;
@@ -41,7 +42,15 @@ void decoder_start(Decoder *decoder, Span body, const JobOptions *options, uint3
 /* DECODED_ERROR (ERROR_UNREADABLE) ends the body: no later row can be told apart. */
 Decoded decoder_next(Decoder *decoder, Arena *arena, Row *row, Error *err);
 
-/* Adds the row as JSON text: a row of JSON as it was sent, cells as an object of strings, a broken line as a string. */
+/* For a body that is a piece of a longer text: where a place at or before the next row lies in that text. */
+void decoder_set_place(Decoder *decoder, Place place);
+/* After DECODED_ERROR: whether more of the text might have mended it. */
+bool decoder_ran_out(const Decoder *decoder);
+
+/*
+ * Adds the row as JSON text: a row of JSON as it was sent, cells as an object of strings, and as a string a broken
+ * line or an array that stood for a row.
+ */
 void row_add_json(const Row *row, Buffer *out);
 /* The format in which such texts, one after another, read as the same rows again. */
 Format row_json_format(Format sent_as);

@@ -1,0 +1,7 @@
+/* Finds the header of a CSV body, and its delimiter. */
+#pragma once
+
+#include "decode/body.h"
+
+/* Sets `header` and `delimiter`, where the options leave them open, and checks the header. */
+bool csv_settle_layout(Span body, const SentBody *sent, JobOptions *options, Error *err);

@@ -1,0 +1,158 @@
+#include "csv_record.h"
+
+#include "decode/place.h"
+#include "seek.h"
+
+#include <ctype.h>
+
+enum { OPTIONS = CSV_STRICT | CSV_STRICT_FINI | CSV_EMPTY_IS_NULL, GROWTH = 64 * 1024 };
+
+static int is_never_space(unsigned char c)
+{
+    (void)c;
+    return 0;
+}
+
+static void *resize(void *block, size_t size)
+{
+    return memory_resize(block, size, 1);
+}
+
+void csv_reader_open(CsvReader *reader)
+{
+    *reader = (CsvReader){0};
+    csv_init(&reader->parser, OPTIONS);
+    csv_set_space_func(&reader->parser, is_never_space); /* else libcsv trims unquoted cells */
+    csv_set_realloc_func(&reader->parser, resize);
+    csv_set_blk_size(&reader->parser, GROWTH); /* its buffer grows by adding, not by doubling */
+}
+
+void csv_reader_close(CsvReader *reader)
+{
+    csv_free(&reader->parser);
+    VECTOR_FREE(&reader->cells);
+}
+
+char csv_delimiter(const char *option)
+{
+    if (!option)
+        return ',';
+    if (strcasecmp(option, "tab") == 0 || strcmp(option, "\\t") == 0 || strcmp(option, "\t") == 0)
+        return '\t';
+    return (char)(ispunct((unsigned char)option[0]) && option[0] != '"' && !option[1] ? option[0] : '\0');
+}
+
+static inline void add_cell(CsvReader *reader, Span value, bool null, bool has_nul)
+{
+    if (reader->cells.count <= ROW_MOST_FIELDS)
+        VECTOR_PUSH(&reader->cells,
+                    (Field){.value = value, .kind = null ? VALUE_NULL : VALUE_CELL, .unstorable = has_nul});
+}
+
+static void on_cell(void *bytes, size_t size, void *context)
+{
+    CsvReader *reader = context;
+    if (!size)
+        add_cell(reader, SPAN(""), !bytes, false);
+    else if (reader->cells.count <= ROW_MOST_FIELDS)
+        add_cell(reader, arena_copy(reader->arena, (Span){bytes, size}), false, memchr(bytes, '\0', size));
+}
+
+static void on_record(int last, void *context)
+{
+    (void)last;
+    ((CsvReader *)context)->ended = true;
+}
+
+/* Most records have no quotes, and their cells need no copy. Returns where the text ends, or NULL at a quote. */
+static const char *split_unquoted(CsvReader *reader, const char *cell, const char *end)
+{
+    bool has_nul = false;
+    for (const char *at = cell;; at++) {
+        at = seek_special(at, end, reader->delimiter, '"');
+        bool last = at == end || *at == '\n' || *at == '\r';
+        if (last || *at == reader->delimiter) {
+            add_cell(reader, span_between(cell, at), at == cell, has_nul);
+            if (last)
+                return at;
+            cell = at + 1;
+            has_nul = false;
+        } else if (*at == '"') {
+            return NULL;
+        } else if (!*at) {
+            has_nul = true;
+        }
+    }
+}
+
+/* Whether only spaces stand between the start of a cell and the quote. */
+static bool is_late_quote(const CsvReader *reader, const char *start, const char *quote)
+{
+    while (quote > start && quote[-1] == ' ')
+        quote--;
+    return quote == start || quote[-1] == reader->delimiter;
+}
+
+/* Gives libcsv [at, end). As in a spreadsheet, a quote inside an unquoted cell is text: 5" disk. */
+static const char *feed(CsvReader *reader, const char *start, const char *at, const char *end)
+{
+    struct csv_parser *parser = &reader->parser;
+    while ((at += csv_parse(parser, at, (size_t)(end - at), on_cell, on_record, reader)) < end) {
+        if (parser->quoted)
+            return "text follows the closing quote of a cell; quote the whole cell, and double each quote inside it";
+        if (is_late_quote(reader, start, at))
+            return "a space stands before the opening quote of a cell; remove it";
+        csv_set_opts(parser, CSV_EMPTY_IS_NULL);
+        at += csv_parse(parser, at, 1, on_cell, on_record, reader);
+        csv_set_opts(parser, OPTIONS);
+    }
+    return NULL;
+}
+
+static bool has_paired_quotes(Span text)
+{
+    bool paired = true;
+    for (size_t i = 0; i < text.size; i++)
+        paired ^= text.data[i] == '"';
+    return paired;
+}
+
+static CsvRecord parse_quoted(CsvReader *reader, Span body, size_t offset)
+{
+    const char *start = body.data + offset;
+    CsvRecord record = {.end = offset};
+    size_t line = offset;
+    csv_set_delim(&reader->parser, (unsigned char)reader->delimiter);
+    reader->cells.count = 0;
+    reader->ended = false;
+    while (!reader->ended && !record.problem && record.end < body.size) {
+        line = record.end;
+        record.end = place_next_line(body, line);
+        record.problem = feed(reader, start, body.data + line, body.data + record.end);
+    }
+    if (!reader->ended && !record.problem && csv_fini(&reader->parser, on_cell, on_record, reader) != 0)
+        record.problem = "a quoted cell has no closing quote";
+
+    record.text = span_between(start, body.data + record.end);
+    while (record.text.size && (start[record.text.size - 1] == '\n' || start[record.text.size - 1] == '\r'))
+        record.text.size--;
+    if (record.problem) {
+        record.state = line == offset && has_paired_quotes(record.text) ? CSV_BROKEN_LINE : CSV_BROKEN;
+        csv_set_opts(&reader->parser, 0);
+        csv_fini(&reader->parser, NULL, NULL, NULL); /* forgets the record */
+        csv_set_opts(&reader->parser, OPTIONS);
+    }
+    return record;
+}
+
+CsvRecord csv_read_record(CsvReader *reader, Span body, size_t offset, Arena *arena)
+{
+    const char *start = body.data + offset, *end = body.data + body.size;
+    reader->arena = arena;
+    reader->cells.count = 0;
+    const char *stop = split_unquoted(reader, start, end);
+    if (!stop)
+        return parse_quoted(reader, body, offset);
+    size_t line_end = stop == end ? 0 : *stop == '\r' && stop + 1 < end && stop[1] == '\n' ? 2 : 1;
+    return (CsvRecord){.text = span_between(start, stop), .end = (size_t)(stop - body.data) + line_end};
+}

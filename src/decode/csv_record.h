@@ -1,0 +1,36 @@
+/* Splits CSV into records and their cells. */
+#pragma once
+
+#include "scanner.h"
+
+#include <csv.h>
+
+typedef enum {
+    CSV_INTACT,
+    CSV_BROKEN_LINE, /* its quotes are wrong, but the next record begins on the next line */
+    CSV_BROKEN,      /* no later record can be told apart */
+} CsvState;
+
+typedef struct {
+    Span text;  /* without its line end */
+    size_t end; /* past its line end; for CSV_BROKEN, as far as was read */
+    CsvState state;
+    const char *problem; /* unless it is intact */
+} CsvRecord;
+
+typedef struct {
+    struct csv_parser parser;
+    char delimiter;
+    Fields cells; /* of the last record, without names; at most ROW_MOST_FIELDS + 1 */
+    Arena *arena; /* these two serve libcsv's callbacks */
+    bool ended;
+} CsvReader;
+
+void csv_reader_open(CsvReader *reader);
+void csv_reader_close(CsvReader *reader);
+DEFINE_SCOPED(CsvReader, csv_reader_close)
+
+/* Reads the record at `offset`, which is below the size. The cells point into the body or the arena. */
+CsvRecord csv_read_record(CsvReader *reader, Span body, size_t offset, Arena *arena);
+/* The character that the `delimiter` option spells: a comma for NULL, and NUL if it is none. */
+char csv_delimiter(const char *option);

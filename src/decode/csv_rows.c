@@ -1,0 +1,118 @@
+/* Rows of CSV, under the header and with the delimiter that the options name. */
+#include "state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool explain(Decoder *decoder, const CsvRecord *record, Error *err)
+{
+    place_advance(&decoder->place, decoder->body, (size_t)(record->text.data - decoder->body.data));
+    decoder->ran_out = record->end == decoder->body.size;
+    return error_set(err, ERROR_UNREADABLE, "line %" PRIu64 ": invalid CSV: %s", decoder->place.line, record->problem);
+}
+
+/* Looks for the name in what is left of the header's text, so that rows can point at it there. */
+static void add_column(Decoder *decoder, Span name, Span *text)
+{
+    CsvColumn column = {.name = name, .unnamed = !name.size};
+    if (column.unnamed) {
+        char label[48];
+        snprintf(label, sizeof label, "(no name in header cell %zu)", decoder->columns.count + 1);
+        column.name = arena_copy(&decoder->header, span_of(label));
+    } else {
+        const char *found =
+            memchr(name.data, '"', name.size) ? NULL : memmem(text->data, text->size, name.data, name.size);
+        if (found) {
+            column = (CsvColumn){.name = {found, name.size}, .in_body = true};
+            *text = span_between(found + name.size, text->data + text->size);
+        }
+        decoder->named_columns = decoder->columns.count + 1;
+    }
+    VECTOR_PUSH(&decoder->columns, column);
+}
+
+static bool read_header(Decoder *decoder, Error *err)
+{
+    size_t start = 0;
+    for (int64_t line = 1; line < decoder->options->header && start < decoder->body.size; line++)
+        start = place_next_line(decoder->body, start);
+    decoder->csv.delimiter = csv_delimiter(decoder->options->delimiter);
+    decoder->columns.count = decoder->named_columns = 0;
+    arena_reset(&decoder->header);
+
+    CsvRecord record = {.end = start};
+    if (start < decoder->body.size) {
+        record = csv_read_record(&decoder->csv, decoder->body, start, &decoder->header);
+        if (record.state != CSV_INTACT)
+            return explain(decoder, &record, err);
+        VECTOR_EACH (cell, &decoder->csv.cells)
+            add_column(decoder, span_trim(cell->value), &record.text);
+    }
+    decoder->offset = MAX(decoder->offset, record.end);
+    decoder->begun = true;
+    return true;
+}
+
+/* A line with nothing in it but delimiters and blanks. */
+static bool is_empty(Span text, char delimiter)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] != delimiter && !is_blank(text.data[i]))
+            return false;
+    return true;
+}
+
+static void refuse_ragged(Decoder *decoder, Arena *arena, Row *row)
+{
+    size_t cells = decoder->csv.cells.count, columns = decoder->columns.count;
+    place_advance(&decoder->place, decoder->body, (size_t)(row->text.data - decoder->body.data));
+    error_invalid(row_set_defect(row, arena), "22P04",
+                  "line %" PRIu64 ": the row has %zu cell%s, but the header has %zu; %s", decoder->place.line, cells,
+                  cells == 1 ? "" : "s", columns,
+                  cells > columns ? "put quotes around a cell that holds the delimiter, or set header or delimiter"
+                                  : "every column needs a cell, even an empty one");
+}
+
+/* Spreadsheets pad rows with empty columns, so a column with no name counts only where it has a value. */
+static void name_cells(Decoder *decoder, Arena *arena)
+{
+    Fields *cells = &decoder->csv.cells;
+    size_t kept = 0;
+    for (size_t i = 0; i < cells->count; i++) {
+        const CsvColumn *column = &decoder->columns.items[i];
+        if (column->unnamed && !span_trim(cells->items[i].value).size)
+            continue;
+        if (kept < i)
+            cells->items[kept] = cells->items[i];
+        cells->items[kept++].name = column->in_body ? column->name : arena_copy(arena, column->name);
+    }
+    cells->count = kept;
+}
+
+Decoded csv_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
+{
+    if (!decoder->begun && !read_header(decoder, err))
+        return DECODED_ERROR;
+    CsvRecord record;
+    do {
+        if (decoder->offset == decoder->body.size)
+            return DECODED_END;
+        record = csv_read_record(&decoder->csv, decoder->body, decoder->offset, arena);
+        if (record.state == CSV_BROKEN) {
+            explain(decoder, &record, err);
+            return DECODED_ERROR;
+        }
+        decoder->offset = record.end;
+    } while (is_empty(record.text, decoder->csv.delimiter));
+
+    *row = (Row){.text = record.text, .end = (uint32_t)record.end, .source = ROW_CELLS};
+    if (record.state == CSV_BROKEN_LINE) {
+        explain(decoder, &record, row_set_defect(row, arena));
+    } else if (decoder->csv.cells.count < decoder->named_columns || decoder->csv.cells.count > decoder->columns.count) {
+        refuse_ragged(decoder, arena, row);
+    } else {
+        name_cells(decoder, arena);
+        row_set_fields(row, &decoder->csv.cells, arena);
+    }
+    return DECODED_ROW;
+}

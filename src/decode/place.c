@@ -1,0 +1,31 @@
+#include "decode/place.h"
+
+#include "seek.h"
+
+/* Just past the next line end in [at, end), or NULL. */
+static const char *past_line_end(Span text, const char *at, const char *end)
+{
+    for (; (at = seek_special(at, end, '\n', '\n')) < end; at++)
+        if (*at == '\n' || (*at == '\r' && (at + 1 == text.data + text.size || at[1] != '\n')))
+            return at + 1;
+    return NULL;
+}
+
+void place_advance(Place *place, Span text, size_t offset)
+{
+    if (offset <= place->offset)
+        return;
+    const char *at = text.data + place->offset, *end = text.data + offset;
+    for (const char *next; (next = past_line_end(text, at, end)); at = next) {
+        place->line++;
+        place->byte = 1;
+    }
+    place->byte += (uint64_t)(end - at);
+    place->offset = offset;
+}
+
+size_t place_next_line(Span text, size_t offset)
+{
+    const char *next = past_line_end(text, text.data + offset, text.data + text.size);
+    return next ? (size_t)(next - text.data) : text.size;
+}
