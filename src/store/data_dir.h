@@ -1,0 +1,28 @@
+/*
+ * The data directory.
+ *
+ *     format              the version of this layout
+ *     lock                held by the one process that uses it, whose id it holds
+ *     notes/NAME
+ *     queues/QUEUE/       a journal: see journal/layout.h
+ *     damaged/            copies of bytes that failed their checksums
+ */
+#pragma once
+
+#include "util/file.h"
+
+#define NOTES_DIRECTORY "notes"
+#define QUEUES_DIRECTORY "queues"
+#define DAMAGED_DIRECTORY "damaged"
+
+/* Makes it if need be, and gives the descriptor that holds its lock. Negative on failure. */
+Fd data_dir_claim(const char *path, Error *err);
+/* Changes nothing. Fails if it is no data directory, or one of a newer weir. */
+bool data_dir_check_format(const char *path, Error *err);
+
+/* Where a queue's journal is, whatever characters its name has. */
+Path data_dir_journal(const char *path, const char *queue);
+/* The names of the queues that have lanes there. */
+bool data_dir_list_queues(const char *path, FileNames *names, Error *err);
+/* Any name, as that of a plain file. */
+Path data_dir_escape(const char *name);

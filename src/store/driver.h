@@ -1,0 +1,84 @@
+/* What every kind of store shares, and what each must add. */
+#pragma once
+
+#include "store/spool.h"
+
+/* Each batch leaves a version of the lane's row in PostgreSQL, and a long transaction elsewhere keeps them all. */
+enum { LANE_MOST_ADVANCES = 20000 };
+/* Lanes that hold nothing are remembered for `history`, but a busy queue would gather thousands. */
+enum { SPOOL_MOST_EMPTY_LANES = 100 };
+/* A lane with more rows waiting than one batch takes is crowded: another may be opened beside it. */
+enum { LANE_CROWDED_ROWS = 10000 };
+
+/* The first member of a driver's own lane. Under the spool's lock. */
+typedef struct {
+    LaneInfo info;
+    uint64_t advances;   /* how often the position has been seen to move */
+    Micros last_read_at; /* when the last job that was read had been accepted */
+} Lane;
+
+typedef struct {
+    LaneId lane;
+    Mark from;
+    uint64_t most_rows;
+    size_t most_bytes;
+} Reading;
+
+typedef struct {
+    bool (*open)(Spool *spool, Error *err);
+    /* Returns every append, and frees the lanes. Also called after a failed open. */
+    void (*close)(Spool *spool);
+    /* With the lock held. Keeps the append and gives the bell of the thread that will store it, or refuses with NULL.
+     */
+    Bell *(*take)(Spool *spool, Append *append, Error *err);
+    /* With the lock held. */
+    bool (*is_sound)(Spool *spool, Error *why_not);
+    /* Adds whole records, or the bodies of lost jobs, one after another. The spool points the jobs at them. */
+    bool (*read)(Spool *spool, const Reading *reading, Jobs *jobs, Error *err);
+    /* May be NULL. A worker has moved the lane's position. */
+    void (*advanced)(Spool *spool, LaneId lane);
+    void (*trim)(Spool *spool, Micros history);
+} Driver;
+
+extern const Driver JOURNAL_DRIVER, MEMORY_DRIVER;
+
+struct Spool {
+    const Driver *driver;
+    void *state; /* the driver's */
+    Stores *stores;
+    char *queue;
+    Bell *work;
+    pthread_mutex_t trimming; /* held for a whole trim; taken before `lock` */
+
+    pthread_mutex_t lock; /* guards the rest, and what a driver says it does */
+    SpoolLimits limits;
+    VECTOR(Lane *) lanes; /* oldest first */
+    int64_t pending;      /* bytes past the positions */
+    int64_t arriving;     /* bytes of the appends that have not come back; a driver subtracts them */
+    int64_t refused;      /* the size of the last job, if there was no room for it */
+};
+
+/* All of these need the lock. */
+Lane *spool_find(const Spool *spool, LaneId id);
+/* Fails with ERROR_GONE for a lane that is not there, or a mark below its oldest job. */
+Lane *spool_find_readable(const Spool *spool, const Reading *reading, Error *err);
+/* `accepted_at` is that of the first job which the new tail adds. */
+void spool_set_tail(Spool *spool, Lane *lane, Mark tail, Micros accepted_at);
+void spool_set_position(Spool *spool, Lane *lane, Position position);
+/* Takes the lane off the list; the driver frees it. */
+void spool_forget(Spool *spool, Lane *lane);
+
+bool lane_has_pending(const Lane *lane);
+uint64_t lane_pending_rows(const Lane *lane);
+
+/* Whether the jobs have reached either limit. */
+bool reading_is_complete(const Reading *reading, const Jobs *jobs);
+/* Adds a job that stands for all those between the marks. */
+void jobs_add_lost(Jobs *jobs, Mark start, Mark end, const char *explanation);
+/* Sends the appends back as not stored. */
+void appends_fail(Letters letters, const Error *err);
+
+static inline Append *append_of(Letter *letter)
+{
+    return (Append *)((char *)letter - offsetof(Append, letter));
+}

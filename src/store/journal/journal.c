@@ -1,0 +1,75 @@
+/* The drivers of the journal and memory stores. */
+#include "journal.h"
+
+#include "../data_dir.h"
+#include "../shared.h"
+#include "util/system.h"
+
+static bool open_memory(Spool *spool, Error *err)
+{
+    (void)err;
+    Journal *journal = spool->state = NEW(Journal);
+    journal->spool = spool;
+    journal->next_ordinal = 1;
+    bell_open(&journal->bell);
+    return true;
+}
+
+static bool open_journal(Spool *spool, Error *err)
+{
+    open_memory(spool, err);
+    if (!spool->stores->data_dir)
+        return error_set(err, ERROR_USAGE, "the queue %s keeps a journal, and this process has no data directory",
+                         spool->queue);
+    Journal *journal = spool->state;
+    journal->path = memory_strdup(data_dir_journal(spool->stores->data_dir, spool->queue).text);
+    return journal_recover(journal, err);
+}
+
+static bool ask_writer_to_stop(Journal *journal)
+{
+    LOCKED(&journal->spool->lock);
+    journal->stopping = true;
+    bell_ring(&journal->bell);
+    return journal->started;
+}
+
+static void close_journal(Spool *spool)
+{
+    Journal *journal = spool->state;
+    if (ask_writer_to_stop(journal))
+        pthread_join(journal->writer, NULL);
+    VECTOR_EACH (lane, &spool->lanes) {
+        journal_save_hint(journal, journal_lane(*lane));
+        journal_lane_free(journal_lane(*lane));
+    }
+    bell_close(&journal->bell);
+    buffer_free(&journal->group);
+    VECTOR_FREE(&journal->open);
+    free(journal->path);
+    free(journal);
+}
+
+static bool is_sound(Spool *spool, Error *why_not)
+{
+    const Journal *journal = spool->state;
+    if (journal->failure.kind)
+        *why_not = journal->failure;
+    return !journal->failure.kind;
+}
+
+static Bell *take(Spool *spool, Append *append, Error *err)
+{
+    Journal *journal = spool->state;
+    if (!is_sound(spool, err))
+        return NULL;
+    letters_add(&journal->waiting, &append->letter);
+    if (!journal->started) {
+        journal->writer = system_thread("weir-journal", journal_write, journal);
+        journal->started = true;
+    }
+    return &journal->bell;
+}
+
+const Driver JOURNAL_DRIVER = {open_journal, close_journal, take, is_sound, journal_read, NULL, journal_trim};
+const Driver MEMORY_DRIVER = {open_memory, close_journal, take, is_sound, journal_read, journal_release, journal_trim};

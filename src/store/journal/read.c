@@ -1,0 +1,167 @@
+/* Reads synced jobs, and accounts for those that are damaged. */
+#include "journal.h"
+
+#include "../data_dir.h"
+#include "../shared.h"
+#include "job/record.h"
+#include "scan.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* One segment, as far as it is synced. */
+typedef struct {
+    Fd fd;
+    Mark start, end;
+    Path path; /* empty in memory */
+} Extent;
+
+static void extent_close(Extent *extent)
+{
+    file_close(&extent->fd);
+}
+DEFINE_SCOPED(Extent, extent_close)
+
+static bool find_extent(Spool *spool, const Reading *reading, Extent *extent, Error *err)
+{
+    LOCKED(&spool->lock);
+    const JournalLane *lane = journal_lane(spool_find_readable(spool, reading, err));
+    if (!lane)
+        return false;
+    size_t index = 0;
+    while (index + 1 < lane->segments.count && lane->segments.items[index + 1].start.jobs <= reading->from.jobs)
+        index++;
+    extent->start = lane->segments.items[index].start;
+    extent->end = journal_segment_end(lane, index);
+    if (lane->path)
+        extent->path = layout_segment(lane->path, extent->start);
+    else
+        extent->fd = fcntl(lane->segments.items[index].memory, F_DUPFD_CLOEXEC, 0);
+    return lane->path || extent->fd >= 0 || error_system(err, "cannot read a lane in memory");
+}
+
+/* The segment that holds the job at `from`. At the tail, its end is not past `from`. */
+static bool open_extent(Spool *spool, const Reading *reading, Extent *extent, Error *err)
+{
+    if (!find_extent(spool, reading, extent, err))
+        return false;
+    if (extent->fd < 0 && reading->from.jobs < extent->end.jobs)
+        return (extent->fd = file_open(extent->path.text, O_RDONLY, err)) >= 0;
+    return true;
+}
+
+bool journal_keep_damage(const Journal *journal, LaneId lane, const Job *lost, Buffer *report, Error *err)
+{
+    buffer_printf(report, "jobs %" PRIu64 " to %" PRIu64 " of lane %" PRId64 " (%" PRIu64 " rows) are damaged",
+                  lost->start.jobs, lost->end.jobs - 1, lane, lost->end.rows - lost->start.rows);
+    if (!journal->path)
+        return true;
+    char name[64];
+    snprintf(name, sizeof name, "%" PRId64 "-%" PRIu64 "-%" PRIu64, lane, lost->start.jobs, lost->end.jobs - 1);
+    Path directory = file_path(journal->spool->stores->data_dir, DAMAGED_DIRECTORY);
+    Path copy = file_path(directory.text, name);
+    buffer_printf(report, " in the journal; what is left of them is in %s", copy.text);
+    if (access(copy.text, F_OK) == 0)
+        return true;
+    if (!directory_make(directory.text, err) || !file_replace(directory.text, name, lost->body, true, err))
+        return error_prefix(err, "lane %" PRId64 " is damaged, and the bytes cannot be set aside", lane);
+    log_error("queue %s: %s. The intact jobs around them are still written", journal->spool->queue,
+              buffer_text(report));
+    return true;
+}
+
+static bool add_lost(const Journal *journal, const Extent *extent, LaneId lane, Mark at, Jobs *jobs, Error *err)
+{
+    SCOPED(Buffer) rest = {0}, report = {0};
+    if (!scan_load(extent->fd, at.bytes - extent->start.bytes, &rest, err))
+        return false;
+    Job lost;
+    if (!scan_next(&(Scan){lane, at, buffer_span(&rest), &extent->end}, &lost) || !lost.lost)
+        return error_set(err, ERROR_SYSTEM, "the same bytes read differently twice; check the disk");
+    if (!journal_keep_damage(journal, lane, &lost, &report, err))
+        return false;
+    jobs_add_lost(jobs, lost.start, lost.end, buffer_text(&report));
+    return true;
+}
+
+/* About as much as the limits still allow, going by the segment's average row. */
+static size_t likely_size(const Extent *extent, const Reading *reading, Mark at)
+{
+    uint64_t rows = reading->most_rows - MIN(reading->most_rows, at.rows - reading->from.rows);
+    uint64_t bytes = reading->most_bytes - MIN(reading->most_bytes, at.bytes - reading->from.bytes);
+    uint64_t row_size = (extent->end.bytes - extent->start.bytes) / MAX(extent->end.rows - extent->start.rows, 1) + 1;
+    return MIN(bytes, MIN(rows, UINT32_MAX) * row_size);
+}
+
+/* Stops at the end of the segment, at a limit, or after damage. */
+static bool read_extent(const Journal *journal, const Extent *extent, const Reading *reading, Mark at, Jobs *jobs,
+                        Error *err)
+{
+    size_t used = jobs->bytes.size;
+    bool damaged = false;
+    while (!damaged && at.jobs < extent->end.jobs && !reading_is_complete(reading, jobs)) {
+        Span unread = span_from(buffer_span(&jobs->bytes), used);
+        Job job;
+        RecordState state = record_decode(unread, reading->lane, at.bytes, &job);
+        if (state == RECORD_INTACT && job.start.jobs == at.jobs) {
+            VECTOR_PUSH(&jobs->list, job);
+            used += record_size(&job);
+            at = job.end;
+        } else if (state == RECORD_SHORT && job.end.bytes <= extent->end.bytes) {
+            uint64_t have = at.bytes + unread.size;
+            uint64_t want = MIN(MAX(job.end.bytes, at.bytes + likely_size(extent, reading, at)), extent->end.bytes);
+            if (!file_read(extent->fd, have - extent->start.bytes, want - have, &jobs->bytes, err))
+                return false;
+            damaged = jobs->bytes.size == used + unread.size;
+        } else {
+            damaged = true;
+        }
+    }
+    jobs->bytes.size = used;
+    return !damaged || add_lost(journal, extent, reading->lane, at, jobs, err);
+}
+
+bool journal_read(Spool *spool, const Reading *reading, Jobs *jobs, Error *err)
+{
+    for (Reading rest = *reading; !reading_is_complete(reading, jobs); rest.from = VECTOR_LAST(&jobs->list)->end) {
+        SCOPED(Extent) extent = {.fd = -1};
+        if (!open_extent(spool, &rest, &extent, err))
+            return false;
+        if (rest.from.jobs >= extent.end.jobs)
+            break;
+        /* Damage that took bytes away has shifted the marks of the segment before. */
+        Mark at = rest.from.jobs == extent.start.jobs ? extent.start : rest.from;
+        if (!read_extent(spool->state, &extent, reading, at, jobs, err))
+            return error_prefix(err, "%s", extent.path.text);
+    }
+    return true;
+}
+
+static bool find_pending(Spool *spool, Reading *reading)
+{
+    LOCKED(&spool->lock);
+    const Lane *lane = spool_find(spool, reading->lane);
+    if (lane)
+        reading->from = lane->info.position.mark;
+    return lane && lane_has_pending(lane);
+}
+
+void journal_learn_age(Journal *journal, LaneId id)
+{
+    Spool *spool = journal->spool;
+    Reading reading = {id};
+    SCOPED(Extent) extent = {.fd = -1};
+    SCOPED(Buffer) header = {0};
+    Error ignored; /* the age stays an estimate */
+    Job job;
+    if (!find_pending(spool, &reading) || !open_extent(spool, &reading, &extent, &ignored) ||
+        !file_read(extent.fd, reading.from.bytes - extent.start.bytes, RECORD_HEADER_SIZE, &header, &ignored) ||
+        record_decode(buffer_span(&header), id, reading.from.bytes, &job) == RECORD_BROKEN || !job.accepted_at)
+        return;
+    LOCKED(&spool->lock);
+    Lane *lane = spool_find(spool, id);
+    if (lane && lane->info.position.mark.jobs == job.start.jobs)
+        lane->info.waiting_since = lane->last_read_at = job.accepted_at;
+}

@@ -1,0 +1,286 @@
+/* The writer: one thread that stores all the waiting appends with one write and one sync. */
+#include "journal.h"
+
+#include "../shared.h"
+#include "job/record.h"
+#include "metrics/metrics.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum {
+    KIB = 1024,
+    LEAST_SEGMENT = 64 * KIB,
+    MOST_SEGMENT = 16 * KIB * KIB,
+    MOST_GROUP = 4 * KIB * KIB, /* unless it is one job */
+    SMALL_GROUP = 64 * KIB,
+    ZEROS_AHEAD = 512 * KIB,
+};
+static const Micros COOL_OFF = 250 * MILLISECOND, SHORTAGE = 15 * SECOND;
+static char zeros[ZEROS_AHEAD]; /* not const, which would put it in the program's file */
+
+typedef struct {
+    Letters letters;
+    uint64_t jobs, bytes;
+    uint64_t segment_size;
+    JournalLane *lane; /* NULL: a new one */
+} Group;
+
+static uint64_t written_size(const JournalLane *lane)
+{
+    return lane->base.info.tail.bytes - lane->file_start.bytes;
+}
+
+/* Cuts off the zeros ahead, and whatever a failed write left. */
+static bool cut_at_tail(JournalLane *lane, Error *err)
+{
+    if (lane->file < 0 || lane->file_size == written_size(lane))
+        return true;
+    lane->file_size = written_size(lane);
+    return file_truncate(lane->file, lane->file_size, err);
+}
+
+static bool next_segment(Journal *journal, JournalLane *lane, Error *err)
+{
+    Fd next = cut_at_tail(lane, err) ? journal_begin_segment(journal, lane, err) : -1;
+    if (next < 0)
+        return false;
+    file_close(&lane->file);
+    lane->file = next;
+    lane->file_start = lane->base.info.tail;
+    lane->file_size = 0;
+    return true;
+}
+
+static void seal(Journal *journal, JournalLane *lane)
+{
+    Error ignored; /* trimming, or the next start, completes the seal */
+    cut_at_tail(lane, &ignored);
+    if (written_size(lane))
+        next_segment(journal, lane, &ignored);
+    else if (lane->path) /* no later segment will say that a failed group is not part of the lane */
+        file_sync(lane->file, &ignored);
+    file_close(&lane->file);
+    for (size_t i = 0; i < journal->open.count; i++)
+        if (journal->open.items[i] == lane)
+            VECTOR_REMOVE(&journal->open, i);
+    LOCKED(&journal->spool->lock);
+    lane->base.info.sealed = true;
+    lane->sealed_at = clock_wall();
+}
+
+static JournalLane *open_lane(Journal *journal, Error *err)
+{
+    JournalLane *lane = journal_lane_new(journal, (LaneName){journal->next_ordinal++, lane_id_new()});
+    if ((lane->path && !directory_make(lane->path, err)) || !next_segment(journal, lane, err)) {
+        int cause = errno;
+        if (lane->path)
+            layout_remove_lane(lane->path, (Mark){0}, &(Error){0});
+        journal_lane_free(lane);
+        errno = cause;
+        return NULL;
+    }
+    lane->base.info.confirmed = true;
+    VECTOR_PUSH(&journal->open, lane);
+    LOCKED(&journal->spool->lock);
+    VECTOR_PUSH(&journal->spool->lanes, &lane->base);
+    return lane;
+}
+
+/* Overwriting zeros changes no metadata, which makes the syncs of the next small groups cheaper. */
+static void write_zeros_ahead(JournalLane *lane, const Group *group)
+{
+    if (group->bytes > SMALL_GROUP || lane->file_size >= group->segment_size)
+        return;
+    Error ignored; /* the group itself has fitted */
+    Span ahead = {zeros, MIN(sizeof zeros, group->segment_size - lane->file_size)};
+    file_write(lane->file, ahead, lane->file_size, &ignored);
+    lane->file_size += ahead.size;
+}
+
+static bool write_durably(const Journal *journal, const Group *group, Error *err)
+{
+    JournalLane *lane = group->lane;
+    uint64_t offset = written_size(lane);
+    bool grows = offset + group->bytes > lane->file_size;
+    if (grows)
+        lane->file_size = offset + group->bytes;
+    Micros began = clock_steady();
+    if (!file_write(lane->file, buffer_span(&journal->group), offset, err))
+        return false;
+    if (!lane->path)
+        return true;
+    if (grows)
+        write_zeros_ahead(lane, group);
+    if (!file_sync(lane->file, err))
+        return false;
+    metrics_observe(METRIC_SYNC_TIME, clock_steady() - began);
+    return true;
+}
+
+static Mark encode(Journal *journal, const Group *group)
+{
+    Mark tail = group->lane->base.info.tail;
+    journal->group.size = 0;
+    for (Letter *letter = group->letters.first; letter; letter = letter->next) {
+        Append *append = append_of(letter);
+        append->lane = group->lane->base.info.id;
+        append->job.start = tail;
+        record_encode(&append->job, append->lane, &journal->group);
+        tail = append->job.end;
+    }
+    return tail;
+}
+
+static bool commit(Journal *journal, Group *group, Error *err)
+{
+    if (!group->lane && !(group->lane = open_lane(journal, err)))
+        return false;
+    if (written_size(group->lane) >= group->segment_size && !next_segment(journal, group->lane, err))
+        return false;
+    Mark tail = encode(journal, group);
+    if (!write_durably(journal, group, err))
+        return false;
+    if (journal->group.capacity > (size_t)2 * MOST_GROUP)
+        buffer_free(&journal->group);
+
+    Spool *spool = journal->spool;
+    LOCKED(&spool->lock);
+    spool->arriving -= (int64_t)group->bytes;
+    spool_set_tail(spool, &group->lane->base, tail, append_of(group->letters.first)->job.accepted_at);
+    return true;
+}
+
+/* Call it while errno is still that of the failure. */
+static void note_shortage(const Journal *journal)
+{
+    if (journal->path && (errno == ENOSPC || errno == EDQUOT))
+        journal->spool->stores->disk_full_until = clock_steady() + SHORTAGE;
+}
+
+/* From now on appends are refused. Returns those that wait. */
+static Letters begin_refusing(Journal *journal, const Error *err)
+{
+    LOCKED(&journal->spool->lock);
+    Letters waiting = journal->waiting;
+    journal->waiting = (Letters){0};
+    journal->spool->arriving = 0;
+    journal->failure = *err;
+    return waiting;
+}
+
+static void fail(Journal *journal, const Group *group, Error *err)
+{
+    note_shortage(journal);
+    error_prefix(err, "the queue %s cannot store jobs", journal->spool->queue);
+    log_error("%s; posts are refused until it can", err->message);
+    metrics_add(METRIC_STORE_FAILURES, 1);
+    appends_fail(begin_refusing(journal, err), err);
+    if (group->lane) /* after a failed sync, a later one proves nothing about that file */
+        seal(journal, group->lane);
+    appends_fail(group->letters, err);
+}
+
+static bool disk_works(const Journal *journal)
+{
+    Error ignored;
+    Path path = file_path(journal->path, ".probe");
+    SCOPED(Fd) fd = directory_make(journal->path, &ignored) ? file_open(path.text, O_WRONLY | O_CREAT, &ignored) : -1;
+    bool works = fd >= 0 && file_write(fd, (Span){zeros, LEAST_SEGMENT}, 0, &ignored) && file_sync(fd, &ignored);
+    if (!works)
+        note_shortage(journal);
+    file_remove(path.text, &ignored);
+    return works;
+}
+
+static bool is_stopping(const Journal *journal)
+{
+    LOCKED(&journal->spool->lock);
+    return journal->stopping;
+}
+
+typedef enum { CHORE_NONE, CHORE_SEAL, CHORE_SEGMENT } Chore;
+
+static Chore chore_for(const Journal *journal, size_t index)
+{
+    const Spool *spool = journal->spool;
+    const JournalLane *lane = journal->open.items[index];
+    LOCKED(&journal->spool->lock);
+    bool surplus = spool->limits.ordered ? &lane->base != *VECTOR_LAST(&spool->lanes)
+                                         : index >= (size_t)MAX(spool->limits.lanes, 1);
+    bool spent = lane->base.advances >= LANE_MOST_ADVANCES || lane->base.info.tail.jobs > LANE_MOST_JOBS - MOST_GROUP;
+    return surplus || spent ? CHORE_SEAL : lane->wants_segment && written_size(lane) ? CHORE_SEGMENT : CHORE_NONE;
+}
+
+static void do_chores(Journal *journal)
+{
+    for (size_t i = journal->open.count; i-- > 0;) {
+        Chore chore = chore_for(journal, i);
+        Error ignored; /* if it lasts, the next group meets it */
+        if (chore == CHORE_SEAL || (chore == CHORE_SEGMENT && !next_segment(journal, journal->open.items[i], &ignored)))
+            seal(journal, journal->open.items[i]);
+    }
+}
+
+static void await_recovery(Journal *journal)
+{
+    do {
+        for (Micros until = clock_steady() + COOL_OFF; clock_steady() < until; bell_wait(&journal->bell, until)) {
+            if (is_stopping(journal))
+                return;
+            do_chores(journal);
+        }
+    } while (journal->path && !disk_works(journal));
+    log_info("the queue %s can store jobs again", journal->spool->queue);
+    LOCKED(&journal->spool->lock);
+    journal->failure.kind = ERROR_NONE;
+}
+
+/* The first lane that is not crowded; else a new one, if the limits allow; else the least crowded. */
+static JournalLane *choose_lane(Journal *journal)
+{
+    JournalLane *least = NULL;
+    VECTOR_EACH (lane, &journal->open) {
+        if (lane_pending_rows(&(*lane)->base) <= LANE_CROWDED_ROWS)
+            return *lane;
+        if (!least || lane_pending_rows(&(*lane)->base) < lane_pending_rows(&least->base))
+            least = *lane;
+    }
+    const SpoolLimits *limits = &journal->spool->limits;
+    return limits->ordered || (int)journal->open.count >= limits->lanes ? least : NULL;
+}
+
+/* Returns false once the journal is stopping and nothing waits. */
+static bool gather(Journal *journal, Group *group)
+{
+    LOCKED(&journal->spool->lock);
+    *group = (Group){.lane = choose_lane(journal)};
+    group->segment_size = (uint64_t)MAX(LEAST_SEGMENT, MIN(journal->spool->limits.capacity / 8, MOST_SEGMENT));
+    while (journal->waiting.first && group->bytes < MIN(group->segment_size, MOST_GROUP)) {
+        Letter *letter = letters_take(&journal->waiting);
+        letters_add(&group->letters, letter);
+        group->jobs++;
+        group->bytes += record_size(&append_of(letter)->job);
+    }
+    return group->jobs || !journal->stopping;
+}
+
+void *journal_write(void *argument)
+{
+    Journal *journal = argument;
+    for (Group group; do_chores(journal), gather(journal, &group);) {
+        Error err;
+        if (!group.jobs) {
+            bell_wait(&journal->bell, NEVER);
+        } else if (commit(journal, &group, &err)) {
+            letters_return(group.letters);
+            bell_ring(journal->spool->work);
+        } else {
+            fail(journal, &group, &err);
+            await_recovery(journal);
+        }
+    }
+    while (journal->open.count)
+        seal(journal, journal->open.items[0]);
+    return NULL;
+}

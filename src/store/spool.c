@@ -1,0 +1,249 @@
+/* Positions and capacity, which are the same in every store. */
+#include "driver.h"
+
+#include "job/record.h"
+
+#include <inttypes.h>
+
+static const Driver *const DRIVERS[STORE_KINDS] = {[STORE_JOURNAL] = &JOURNAL_DRIVER, [STORE_MEMORY] = &MEMORY_DRIVER};
+
+Spool *spool_open(Stores *stores, StoreKind kind, const char *queue, SpoolLimits limits, Bell *work, Error *err)
+{
+    if (!DRIVERS[kind]) {
+        error_set(err, ERROR_USAGE, "this build has no such store");
+        return NULL;
+    }
+    Spool *spool = NEW(Spool);
+    *spool = (Spool){
+        .driver = DRIVERS[kind],
+        .stores = stores,
+        .queue = memory_strdup(queue),
+        .work = work,
+        .trimming = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .limits = limits,
+    };
+    if (spool->driver->open(spool, err))
+        return spool;
+    spool_close(spool);
+    return NULL;
+}
+
+void spool_close(Spool *spool)
+{
+    spool->driver->close(spool);
+    VECTOR_FREE(&spool->lanes);
+    free(spool->queue);
+    free(spool);
+}
+
+void spool_set_limits(Spool *spool, SpoolLimits limits)
+{
+    LOCKED(&spool->lock);
+    spool->limits = limits;
+}
+
+static bool has_room(const Spool *spool, int64_t size, Error *err)
+{
+    return spool->pending + spool->arriving + size <= spool->limits.capacity ||
+           error_set(err, ERROR_FULL,
+                     "the queue %s is full: %" PRId64 " bytes wait to be written, and its capacity is %" PRId64
+                     "; try again shortly",
+                     spool->queue, spool->pending + spool->arriving, spool->limits.capacity);
+}
+
+static Bell *admit(Spool *spool, Append *append, Error *err)
+{
+    int64_t size = (int64_t)record_size(&append->job);
+    LOCKED(&spool->lock);
+    if (size > spool->limits.capacity) {
+        error_set(err, ERROR_TOO_LARGE,
+                  "the job needs %" PRId64 " bytes, and the capacity of the queue %s is %" PRId64
+                  "; send it in parts, or raise capacity",
+                  size, spool->queue, spool->limits.capacity);
+        return NULL;
+    }
+    spool->refused = has_room(spool, size, err) ? 0 : size;
+    Bell *writer = spool->refused ? NULL : spool->driver->take(spool, append, err);
+    if (writer)
+        spool->arriving += size;
+    return writer;
+}
+
+bool spool_append(Spool *spool, Append *append, Error *err)
+{
+    Bell *writer = admit(spool, append, err);
+    if (writer)
+        bell_ring(writer);
+    return writer != NULL;
+}
+
+bool spool_accepts(Spool *spool, Error *why_not)
+{
+    LOCKED(&spool->lock);
+    /* A queue is never full to the byte, so the last refusal decides, unless that job was unusually large. */
+    int64_t needed = MAX(MIN(spool->refused, spool->limits.capacity / 4), RECORD_HEADER_SIZE);
+    return spool->driver->is_sound(spool, why_not) && has_room(spool, needed, why_not);
+}
+
+void appends_fail(Letters letters, const Error *err)
+{
+    for (Letter *letter = letters.first; letter; letter = letter->next) {
+        append_of(letter)->lane = 0;
+        *append_of(letter)->failure = *err;
+    }
+    letters_return(letters);
+}
+
+void spool_lanes(Spool *spool, LaneInfos *lanes)
+{
+    LOCKED(&spool->lock);
+    VECTOR_EACH (lane, &spool->lanes)
+        if ((*lane)->info.tail.jobs)
+            VECTOR_PUSH(lanes, (*lane)->info);
+}
+
+Lane *spool_find(const Spool *spool, LaneId id)
+{
+    for (size_t i = spool->lanes.count; i-- > 0;)
+        if (spool->lanes.items[i]->info.id == id)
+            return spool->lanes.items[i];
+    return NULL;
+}
+
+Lane *spool_find_readable(const Spool *spool, const Reading *reading, Error *err)
+{
+    Lane *lane = spool_find(spool, reading->lane);
+    if (lane && reading->from.jobs >= lane->info.oldest.jobs)
+        return lane;
+    error_set(err, ERROR_GONE, "job %" PRIu64 " of lane %" PRId64 " is no longer kept", reading->from.jobs,
+              reading->lane);
+    return NULL;
+}
+
+bool lane_has_pending(const Lane *lane)
+{
+    return lane->info.position.mark.jobs < lane->info.tail.jobs;
+}
+
+uint64_t lane_pending_rows(const Lane *lane)
+{
+    return lane_has_pending(lane) ? lane->info.tail.rows - lane->info.position.mark.rows : 0;
+}
+
+static int64_t pending_bytes(const Lane *lane)
+{
+    return lane_has_pending(lane) ? (int64_t)(lane->info.tail.bytes - lane->info.position.mark.bytes) : 0;
+}
+
+void spool_set_tail(Spool *spool, Lane *lane, Mark tail, Micros accepted_at)
+{
+    spool->pending -= pending_bytes(lane);
+    lane->info.tail = tail;
+    spool->pending += pending_bytes(lane);
+    if (!lane->info.waiting_since && lane_has_pending(lane))
+        lane->info.waiting_since = accepted_at;
+}
+
+void spool_set_position(Spool *spool, Lane *lane, Position position)
+{
+    spool->pending -= pending_bytes(lane);
+    lane->advances += position.mark.jobs != lane->info.position.mark.jobs || position.row != lane->info.position.row;
+    lane->info.position = position;
+    spool->pending += pending_bytes(lane);
+    Micros since = MAX(lane->info.waiting_since, lane->last_read_at);
+    lane->info.waiting_since = !lane_has_pending(lane) ? 0 : since ? since : clock_wall();
+}
+
+void spool_forget(Spool *spool, Lane *lane)
+{
+    spool->pending -= pending_bytes(lane);
+    for (size_t i = 0; i < spool->lanes.count; i++)
+        if (spool->lanes.items[i] == lane)
+            VECTOR_REMOVE(&spool->lanes, i);
+}
+
+/* Returns whether jobs now wait. With `seen`, only a lane that is still at that position moves. */
+static bool move(Spool *spool, LaneId id, const Position *seen, Position position)
+{
+    LOCKED(&spool->lock);
+    Lane *lane = spool_find(spool, id);
+    if (!lane || (seen && (lane->info.position.mark.jobs != seen->mark.jobs || lane->info.position.row != seen->row)))
+        return false;
+    spool_set_position(spool, lane, position);
+    lane->info.confirmed = true;
+    return lane_has_pending(lane);
+}
+
+void spool_advance(Spool *spool, LaneId lane, Position position)
+{
+    move(spool, lane, NULL, position);
+    if (spool->driver->advanced)
+        spool->driver->advanced(spool, lane);
+}
+
+void spool_correct(Spool *spool, LaneId lane, Position seen, Position truth)
+{
+    if (move(spool, lane, &seen, truth))
+        bell_ring(spool->work);
+}
+
+void spool_trim(Spool *spool, Micros history)
+{
+    LOCKED(&spool->trimming);
+    spool->driver->trim(spool, history);
+}
+
+void jobs_free(Jobs *jobs)
+{
+    VECTOR_FREE(&jobs->list);
+    buffer_free(&jobs->bytes);
+    *jobs = (Jobs){0};
+}
+
+void jobs_add_lost(Jobs *jobs, Mark start, Mark end, const char *explanation)
+{
+    Job job = {start, end, clock_wall(), (uint32_t)MIN(end.rows - start.rows, INT32_MAX), .lost = true};
+    job.body.size = strlen(explanation);
+    buffer_add_text(&jobs->bytes, explanation);
+    VECTOR_PUSH(&jobs->list, job);
+}
+
+bool reading_is_complete(const Reading *reading, const Jobs *jobs)
+{
+    if (!jobs->list.count)
+        return false;
+    Mark end = VECTOR_LAST(&jobs->list)->end;
+    return end.rows - reading->from.rows >= reading->most_rows ||
+           end.bytes - reading->from.bytes >= reading->most_bytes;
+}
+
+/* Only now, because the bytes move as they grow. */
+static void point_at_bytes(Jobs *jobs)
+{
+    const char *next = jobs->bytes.data;
+    VECTOR_EACH (job, &jobs->list) {
+        job->options.data = next + (job->lost ? 0 : RECORD_HEADER_SIZE);
+        job->body.data = job->options.data + job->options.size;
+        next = job->body.data + job->body.size;
+    }
+}
+
+bool spool_read(Spool *spool, LaneId id, Mark from, uint64_t most_rows, size_t most_bytes, Jobs *jobs, Error *err)
+{
+    jobs->list.count = jobs->bytes.size = 0;
+    if (!spool->driver->read(spool, &(Reading){id, from, most_rows, most_bytes}, jobs, err)) {
+        jobs->list.count = 0;
+        return false;
+    }
+    point_at_bytes(jobs);
+
+    LOCKED(&spool->lock);
+    Lane *lane = spool_find(spool, id);
+    if (lane && jobs->list.count) {
+        lane->last_read_at = VECTOR_LAST(&jobs->list)->accepted_at;
+        if (from.jobs == lane->info.position.mark.jobs && lane_has_pending(lane))
+            lane->info.waiting_since = jobs->list.items[0].accepted_at;
+    }
+    return true;
+}
