@@ -5,8 +5,12 @@
 
 typedef struct Server Server;
 
+/* Tries the address, the need for a token and the certificate, without listening. Fails with ERROR_USAGE. */
+bool server_check(const Config *config, Error *err);
 /* Listens and serves. Fails with ERROR_USAGE for an address or certificate that is wrong, else ERROR_SYSTEM. */
 Server *server_start(Queues *queues, Control *control, Error *err);
+/* Before queues_reload: fails where the configuration would leave the server open, or without a certificate. */
+bool server_admits(const Server *server, const Config *config, Error *err);
 /* After queues_reload, or when the certificate may have changed. After a failure the old one still serves. */
 bool server_reload(Server *server, Error *err);
 /* From now on /readyz fails and posts get a 503. */

@@ -1,2 +1,27 @@
 sources += files(
+  'access.c',
+  'budget.c',
+  'certificate.c',
+  'client.c',
+  'exchange.c',
+  'head.c',
+  'linger.c',
+  'listener.c',
+  'loop.c',
+  'openapi.c',
+  'pages.c',
+  'posting.c',
+  'problem.c',
+  'reply.c',
+  'request.c',
+  'routes.c',
+  'server.c',
+  'steering.c',
 )
+
+sources += embed_file.process('dashboard/index.html')
+
+openapi_json = custom_target('openapi.json', input: '../../openapi.yaml', output: 'openapi.json',
+                             command: [find_program('../../scripts/yaml-to-json'), '@INPUT@', '@OUTPUT@'])
+sources += custom_target('openapi.json.h', input: openapi_json, output: 'openapi.json.h',
+                         command: [embed_script, 'files', '@OUTPUT@', '@INPUT@'])

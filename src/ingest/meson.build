@@ -1,2 +1,6 @@
 sources += files(
+  'intake.c',
+  'keys.c',
+  'parameters.c',
+  'post.c',
 )

@@ -1,0 +1,22 @@
+/*
+ * Which job recently carried each Idempotency-Key, as far as a fixed space can tell. Any thread.
+ * Workers decide what is a repeat; this only lets a reply name the first job.
+ */
+#pragma once
+
+#include "ingest/post.h"
+
+typedef struct Keys Keys;
+
+typedef struct {
+    JobId id;
+    uint32_t rows;
+    bool same_body;
+} FirstJob;
+
+Keys *keys_new(void);
+void keys_free(Keys *keys);
+/* For a post with a key that has been stored. */
+void keys_remember(Keys *keys, const Post *post);
+/* For a checked post with a key. The first job may have been cancelled since, which frees the key. */
+bool keys_recall(Keys *keys, const Post *post, FirstJob *first);

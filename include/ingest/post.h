@@ -1,0 +1,52 @@
+/* A posted body on its way to becoming a job. Nothing here waits: whoever drives a post asks control where needed. */
+#pragma once
+
+#include "decode/body.h"
+#include "queue/queues.h"
+
+/* What one thread keeps so that a post costs no lock and no allocation: each queue's view and binder, and a decoder. */
+typedef struct Intake Intake;
+
+Intake *intake_new(Queues *queues);
+void intake_free(Intake *intake);
+/* Fails with ERROR_NOT_FOUND, also for a queue that has left the configuration. */
+Queue *intake_find(Intake *intake, Span name, Error *err);
+/* Whether the queue would now take a post, or drop it as its settings allow. */
+bool intake_has_room(Intake *intake, Queue *queue, Error *err);
+
+enum { POST_MOST_ROW_ERRORS = 20 };
+
+/* Zero is empty. It can be begun again and again. */
+typedef struct {
+    Queue *queue;
+    JobOptions options;
+    bool has_own_options;
+    Micros wait; /* 0: answer once it is stored */
+    Append append;
+
+    Error error;
+    Buffer row_errors;     /* JSON objects with commas between them, for an ERROR_INVALID */
+    uint64_t checked_with; /* the queue's version */
+
+    Buffer converted; /* the body, where it had to be decompressed or recoded */
+    Buffer stored_options;
+    Arena arena;
+} Post;
+
+/* The parameters that a post takes beside the tables of job/options.h. */
+extern const Setting POST_SETTINGS[];
+
+void post_free(Post *post);
+
+/* Call these four in order, without a pause between them. Each fails with `post->error`. */
+bool post_begin(Post *post, Intake *intake, Queue *queue);
+bool post_set_parameter(Post *post, Span name, Span value);
+/* Takes the value of an Idempotency-Key header. */
+bool post_set_key(Post *post, Span header);
+/* Reads every row, and makes `append.job`, which may point into `bytes`. */
+bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type, const char *content_encoding);
+
+typedef enum { POST_APPENDING, POST_DROPPED, POST_REFUSED } PostOutcome;
+
+/* Hands a checked post to its store. The caller has addressed `append.letter`, which comes back if POST_APPENDING. */
+PostOutcome post_submit(Post *post, Intake *intake);

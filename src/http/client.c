@@ -1,0 +1,126 @@
+#include "client.h"
+
+#include "metrics/metrics.h"
+
+#include <poll.h>
+
+/* Longer than the minute for which load balancers commonly keep an idle connection, so that they close it first. */
+#define KEEP_ALIVE (75 * SECOND)
+
+typedef VECTOR(struct pollfd) Sockets;
+typedef VECTOR(Client *) Clients;
+
+static gnutls_session_t session_of(const Client *client)
+{
+    return MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+}
+
+static Client *client_new(Loop *loop, struct MHD_Connection *connection)
+{
+    Client *client = NEW(Client);
+    client->connection = connection;
+    client->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    client->deadline = loop->now + loop->config->server.request_timeout;
+    if ((client->certificate = certificate_ref(loop->certificate)))
+        certificate_present(client->certificate, session_of(client));
+    LIST_INSERT_HEAD(&loop->clients, client, link);
+    return client;
+}
+
+static void client_free(Client *client)
+{
+    LIST_REMOVE(client, link);
+    certificate_unref(client->certificate);
+    free(client);
+}
+
+void client_notify(void *loop, struct MHD_Connection *connection, void **client,
+                   enum MHD_ConnectionNotificationCode event)
+{
+    int change = event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+    if (change > 0)
+        *client = client_new(loop, connection);
+    else
+        client_free(*client);
+    ((Loop *)loop)->shared->connections += change;
+    metrics_add(METRIC_HTTP_CONNECTIONS, change);
+}
+
+Client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void client_enter(Client *client, const Loop *loop, ClientState state)
+{
+    if (client->state == CLIENT_CUT_OFF)
+        return;
+    client->state = state;
+    client->deadline = loop->now + (state == CLIENT_IDLE ? KEEP_ALIVE : loop->config->server.request_timeout);
+}
+
+void client_suspend(Client *client)
+{
+    client->suspended = true;
+    MHD_suspend_connection(client->connection);
+}
+
+void client_resume(Client *client)
+{
+    if (client->suspended)
+        MHD_resume_connection(client->connection);
+    client->suspended = false;
+}
+
+void client_interrupt(Client *client, ProblemKind kind, const char *detail)
+{
+    SCOPED(Buffer) reply = {0};
+    problem_print_reply(kind, detail, &reply);
+    if (client->certificate)
+        gnutls_record_send(session_of(client), reply.data, reply.size);
+    else
+        send(client->fd, reply.data, reply.size, MSG_NOSIGNAL);
+}
+
+static void cut_off(Client *client, Loop *loop)
+{
+    client->state = CLIENT_CUT_OFF;
+    shutdown(client->fd, SHUT_RDWR);
+    client_resume(client);
+    bell_ring(&loop->mailbox.bell); /* a resume wakes nobody */
+}
+
+/* libmicrohttpd does not watch a suspended connection, which would keep its place until its wait is over. */
+static void cut_off_departed(Loop *loop, Clients *suspended)
+{
+    Sockets sockets = {0};
+    VECTOR_EACH (client, suspended)
+        VECTOR_PUSH(&sockets, (struct pollfd){.fd = (*client)->fd, .events = POLLRDHUP});
+    if (sockets.count && poll(sockets.items, sockets.count, 0) > 0)
+        for (size_t i = 0; i < sockets.count; i++)
+            if (sockets.items[i].revents)
+                cut_off(suspended->items[i], loop);
+    VECTOR_FREE(&sockets);
+}
+
+void clients_sweep(Loop *loop, bool closing)
+{
+    /* Some clients close their side as soon as they have sent, and still read a prompt answer. */
+    Micros patient_until = loop->now + loop->config->server.request_timeout - SECOND;
+    Clients suspended = {0};
+    for (Client *client = LIST_FIRST(&loop->clients); client; client = LIST_NEXT(client, link)) {
+        if (client->state == CLIENT_WAITING) {
+            if (client->suspended && client->deadline < patient_until)
+                VECTOR_PUSH(&suspended, client);
+        } else if (client->state != CLIENT_CUT_OFF && (closing || loop->now >= client->deadline)) {
+            if (client->state == CLIENT_SENDING && closing)
+                client_interrupt(client, problem_kind(ERROR_STOPPING), "weir is stopping; send the request again");
+            else if (client->state == CLIENT_SENDING)
+                client_interrupt(client, (ProblemKind){408, "timeout"},
+                                 "the request did not arrive within request_timeout; send it faster, or in parts");
+            cut_off(client, loop);
+        }
+    }
+    cut_off_departed(loop, &suspended);
+    VECTOR_FREE(&suspended);
+}

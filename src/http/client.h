@@ -1,0 +1,41 @@
+/* One connection, and its deadlines. libmicrohttpd's timeout measures only idleness, so a trickle would defeat it. */
+#pragma once
+
+#include "loop.h"
+#include "problem.h"
+
+#include <microhttpd.h>
+
+typedef enum {
+    CLIENT_IDLE,    /* no request line has come */
+    CLIENT_SENDING, /* the rest of a request */
+    CLIENT_WAITING, /* for weir: no deadline */
+    CLIENT_READING, /* a reply */
+    CLIENT_CUT_OFF, /* libmicrohttpd is about to notice */
+} ClientState;
+
+struct Client {
+    LIST_ENTRY(Client) link;
+    struct MHD_Connection *connection;
+    int fd;
+    Certificate *certificate;
+    ClientState state;
+    Micros deadline;
+    bool suspended;
+};
+
+/* The MHD_NotifyConnectionCallback of a Loop. */
+void client_notify(void *loop, struct MHD_Connection *connection, void **client,
+                   enum MHD_ConnectionNotificationCode event);
+Client *client_of(struct MHD_Connection *connection);
+/* Sets the deadline that goes with the state. */
+void client_enter(Client *client, const Loop *loop, ClientState state);
+/* Only from within the daemon's handler. */
+void client_suspend(Client *client);
+/* No effect unless it is suspended. */
+void client_resume(Client *client);
+/* Answers in the middle of a request, which libmicrohttpd cannot do. The caller ends the connection. */
+void client_interrupt(Client *client, ProblemKind kind, const char *detail);
+
+/* Cuts off those that are late or have hung up; with `closing`, all that are not waiting for weir. */
+void clients_sweep(Loop *loop, bool closing);

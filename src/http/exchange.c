@@ -1,0 +1,196 @@
+#include "exchange.h"
+
+#include "request.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+
+void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection)
+{
+    (void)uri;
+    client_enter(client_of(connection), context, CLIENT_SENDING);
+    return NULL;
+}
+
+void exchange_end(void *context, struct MHD_Connection *connection, void **state,
+                  enum MHD_RequestTerminationCode reason)
+{
+    (void)reason;
+    client_enter(client_of(connection), context, CLIENT_IDLE);
+    if (*state)
+        request_release(TAKE(*state));
+}
+
+typedef struct {
+    Request *request;
+    Span token;
+    const char *repeated;
+} Query;
+
+static enum MHD_Result visit_parameter(void *context, enum MHD_ValueKind kind, const char *key, size_t key_size,
+                                       const char *text, size_t text_size)
+{
+    (void)kind;
+    Query *query = context;
+    Request *request = query->request;
+    Span name = {key, key_size}, value = {text, text_size};
+    if (span_is(name, "token")) {
+        query->token = value;
+    } else if (name.size || value.size) {
+        VECTOR_EACH (earlier, &request->parameters)
+            if (span_equal(earlier->name, name))
+                query->repeated = key;
+        /* Copies, because a task may outlive the connection. */
+        VECTOR_PUSH(&request->parameters,
+                    (Parameter){arena_copy(&request->arena, name), arena_copy(&request->arena, value)});
+    }
+    return MHD_YES;
+}
+
+static bool check_caller(Request *request, Error *err)
+{
+    Loop *loop = request->loop;
+    Query query = {request};
+    MHD_get_connection_values_n(request->client->connection, MHD_GET_ARGUMENT_KIND, visit_parameter, &query);
+    Access needed = request->route->access;
+    if (needed != ACCESS_ANYONE && loop->shared->exposed && access_is_open(loop->config) &&
+        !loop->config->server.allow_anonymous)
+        return error_set(err, ERROR_FORBIDDEN, "weir listens beyond loopback, and its configuration has no token");
+    Caller caller = {&request->head, query.token, request->variables[0]};
+    if (!access_check(loop->config, needed, &caller, &request->token, err))
+        return false;
+    if (request->token)
+        request->token_config = config_ref(loop->config);
+    return !query.repeated || error_set(err, ERROR_USAGE, "the parameter \"%s\" is given twice; give it once",
+                                        text_excerpt(span_of(query.repeated)).text);
+}
+
+static bool answer_options(Request *request, const char *methods, Error *err)
+{
+    const char *origin = request->head.origin;
+    if (origin && !access_lists_origin(request->loop->config, origin))
+        return access_refuse_origin(origin, err);
+    reply_begin(&request->reply, MHD_HTTP_NO_CONTENT, NULL);
+    if (origin) {
+        reply_add_header(&request->reply, "Access-Control-Allow-Methods", methods);
+        reply_add_header(&request->reply, "Access-Control-Allow-Headers",
+                         "Authorization, Content-Type, Content-Encoding, Idempotency-Key");
+        reply_add_header(&request->reply, "Access-Control-Max-Age", "600");
+    }
+    return true;
+}
+
+static bool answer_without_route(Request *request, const char *method, const char *path, Error *err)
+{
+    SCOPED(Buffer) list = {0};
+    route_list_methods(path, &list);
+    if (!list.size)
+        return error_set(err, ERROR_NOT_FOUND, "there is no route %s; rows are posted to /v1/queues/{queue}/rows",
+                         text_excerpt(span_of(path)).text);
+    const char *methods = arena_copy(&request->arena, buffer_span(&list)).data;
+    reply_add_header(&request->reply, "Allow", methods);
+    if (strcmp(method, "OPTIONS") == 0)
+        return answer_options(request, methods, err);
+    return error_set(err, ERROR_METHOD, "this route takes %s, not %s", methods, text_excerpt(span_of(method)).text);
+}
+
+static bool admit(Request *request, const char *method, const char *path, Error *err)
+{
+    Span variables[ROUTE_MOST_VARIABLES];
+    if (!(request->route = route_find(method, path, variables)))
+        return answer_without_route(request, method, path, err);
+    for (int i = 0; i < ROUTE_MOST_VARIABLES; i++) {
+        if (text_valid_prefix(variables[i]) < variables[i].size)
+            return error_set(err, ERROR_USAGE, "the path is not UTF-8");
+        request->variables[i] = variables[i].size ? arena_copy(&request->arena, variables[i]).data : NULL;
+    }
+    return check_caller(request, err) && (!request->route->admit || request->route->admit(request, err));
+}
+
+static bool check_size(const Loop *loop, uint64_t size, Error *err)
+{
+    int64_t limit = loop->config->server.max_body;
+    return size <= (uint64_t)limit ||
+           error_set(err, ERROR_TOO_LARGE,
+                     "the body is larger than max_body, which is %" PRId64 " bytes; send it in parts", limit);
+}
+
+static enum MHD_Result send_reply(Request *request)
+{
+    Loop *loop = request->loop;
+    Reply *reply = &request->reply;
+    if (access_lists_origin(loop->config, request->head.origin)) {
+        reply_add_header(reply, "Access-Control-Allow-Origin", request->head.origin);
+        reply_add_header(reply, "Access-Control-Expose-Headers", "Location, Retry-After");
+        reply_add_header(reply, "Vary", "Origin");
+    }
+    if (loop->shared->refusing) /* so that the client's next request goes to another process */
+        reply_add_header(reply, "Connection", "close");
+    loop->progress = true;
+    client_enter(request->client, loop, CLIENT_READING);
+    return reply_send(reply, request->client->connection) ? MHD_YES : MHD_NO;
+}
+
+/*
+ * libmicrohttpd can reply now, which closes the connection, or after the last byte of the body. So a refusal waits for
+ * that byte, unless the client has not begun to send or the body is not to be trusted.
+ */
+static enum MHD_Result begin(Request *request, const char *method, const char *path, const char *version)
+{
+    Loop *loop = request->loop;
+    const Head *head = &request->head;
+    Error err;
+    bool readable = head_read(&request->head, request->client->connection, version, &err);
+    if (!readable || !admit(request, method, path, &err) || !check_size(loop, head->announced, &err))
+        request_refuse(request, &err);
+    loop->progress |= head->expect != NULL;
+    if (!request->reply.status || (readable && !head->expect && check_size(loop, head->announced, &err)))
+        return MHD_YES;
+    linger_keep(loop->shared->linger, request->client->fd);
+    return send_reply(request);
+}
+
+static enum MHD_Result receive(Request *request, Span part)
+{
+    Loop *loop = request->loop;
+    Error err;
+    request->received += part.size;
+    if (!check_size(loop, request->received, &err)) {
+        client_interrupt(request->client, problem_kind(err.kind), err.message);
+        linger_keep(loop->shared->linger, request->client->fd);
+        return MHD_NO;
+    }
+    if (!request->reply.status && request_cover(request, request->received))
+        buffer_add(&request->body, part);
+    loop->progress |= request->received != request->head.announced;
+    return MHD_YES;
+}
+
+enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+                                 const char *version, const char *part, size_t *part_size, void **state)
+{
+    Loop *loop = context;
+    Request *request = *state;
+    if (!request) {
+        *state = request = request_new(loop, client_of(connection));
+        return begin(request, method, path, version);
+    }
+    if (request->client->state == CLIENT_CUT_OFF)
+        return MHD_NO;
+    if (*part_size) {
+        Span bytes = {part, *part_size};
+        *part_size = 0;
+        return receive(request, bytes);
+    }
+    if (!request->next_step && !request->reply.status) {
+        client_enter(request->client, loop, CLIENT_WAITING);
+        request->route->handle(request);
+    }
+    if (request->reply.status)
+        return send_reply(request);
+    if (loop->now >= request->suspend_at)
+        client_suspend(request->client);
+    else
+        loop->parked = true;
+    return MHD_YES;
+}

@@ -1,0 +1,18 @@
+/* The headers that weir reads. They belong to the connection, until its request ends. */
+#pragma once
+
+#include "util/error.h"
+
+#include <microhttpd.h>
+#include <stdint.h>
+
+/* NULL where absent. */
+typedef struct {
+    const char *host, *origin, *fetch_site, *authorization;
+    const char *content_type, *content_encoding, *content_length, *transfer_encoding, *expect;
+    const char *idempotency_key;
+    uint64_t announced; /* the body's size; 0 if it comes in chunks */
+} Head;
+
+/* Fails where a proxy in front of weir might take the request, or its end, for something else. */
+bool head_read(Head *head, struct MHD_Connection *connection, const char *version, Error *err);

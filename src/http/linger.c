@@ -1,0 +1,104 @@
+#include "linger.h"
+
+#include "util/bell.h"
+#include "util/memory.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define LINGER_TIME (5 * SECOND)
+
+typedef struct {
+    int fd;
+    Micros deadline;
+} Socket;
+
+struct Linger {
+    pthread_t thread;
+    Bell bell;
+    atomic_bool stopping;
+    pthread_mutex_t lock;
+    Socket sockets[LINGER_MOST_SOCKETS]; /* under lock; oldest first. Only the thread removes any */
+    size_t count;                        /* under lock */
+};
+
+void linger_keep(Linger *linger, int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return;
+    LOCKED(&linger->lock);
+    if (linger->count == LINGER_MOST_SOCKETS) {
+        close(copy);
+        return;
+    }
+    linger->sockets[linger->count++] = (Socket){copy, clock_steady() + LINGER_TIME};
+    bell_ring(&linger->bell);
+}
+
+static size_t list_sockets(Linger *linger, struct pollfd *watched, Micros *deadline)
+{
+    LOCKED(&linger->lock);
+    for (size_t i = 0; i < linger->count; i++)
+        watched[i] = (struct pollfd){.fd = linger->sockets[i].fd, .events = POLLIN};
+    *deadline = linger->count ? linger->sockets[0].deadline : NEVER;
+    return linger->count;
+}
+
+static void close_socket(Linger *linger, size_t index)
+{
+    LOCKED(&linger->lock);
+    close(linger->sockets[index].fd);
+    linger->count--;
+    memmove(&linger->sockets[index], &linger->sockets[index + 1], (linger->count - index) * sizeof(Socket));
+}
+
+static bool has_ended(int fd)
+{
+    char discarded[64 * 1024];
+    ssize_t size = recv(fd, discarded, sizeof discarded, MSG_DONTWAIT);
+    return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+static void *run(void *argument)
+{
+    Linger *linger = argument;
+    while (!linger->stopping) {
+        struct pollfd watched[LINGER_MOST_SOCKETS + 1];
+        Micros deadline;
+        size_t count = list_sockets(linger, watched, &deadline);
+        watched[count] = (struct pollfd){.fd = linger->bell.fd, .events = POLLIN};
+        poll(watched, count + 1, clock_poll_timeout(deadline));
+        if (watched[count].revents)
+            bell_clear(&linger->bell);
+        while (count--)
+            if ((count == 0 && clock_steady() >= deadline) || (watched[count].revents && has_ended(watched[count].fd)))
+                close_socket(linger, count);
+    }
+    return NULL;
+}
+
+Linger *linger_start(void)
+{
+    Linger *linger = NEW(Linger);
+    pthread_mutex_init(&linger->lock, NULL);
+    bell_open(&linger->bell);
+    linger->thread = system_thread("http-linger", run, linger);
+    return linger;
+}
+
+void linger_stop(Linger *linger)
+{
+    linger->stopping = true;
+    bell_ring(&linger->bell);
+    pthread_join(linger->thread, NULL);
+    while (linger->count)
+        close_socket(linger, 0);
+    bell_close(&linger->bell);
+    free(linger);
+}

@@ -1,0 +1,50 @@
+/* One thread with its own libmicrohttpd daemon and its own clients. */
+#pragma once
+
+#include "certificate.h"
+#include "listener.h"
+#include "shared.h"
+
+#include <sys/queue.h>
+
+typedef struct Client Client;
+typedef struct Request Request;
+
+/* That a group took posts a moment ago. */
+typedef struct {
+    Uuid group;
+    const TokenConfig *token; /* only compared */
+    uint64_t news;
+    Micros until;
+} OpenGroup;
+
+/* Only its own thread touches it, apart from the mailbox and `stopping`. */
+typedef struct {
+    Shared *shared;
+    pthread_t thread;
+    struct MHD_Daemon *daemon;
+    Mailbox mailbox;
+    atomic_bool stopping;
+
+    Micros now; /* steady, at the start of this turn */
+    Config *config;
+    uint64_t config_version;
+    Intake *intake;
+    OpenGroup open_groups[16];
+
+    LIST_HEAD(, Client) clients;
+    Certificate *certificate; /* for the connection that is being added */
+    Request *spare;           /* a list of those that can be used again */
+    size_t spare_count;
+    size_t requests; /* in flight, with or without a client */
+    bool parked;     /* in this turn, a request has waited without being suspended */
+    bool progress;   /* this turn has left work for the next */
+} Loop;
+
+Loop *loop_start(Shared *shared, Error *err);
+/* Any thread. Takes over the descriptor, the reference, and one count in `connections`. */
+void loop_adopt(Loop *loop, int fd, const Address *peer, Certificate *certificate);
+/* Has it answer what is in flight, and end. Nothing is adopted afterwards. */
+void loop_finish(Loop *loop);
+/* Waits for that end. */
+void loop_free(Loop *loop);

@@ -1,0 +1,79 @@
+/* What needs no token: the health checks, and the dashboard's files. */
+#include "handlers.h"
+
+#include "index.html.h"
+#include "util/text.h"
+
+#define PAGE(name, type, array)                                                                                        \
+    {                                                                                                                  \
+        name, type "; charset=utf-8",                                                                                  \
+        {                                                                                                              \
+            array, sizeof(array) - 1                                                                                   \
+        }                                                                                                              \
+    }
+
+/* The first is served at /, the others at /dashboard/NAME. */
+static const struct {
+    const char *name, *type;
+    Span content;
+} PAGES[] = {
+    PAGE("", "text/html", FILE_INDEX_HTML),
+};
+
+static const char POLICY[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+                             "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+void pages_dashboard(Request *request)
+{
+    Span name = span_of(request->variables[0]);
+    Reply *reply = &request->reply;
+    for (size_t i = 0; i < COUNT_OF(PAGES); i++) {
+        if (!span_is(name, PAGES[i].name))
+            continue;
+        buffer_add(&reply->body, PAGES[i].content);
+        reply_begin(reply, MHD_HTTP_OK, PAGES[i].type);
+        reply_add_header(reply, "Content-Security-Policy", POLICY);
+        reply_add_header(reply, "X-Content-Type-Options", "nosniff");
+        reply_add_header(reply, "Cache-Control", "no-cache");
+        return;
+    }
+    Error err;
+    error_set(&err, ERROR_NOT_FOUND, "the dashboard has no file \"%s\"", text_excerpt(name).text);
+    request_refuse(request, &err);
+}
+
+void pages_health(Request *request)
+{
+    buffer_add_text(&request->reply.body, "{\"status\":\"ok\"}");
+    reply_begin(&request->reply, MHD_HTTP_OK, NULL);
+}
+
+static bool is_ready(Loop *loop, Error *err)
+{
+    if (loop->shared->refusing)
+        return error_set(err, ERROR_STOPPING, "weir is stopping");
+    for (size_t i = 0; i < queues_count(loop->shared->queues); i++) {
+        Queue *queue = queues_at(loop->shared->queues, i);
+        AUTO(QueueView) view = queue_view(queue);
+        if (view->settings && !view->table)
+            return error_set(err, ERROR_DATABASE, "the table of queue %s is not known yet; the queue's status says why",
+                             queue_name(queue));
+        /* The store's own message may name paths and servers, and anyone can ask. */
+        if (view->settings && !intake_has_room(loop->intake, queue, err) && err->kind != ERROR_NOT_FOUND)
+            return error_set(err, err->kind, "queue %s %s", queue_name(queue),
+                             err->kind == ERROR_FULL ? "is full" : "cannot store posts; the log says why");
+    }
+    return true;
+}
+
+void pages_readiness(Request *request)
+{
+    Error err;
+    if (is_ready(request->loop, &err)) {
+        pages_health(request);
+        return;
+    }
+    /* Not counted as a refusal: no client was turned away. */
+    problem_print(problem_kind(err.kind), err.message, (Span){0}, &request->reply.body);
+    reply_begin(&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE, NULL);
+}

@@ -1,0 +1,143 @@
+#include "request.h"
+
+#include "metrics/metrics.h"
+
+/* A spare request keeps buffers of this size, so that a small post allocates nothing. */
+enum { MOST_SPARE = 1024, LARGEST_KEPT_BUFFER = 2 * BUDGET_FREE_BYTES };
+/* A parked request costs a call on every turn, so a sync that takes longer is waited for in suspension. */
+#define LONGEST_PARKING (20 * MILLISECOND)
+
+Request *request_new(Loop *loop, Client *client)
+{
+    Request *request = loop->spare;
+    if (request) {
+        loop->spare = request->next_spare;
+        loop->spare_count--;
+    } else {
+        request = NEW(Request);
+    }
+    loop->requests++;
+    request->loop = loop;
+    request->client = client;
+    request->token = NULL;
+    request->parameters.count = request->received = request->reply.header_count = 0;
+    request->table_refreshed = false;
+    request->reply.status = 0;
+    return request;
+}
+
+static void empty(Buffer *buffer)
+{
+    buffer->size = 0;
+    if (buffer->capacity > LARGEST_KEPT_BUFFER)
+        buffer_free(buffer);
+}
+
+void request_drop_body(Request *request)
+{
+    empty(&request->body);
+    empty(&request->post.converted);
+    budget_cover(&request->loop->shared->budget, 0, &request->budget_share, 0);
+}
+
+static void request_free(Request *request)
+{
+    VECTOR_FREE(&request->parameters);
+    arena_free(&request->arena);
+    buffer_free(&request->body);
+    buffer_free(&request->reply.body);
+    post_free(&request->post);
+    free(request);
+}
+
+void request_release(Request *request)
+{
+    Loop *loop = request->loop;
+    request->client = NULL;
+    if (request->next_step) {
+        request->task.abandoned = true;
+        return;
+    }
+    loop->requests--;
+    request_drop_body(request);
+    buffer_free(&request->task.reply);
+    if (request->token_config)
+        config_unref(TAKE(request->token_config));
+    if (loop->spare_count == MOST_SPARE) {
+        request_free(request);
+        return;
+    }
+    empty(&request->reply.body);
+    empty(&request->post.row_errors);
+    arena_reset(&request->arena);
+    request->next_spare = loop->spare;
+    loop->spare = request;
+    loop->spare_count++;
+}
+
+void requests_free_spare(Loop *loop)
+{
+    while (loop->spare) {
+        Request *request = loop->spare;
+        loop->spare = request->next_spare;
+        request_free(request);
+    }
+}
+
+bool request_cover(Request *request, size_t size)
+{
+    Loop *loop = request->loop;
+    if (budget_cover(&loop->shared->budget, (size_t)loop->config->server.body_budget, &request->budget_share, size))
+        return true;
+    Error err;
+    error_set(&err, ERROR_FULL, "the bodies that weir holds have used up body_budget; send this one again in a moment");
+    request_refuse(request, &err);
+    return false;
+}
+
+void request_await(Request *request, Letter *letter, Step *next)
+{
+    *letter = (Letter){.reply_to = &request->loop->mailbox, .sender = request};
+    request->next_step = next;
+    request->suspend_at = request->loop->now + LONGEST_PARKING;
+}
+
+Task *request_task(Request *request, TaskKind kind, const char *subject)
+{
+    buffer_free(&request->task.reply);
+    request->task = (Task){.kind = kind, .subject = subject, .token = request->token};
+    return &request->task;
+}
+
+void request_ask(Request *request, Step *next)
+{
+    request_await(request, &request->task.letter, next);
+    request->suspend_at = 0;
+    control_submit(request->loop->shared->control, &request->task);
+}
+
+void request_continue(Request *request)
+{
+    Step *step = TAKE(request->next_step);
+    if (!request->client) {
+        request_release(request);
+        return;
+    }
+    step(request);
+    if (!request->next_step)
+        client_resume(request->client);
+}
+
+void request_refuse_rows(Request *request, const Error *err, Span row_errors)
+{
+    ProblemKind kind = problem_kind(err->kind);
+    problem_print(kind, err->message, row_errors, &request->reply.body);
+    reply_begin(&request->reply, kind.status, NULL);
+    metrics_count_refusal(kind.status);
+    request_drop_body(request);
+}
+
+void request_refuse(Request *request, const Error *err)
+{
+    request_refuse_rows(request, err, (Span){0});
+}

@@ -1,0 +1,62 @@
+/* One request, from its headers until its reply is sent and its letter is back. Only its loop's thread touches it. */
+#pragma once
+
+#include "client.h"
+#include "reply.h"
+#include "routes.h"
+
+/* Either replies or sends a letter. */
+typedef void Step(Request *request);
+
+struct Request {
+    Loop *loop;
+    Client *client; /* NULL once the connection has closed; then no step runs */
+    Request *next_spare;
+
+    Head head;
+    const Route *route;
+    const char *variables[ROUTE_MOST_VARIABLES];
+    VECTOR(Parameter) parameters; /* without `token`; no name comes twice */
+    const TokenConfig *token;     /* NULL: the caller is not confined */
+    Config *token_config;
+    Arena arena;
+
+    Buffer body;
+    uint64_t received; /* counts on where the body is discarded */
+    size_t budget_share;
+
+    Step *next_step; /* set while a letter is away */
+    Micros suspend_at;
+    Task task;
+    Queue *queue;
+    Post post;
+    FirstJob first_job;
+    bool table_refreshed;
+    uint64_t group_news; /* as it was before the group was checked */
+    char location[sizeof "/v1/jobs/" + UUID_LENGTH];
+
+    Reply reply;
+};
+
+Request *request_new(Loop *loop, Client *client);
+/* The connection is done with it. It lives on while its letter is away. */
+void request_release(Request *request);
+void requests_free_spare(Loop *loop);
+
+/* Charges body_budget for this many bytes in all, or refuses the request. */
+bool request_cover(Request *request, size_t size);
+/* Frees the body early, for a request that will wait long. */
+void request_drop_body(Request *request);
+
+/* Addresses a letter that the caller is about to send, and names the step for its return. */
+void request_await(Request *request, Letter *letter, Step *next);
+/* Clears `request->task` for a new question, which the caller completes. */
+Task *request_task(Request *request, TaskKind kind, const char *subject);
+/* Sends that task to control. */
+void request_ask(Request *request, Step *next);
+/* Its letter is back. */
+void request_continue(Request *request);
+
+/* Replies with a problem. */
+void request_refuse(Request *request, const Error *err);
+void request_refuse_rows(Request *request, const Error *err, Span row_errors);

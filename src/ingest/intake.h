@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ingest/post.h"
+#include "table/binder.h"
+
+/* One queue as one thread last saw it. */
+typedef struct {
+    Queue *queue;
+    QueueView *view;
+    Spool *spool;
+    Binder *binder;      /* NULL while the table is not known */
+    JobOptions defaults; /* of a post that names none */
+    Buffer stored_defaults;
+} Inlet;
+
+struct Intake {
+    Queues *queues;
+    VECTOR(Inlet) inlets;
+    Decoder *decoder;
+    Arena row_arena;
+};
+
+/* Up to date, and valid until the next call. Fails with ERROR_NOT_FOUND for a retired queue. */
+Inlet *intake_inlet(Intake *intake, Queue *queue, Error *err);

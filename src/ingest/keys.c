@@ -1,0 +1,65 @@
+#include "ingest/keys.h"
+
+#include <xxhash.h>
+
+/* A new key takes the place of whichever shares its slot. */
+enum { SLOTS = 1 << 16 };
+
+typedef struct {
+    XXH128_hash_t key;
+    uint64_t body;
+    JobId id;
+    uint32_t rows;
+    Micros accepted_at;
+    Micros expires_at; /* from here on the job may have expired, which frees its key */
+} Slot;
+
+struct Keys {
+    pthread_mutex_t lock;
+    Slot slots[SLOTS]; /* under lock */
+};
+
+Keys *keys_new(void)
+{
+    Keys *keys = NEW(Keys);
+    pthread_mutex_init(&keys->lock, NULL);
+    return keys;
+}
+
+void keys_free(Keys *keys)
+{
+    free(keys);
+}
+
+static Slot identify(const Post *post)
+{
+    Span queue = span_of(queue_name(post->queue)), key = span_of(post->options.key), body = post->append.job.body;
+    return (Slot){
+        .key = XXH3_128bits_withSeed(key.data, key.size, XXH3_64bits(queue.data, queue.size)),
+        .body = XXH3_64bits(body.data, body.size),
+    };
+}
+
+void keys_remember(Keys *keys, const Post *post)
+{
+    const Job *job = &post->append.job;
+    Slot slot = identify(post);
+    slot.id = job_id(post->append.lane, job);
+    slot.rows = job->rows;
+    slot.accepted_at = job->accepted_at;
+    slot.expires_at = post->options.ttl ? job->accepted_at + post->options.ttl : NEVER;
+    LOCKED(&keys->lock);
+    keys->slots[slot.key.low64 % SLOTS] = slot;
+}
+
+bool keys_recall(Keys *keys, const Post *post, FirstJob *first)
+{
+    AUTO(QueueView) view = queue_view(post->queue);
+    Slot wanted = identify(post);
+    Micros now = clock_wall();
+    LOCKED(&keys->lock);
+    const Slot *slot = &keys->slots[wanted.key.low64 % SLOTS];
+    *first = (FirstJob){slot->id, slot->rows, slot->body == wanted.body};
+    return XXH128_isEqual(slot->key, wanted.key) && now < slot->expires_at && view->settings &&
+           now < slot->accepted_at + view->settings->idempotency_window;
+}

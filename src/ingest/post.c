@@ -1,0 +1,134 @@
+#include "intake.h"
+
+#include "util/text.h"
+
+void post_free(Post *post)
+{
+    buffer_free(&post->row_errors);
+    buffer_free(&post->converted);
+    buffer_free(&post->stored_options);
+    arena_free(&post->arena);
+}
+
+bool post_begin(Post *post, Intake *intake, Queue *queue)
+{
+    post->row_errors.size = post->converted.size = post->stored_options.size = 0;
+    const Inlet *inlet = intake_inlet(intake, queue, &post->error);
+    if (!inlet)
+        return false;
+    arena_reset(&post->arena);
+    post->queue = queue;
+    post->options = inlet->defaults;
+    post->has_own_options = false;
+    post->wait = 0;
+    post->append = (Append){.failure = &post->error};
+    /* The options may point into this view, which another post's turn could replace. */
+    if (post->options.time_zone)
+        post->options.time_zone = arena_strdup(&post->arena, post->options.time_zone);
+    return true;
+}
+
+static void list_row_error(Post *post, uint32_t row, const RowError *problem)
+{
+    Buffer *list = &post->row_errors;
+    if (!list->size) {
+        post->error = problem->error;
+        error_prefix(&post->error, "row %u", row);
+    }
+    buffer_printf(list, "%s{\"row\":%u,\"column\":", list->size ? "," : "", row);
+    if (problem->column[0])
+        text_add_json(list, (Span){problem->column, text_valid_prefix(span_of(problem->column))});
+    else
+        buffer_add_text(list, "null");
+    buffer_add_text(list, ",\"sqlstate\":");
+    text_add_json(list, span_of(problem->error.sqlstate));
+    buffer_add_text(list, ",\"detail\":");
+    text_add_json(list, span_of(problem->error.message));
+    buffer_add_char(list, '}');
+}
+
+static bool row_is_valid(const Post *post, Binder *binder, const Row *row, Arena *arena, RowError *problem)
+{
+    if (binder)
+        return binder_check(binder, row, &post->options, arena, problem);
+    if (row->defect)
+        *problem = (RowError){*row->defect};
+    return !row->defect;
+}
+
+/* Goes on past invalid rows, because a body that cannot be read at all is the greater fault. */
+static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
+{
+    Job *job = &post->append.job;
+    Arena *arena = &intake->row_arena;
+    bool strict = post->options.on_invalid == INVALID_REJECT;
+    int listed = 0;
+    decoder_start(intake->decoder, job->body, &post->options, 0);
+    for (;;) {
+        Row row;
+        RowError problem;
+        arena_reset(arena);
+        Decoded decoded = decoder_next(intake->decoder, arena, &row, &problem.error);
+        if (decoded == DECODED_END)
+            return !listed;
+        if (decoded == DECODED_ERROR || (strict && row.defect && row.defect->kind == ERROR_UNREADABLE)) {
+            post->error = decoded == DECODED_ERROR ? problem.error : *row.defect;
+            post->row_errors.size = 0;
+            return false;
+        }
+        job->rows++;
+        if (strict && listed < POST_MOST_ROW_ERRORS && !row_is_valid(post, inlet->binder, &row, arena, &problem)) {
+            list_row_error(post, job->rows, &problem);
+            listed++;
+        }
+    }
+}
+
+static bool is_column(void *binder, Span name)
+{
+    return binder_knows(binder, name);
+}
+
+bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type, const char *content_encoding)
+{
+    const Inlet *inlet = intake_inlet(intake, post->queue, &post->error);
+    if (!inlet)
+        return false;
+    post->checked_with = inlet->view->version;
+    const Config *config = inlet->view->config;
+    const char *callback = post->options.callback;
+    if (callback && !config_callback(config, callback))
+        return error_set(&post->error, ERROR_USAGE, "callback must name a [callback] section; there is none for \"%s\"",
+                         text_excerpt(span_of(callback)).text);
+
+    Job *job = &post->append.job;
+    SentBody sent = {bytes, content_type, content_encoding, (size_t)config->server.max_body};
+    if (inlet->binder && inlet->view->settings->table) {
+        sent.is_column = is_column;
+        sent.context = inlet->binder;
+    }
+    if (!body_prepare(&sent, &post->options, &post->converted, &job->body, &post->error) ||
+        !check_rows(post, intake, inlet))
+        return false;
+
+    if (post->has_own_options || post->options.format != inlet->defaults.format)
+        job_options_encode(&post->options, &post->stored_options);
+    else
+        buffer_add(&post->stored_options, buffer_span(&inlet->stored_defaults));
+    job->options = buffer_span(&post->stored_options);
+    return true;
+}
+
+PostOutcome post_submit(Post *post, Intake *intake)
+{
+    const Inlet *inlet = intake_inlet(intake, post->queue, &post->error);
+    if (!inlet)
+        return POST_REFUSED;
+    post->append.job.accepted_at = clock_wall();
+    if (spool_append(inlet->spool, &post->append, &post->error))
+        return POST_APPENDING;
+    if (post->error.kind != ERROR_FULL || inlet->view->settings->when_full != FULL_DROP)
+        return POST_REFUSED;
+    queue_add_dropped(post->queue, post->append.job.rows);
+    return POST_DROPPED;
+}
