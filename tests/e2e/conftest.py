@@ -1,0 +1,97 @@
+"""The fixtures that harness/__init__.py describes."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+
+from harness import Postgres, Proxy, Redis, Weir
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as cluster:
+        yield cluster.create()
+
+
+@pytest.fixture(scope="session")
+def pristine_postgres():
+    """A stopped cluster, which is quicker to copy than to make."""
+    with Postgres() as cluster:
+        cluster.create().stop()
+        yield cluster
+
+
+@pytest.fixture
+def own_postgres(pristine_postgres):
+    with Postgres() as cluster:
+        yield cluster.copy(pristine_postgres)
+
+
+def fresh_database(postgres):
+    database = postgres.database()
+    yield database
+    postgres.drop(database)
+
+
+@pytest.fixture
+def db(postgres):
+    yield from fresh_database(postgres)
+
+
+@pytest.fixture(scope="module")
+def module_db(postgres):
+    yield from fresh_database(postgres)
+
+
+def starter(default_db, tmp_path_factory):
+    def finish(weir):
+        print(f"--- the log of weir on port {weir.port}\n{weir.log[-8000:]}")
+        weir.close()
+        shutil.rmtree(weir.data_dir, ignore_errors=True)
+
+    with contextlib.ExitStack() as stack:
+
+        def start(config="[queue t]", db=default_db, start=True, ready=True, **options):
+            weir = Weir(tmp_path_factory.mktemp("weir"), db, config, **options)
+            stack.callback(finish, weir)
+            return weir.start(ready) if start else weir
+
+        yield start
+
+
+@pytest.fixture
+def serve(request, db, tmp_path_factory):
+    for name in ("own_postgres", "redis", "proxy"):  # set up first, so that they outlive weir
+        if name in request.fixturenames:
+            request.getfixturevalue(name)
+    yield from starter(db, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def module_serve(module_db, tmp_path_factory):
+    yield from starter(module_db, tmp_path_factory)
+
+
+@pytest.fixture
+def redis(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            server = Redis(tmp_path_factory.mktemp("redis"), *flags, **options)
+            stack.callback(server.kill)
+            return server.start()
+
+        yield start
+
+
+@pytest.fixture
+def proxy():
+    with contextlib.ExitStack() as stack:
+        yield lambda port: stack.enter_context(contextlib.closing(Proxy(port)))

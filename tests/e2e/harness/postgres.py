@@ -1,0 +1,179 @@
+"""Throwaway PostgreSQL clusters and their databases."""
+
+import dataclasses
+import functools
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+from .support import clean_environment, eventually, free_port
+
+SYSTEM_USER = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+FAST = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB", "jit": "off"}
+
+
+@functools.cache
+def program(name):
+    directory = subprocess.run(["pg_config", "--bindir"], check=True, capture_output=True, text=True).stdout.strip()
+    return f"{directory}/{name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Database:
+    """Each call has a connection of its own, so it works across restarts and from any thread."""
+
+    port: int
+    name: str
+    user: str = "app"
+
+    @property
+    def url(self):
+        return f"postgresql://{self.user}@127.0.0.1:{self.port}/{self.name}"
+
+    @property
+    def admin(self):
+        return self.as_user("postgres")
+
+    def as_user(self, user):
+        return dataclasses.replace(self, user=user)
+
+    def through(self, proxy):
+        """The same database, by way of anything that has a `port`."""
+        return dataclasses.replace(self, port=proxy.port)
+
+    def connect(self, autocommit=False):
+        """For holding a transaction or a lock open: `with db.connect() as connection`."""
+        return psycopg.connect(self.url, autocommit=autocommit, client_encoding="UTF8", connect_timeout=30)
+
+    def sql(self, text, parameters=None):
+        """Runs one statement, or several without parameters. Returns the rows of the last."""
+        with self.connect(autocommit=True) as connection:
+            cursor = connection.execute(text, parameters)
+            while cursor.nextset():
+                pass
+            return cursor.fetchall() if cursor.description else []
+
+    rows = sql
+
+    def column(self, text, parameters=None):
+        return [row[0] for row in self.sql(text, parameters)]
+
+    def value(self, text, parameters=None):
+        (value,) = self.column(text, parameters)
+        return value
+
+    def count(self, table="t"):
+        return self.value(f"select count(*) from {table}")
+
+    def weir_connections(self):
+        return self.count("pg_stat_activity where application_name = 'weir' and datname = current_database()")
+
+
+class Postgres:
+    """A cluster that trusts everyone on loopback. Keywords are server settings."""
+
+    def __init__(self, **settings):
+        self.port = free_port()
+        self.settings = {**FAST, **settings}
+        self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-"))
+        self.data = self.home / "data"
+        self.admin = Database(self.port, "postgres", "postgres")
+        self.process = None
+        self._serial = itertools.count(1)
+        if SYSTEM_USER:
+            shutil.chown(self.home, SYSTEM_USER)
+
+    def _as_owner(self):
+        return {"user": SYSTEM_USER, "cwd": self.home, "env": clean_environment()}
+
+    def tool(self, name, *arguments):
+        """Runs one of PostgreSQL's programs as the cluster's owner."""
+        done = subprocess.run([program(name), *map(str, arguments)], capture_output=True, text=True, **self._as_owner())
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def create(self):
+        self.tool("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self.start()
+        self.admin.sql("create role app login")
+        return self
+
+    def copy(self, stopped):
+        """In place of create(): starts on a copy of another cluster's files."""
+        subprocess.run(["cp", "-a", stopped.data, self.data], check=True)
+        self.start()
+        return self
+
+    def replica(self, **settings):
+        """A started standby of this cluster, which the caller closes."""
+        standby = Postgres(**{**self.settings, **settings})
+        source = f"host=127.0.0.1 port={self.port} user=postgres"
+        standby.tool("pg_basebackup", "-d", source, "-D", standby.data, "-R", "--checkpoint=fast", "--no-sync")
+        standby.start()
+        return standby
+
+    def promote(self):
+        assert self.admin.value("select pg_promote()")
+
+    def start(self, **settings):
+        self.settings.update(settings)
+        fixed = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": self.home}
+        flags = [f"--{name}={value}" for name, value in {"timezone": "UTC", **self.settings, **fixed}.items()]
+        with open(self.home / "log", "ab") as log:
+            command = [program("postgres"), "-D", self.data, *flags]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_owner())
+        eventually(self._answers, "PostgreSQL answers", timeout=120)
+
+    def _answers(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"PostgreSQL exited:\n{self.log[-2000:]}")
+        try:
+            return self.admin.value("select true")
+        except psycopg.OperationalError:
+            return False
+
+    def _end(self, how):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how)
+            self.process.wait(120)
+
+    def stop(self):
+        self._end(signal.SIGINT)
+
+    def crash(self):
+        """Ends every process with no checkpoint, so that the next start has to recover."""
+        self._end(signal.SIGQUIT)
+
+    def restart(self, **settings):
+        self.stop()
+        self.start(**settings)
+
+    @property
+    def log(self):
+        return (self.home / "log").read_text(errors="replace")
+
+    def database(self, ddl="", encoding="UTF8"):
+        database = Database(self.port, f"test{next(self._serial)}")
+        self.admin.sql(f"create database {database.name} owner app template template0 encoding '{encoding}'")
+        if ddl:
+            database.sql(ddl)
+        return database
+
+    def drop(self, database):
+        self.admin.sql(f"drop database if exists {database.name} with (force)")
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self.home)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()

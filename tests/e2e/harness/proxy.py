@@ -1,0 +1,129 @@
+"""A TCP proxy on loopback that breaks connections on request."""
+
+import contextlib
+import re
+import socket
+import threading
+
+from .support import free_port
+
+COMMIT = rb"(?i)(?<![a-z_])commit[\0;]"
+
+
+def hang_up(*ends):
+    for end in ends:
+        with contextlib.suppress(OSError):
+            end.shutdown(socket.SHUT_RDWR)
+
+
+class Trap:
+    """Waits for a request that matches `pattern`, on a connection that has earlier sent `after`."""
+
+    def __init__(self, pattern, after):
+        self.pattern, self.after = re.compile(pattern), after and re.compile(after)
+        self.armed = set()
+        self.sprung = threading.Event()
+
+    def catches(self, link, data):
+        if self.after and (earlier := self.after.search(data)) and link not in self.armed:
+            self.armed.add(link)
+            data = data[earlier.end() :]
+        return (not self.after or link in self.armed) and self.pattern.search(data)
+
+
+class Link:
+    def __init__(self, client, server):
+        self.client, self.server = client, server
+        self.trap = None  # set once its replies are to be lost
+
+
+class Proxy:
+    """Listens on `port` and forwards to `target`, another loopback port, which a test may change."""
+
+    def __init__(self, target):
+        self.target, self.port = target, free_port()
+        self._listener = socket.create_server(("127.0.0.1", self.port))
+        self._lock = threading.Lock()
+        self._links = set()  # under _lock, like _trap
+        self._trap = None
+        self._refusing = False
+        self._flowing = threading.Event()
+        self._flowing.set()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        """Closes the open connections. New ones work."""
+        with self._lock:
+            for link in self._links:
+                hang_up(link.client, link.server)
+
+    def refuse(self):
+        """Closes the open connections, and each new one until restore()."""
+        self._refusing = True
+        self.cut()
+
+    def freeze(self):
+        """Holds all bytes, and all news of a close, until restore()."""
+        self._flowing.clear()
+
+    def restore(self):
+        self._refusing = False
+        self._flowing.set()
+
+    def drop_reply(self, pattern, after=None):
+        """Lets the next matching request through, and cuts its connection in place of the reply.
+
+        Returns an Event that is set once that has happened.
+        """
+        with self._lock:
+            self._trap = Trap(pattern, after)
+            return self._trap.sprung
+
+    def drop_commit_reply(self, after=rb"(?i)copy "):
+        """The same for a COMMIT: by default, that of a batch."""
+        return self.drop_reply(COMMIT, after)
+
+    def close(self):
+        hang_up(self._listener)
+        self._listener.close()
+        self.refuse()
+        self._flowing.set()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client):
+        with client, contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.target)) as server:
+            link = Link(client, server)
+            with self._lock:
+                if self._refusing:
+                    return
+                self._links.add(link)
+            replies = threading.Thread(target=self._pump, args=(link, server, client), daemon=True)
+            replies.start()
+            self._pump(link, client, server)
+            replies.join()
+            with self._lock:
+                self._links.remove(link)
+
+    def _pump(self, link, source, sink):
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 16):
+                self._flowing.wait()
+                if source is link.client:
+                    self._watch(link, data)
+                elif link.trap:
+                    link.trap.sprung.set()
+                    break
+                sink.sendall(data)
+        self._flowing.wait()
+        hang_up(source, sink)
+
+    def _watch(self, link, request):
+        with self._lock:
+            if self._trap and self._trap.catches(link, request):
+                link.trap, self._trap = self._trap, None

@@ -1,0 +1,79 @@
+"""A throwaway Redis server, and enough of its protocol to look inside."""
+
+import contextlib
+import socket
+import subprocess
+from pathlib import Path
+
+from .support import PATIENCE, eventually, free_port
+
+
+class RedisError(Exception):
+    pass
+
+
+def read_reply(stream):
+    line = stream.readline()
+    if not line:
+        raise ConnectionError("Redis closed the connection")
+    kind, rest = line[:1], line[1:-2].decode()
+    if kind == b"-":
+        raise RedisError(rest)
+    if kind == b"+":
+        return rest
+    if kind == b":":
+        return int(rest)
+    if rest == "-1":
+        return None
+    if kind == b"*":
+        return [read_reply(stream) for _ in range(int(rest))]
+    return stream.read(int(rest) + 2)[:-2].decode(errors="surrogateescape")
+
+
+class Redis:
+    """Syncs every write, unless `flags` say otherwise."""
+
+    def __init__(self, home, *flags, password=None):
+        self.home, self.flags, self.password = Path(home), flags, password
+        self.port = free_port()
+        self.process = None
+        self.home.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def url(self):
+        return f"redis://{f':{self.password}@' if self.password else ''}127.0.0.1:{self.port}"
+
+    def section(self, name):
+        return f"[redis {name}]\nurl = {self.url}\n"
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--dir", self.home, "--save", ""]
+        command += ["--appendonly", "yes", "--appendfsync", "always", "--requirepass", self.password or ""]
+        with open(self.home / "log", "ab") as log:
+            self.process = subprocess.Popen([*map(str, command), *map(str, self.flags)], stdout=log, stderr=log)
+        eventually(self._answers, "Redis answers")
+        return self
+
+    def _answers(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"Redis exited:\n{(self.home / 'log').read_text()}")
+        with contextlib.suppress(OSError, RedisError):
+            return self.call("PING")
+
+    def call(self, *words, database=0):
+        """Runs one command. Strings come back as text."""
+        commands = [("AUTH", self.password)] if self.password else []
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as link, link.makefile("rb") as stream:
+            for command in [*commands, ("SELECT", database), words]:
+                parts = [w if isinstance(w, bytes) else str(w).encode(errors="surrogateescape") for w in command]
+                link.sendall(b"*%d\r\n" % len(parts) + b"".join(b"$%d\r\n%s\r\n" % (len(p), p) for p in parts))
+                reply = read_reply(stream)
+            return reply
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(PATIENCE)

@@ -1,0 +1,50 @@
+"""Waiting, ports and paths."""
+
+import contextlib
+import os
+import random
+import socket
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+PATIENCE = 30  # seconds; spent only when something is wrong
+
+_claims = []
+
+
+def eventually(probe, what="", timeout=PATIENCE, interval=0.02):
+    """Returns the first true result of probe(). An assertion that fails inside it means "not yet"."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while True:
+        late = time.monotonic() > deadline
+        try:
+            if result := probe():
+                return result
+        except AssertionError:
+            if late:
+                raise
+        assert not late, f"still not so after {timeout} s: {what or probe}"
+        time.sleep(interval)
+
+
+def free_port():
+    """A port that stays ours while its server restarts.
+
+    It lies below those that the kernel hands out, and an abstract socket claims it against other test processes.
+    """
+    while True:
+        port = random.SystemRandom().randrange(12000, 32000)
+        claim = socket.socket(socket.AF_UNIX)
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            claim.bind(f"\0weir-test-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            _claims.append(claim)
+            return port
+        claim.close()
+
+
+def clean_environment():
+    """This process's variables, less those that would steer weir or libpq."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("WEIR_", "PG", "DATABASE_URL"))}
