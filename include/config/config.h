@@ -99,7 +99,8 @@ typedef struct {
     VECTOR(ConfigFlag) flags;
 } ConfigSource;
 
-extern const Setting SERVER_SETTINGS[], CATEGORY_SETTINGS[];
+extern const Setting SERVER_SETTINGS[], QUEUE_SETTINGS[], CATEGORY_SETTINGS[], REDIS_SETTINGS[], TOKEN_SETTINGS[],
+    CALLBACK_SETTINGS[];
 
 /* Flag beats variable beats file. Fails with ERROR_USAGE, naming the line or the flag. */
 Config *config_load(const ConfigSource *source, Error *err);
@@ -112,6 +113,8 @@ const QueueConfig *config_queue(const Config *config, const char *name);
 const CategoryConfig *config_category(const Config *config, const char *name);
 const CallbackConfig *config_callback(const Config *config, const char *name);
 
+enum { CONFIG_NAME_MOST_BYTES = 128 };
+#define CONFIG_NAME_RULE "use up to 128 ASCII letters, digits, _ - and . (but no . at the start)"
 /* Whether the text may name a queue, a category or any other section. */
 bool config_name_is_valid(Span name);
 /* Fills in the limits that are 0. */

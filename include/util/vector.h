@@ -33,4 +33,4 @@
 
 /* `item` points at each item in turn. */
 #define VECTOR_EACH(item, vector)                                                                                      \
-    for (__typeof__((vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+    for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)

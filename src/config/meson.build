@@ -1,2 +1,1 @@
-sources += files(
-)
+sources += files('config.c', 'document.c', 'inifile.c', 'rules.c', 'settings.c')

@@ -1,0 +1,209 @@
+#include "config/config.h"
+
+#include "inifile.h"
+#include "rules.h"
+#include "util/text.h"
+
+#include <ctype.h>
+#include <stdatomic.h>
+
+static bool override(Section *server, const char *key, const char *value, const char *place, Error *err)
+{
+    Entry entry = {.value = span_trim(span_of(value)), .place = place};
+    if (!section_lookup(SECTION_SERVER, span_of(key), &entry, err))
+        return error_prefix(err, "%s", place);
+    Entry *rival = section_rival(server, &entry);
+    if (rival)
+        *rival = entry;
+    else
+        VECTOR_PUSH(&server->entries, entry);
+    return true;
+}
+
+/* An empty variable counts as unset: that is how compose files and unit files leave one out. */
+static bool override_from(Section *server, const char *key, const char *variable, Error *err)
+{
+    const char *value = getenv(variable);
+    return !span_trim(span_of(value)).size || override(server, key, value, variable, err);
+}
+
+static bool add_variables(Document *document, Section *server, Error *err)
+{
+    if (!override_from(server, "database", "DATABASE_URL", err))
+        return false;
+    for (const Setting *setting = SERVER_SETTINGS; setting->name; setting++) {
+        char *variable = (char *)document_printf(document, "WEIR_%s", setting->name);
+        for (char *c = variable; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        if (!override_from(server, setting->name, variable, err))
+            return false;
+    }
+    return true;
+}
+
+static bool add_flags(Document *document, Section *server, const ConfigSource *source, Error *err)
+{
+    VECTOR_EACH (flag, &source->flags) {
+        char *place = (char *)document_printf(document, "--%s", flag->key);
+        for (char *c = place; (c = strchr(c, '_'));)
+            *c = '-';
+        if (!override(server, flag->key, flag->value, place, err))
+            return false;
+    }
+    return true;
+}
+
+static Section *ensure_section(Document *document, SectionKind kind, const char *name, const char *place, Error *err)
+{
+    Section *section = document_find(document, kind, span_of(name));
+    return section ? section : document_add(document, kind, span_of(name), place, err);
+}
+
+static bool gather(const ConfigSource *source, Document *document, Error *err)
+{
+    if (source->path && !inifile_read(source->path, document, err))
+        return false;
+    VECTOR_EACH (table, &source->tables) {
+        if (!config_name_is_valid(span_of(*table)))
+            return error_set(err, ERROR_USAGE,
+                             "--table: \"%s\" cannot name a queue: " CONFIG_NAME_RULE
+                             ". In a file, a [queue NAME] can have any table",
+                             text_excerpt(span_of(*table)).text);
+        if (!ensure_section(document, SECTION_QUEUE, *table, "--table", err))
+            return false;
+    }
+    Section *server = ensure_section(document, SECTION_SERVER, "", "[server]", err);
+    return server && add_variables(document, server, err) && add_flags(document, server, source, err);
+}
+
+static bool add_category(Config *config, const Section *section, Error *err)
+{
+    CategoryConfig category = {arena_strdup(&config->arena, section->name)};
+    if (!section_fill(section, &category, &config->arena, err))
+        return false;
+    category_complete(&category);
+    const CategoryConfig *built_in = config_category(config, category.name);
+    if (built_in)
+        config->categories.items[built_in - config->categories.items] = category;
+    else
+        VECTOR_PUSH(&config->categories, category);
+    return true;
+}
+
+static bool add_server(Config *config, const Section *section, Error *err)
+{
+    return section_fill(section, &config->server, &config->arena, err) &&
+           server_complete(&config->server, section, err);
+}
+
+static bool add_redis(Config *config, const Section *section, Error *err)
+{
+    VECTOR_PUSH(&config->redis, (RedisConfig){arena_strdup(&config->arena, section->name)});
+    return section_fill(section, VECTOR_LAST(&config->redis), &config->arena, err);
+}
+
+static bool add_callback(Config *config, const Section *section, Error *err)
+{
+    VECTOR_PUSH(&config->callbacks, (CallbackConfig){arena_strdup(&config->arena, section->name)});
+    CallbackConfig *callback = VECTOR_LAST(&config->callbacks);
+    return section_fill(section, callback, &config->arena, err) && callback_complete(callback, section, err);
+}
+
+static bool add_token(Config *config, const Section *section, Error *err)
+{
+    TokenConfig token = {arena_strdup(&config->arena, section->name)};
+    if (!section_fill(section, &token, &config->arena, err) || !token_complete(&token, section, config, err))
+        return false;
+    VECTOR_PUSH(&config->tokens, token);
+    return true;
+}
+
+static bool add_queue(Config *config, const Section *section, Error *err)
+{
+    QueueConfig queue = {arena_strdup(&config->arena, section->name)};
+    if (!section_fill(section, &queue, &config->arena, err) || !queue_complete(&queue, section, config, err))
+        return false;
+    VECTOR_PUSH(&config->queues, queue);
+    return true;
+}
+
+/* Each kind comes after those that it refers to. */
+static const struct {
+    SectionKind kind;
+    bool (*add)(Config *config, const Section *section, Error *err);
+} BUILDERS[] = {
+    {SECTION_SERVER, add_server},     {SECTION_CATEGORY, add_category}, {SECTION_REDIS, add_redis},
+    {SECTION_CALLBACK, add_callback}, {SECTION_TOKEN, add_token},       {SECTION_QUEUE, add_queue},
+};
+
+Config *config_load(const ConfigSource *source, Error *err)
+{
+    SCOPED(Document) document = {0};
+    if (!gather(source, &document, err))
+        return NULL;
+
+    AUTO(Config) config = config_ref(NEW(Config));
+    VECTOR_PUSH(&config->categories, (CategoryConfig){"Default"});
+    VECTOR_PUSH(&config->categories, (CategoryConfig){"SQL"});
+    VECTOR_EACH (category, &config->categories)
+        category_complete(category);
+    for (size_t i = 0; i < COUNT_OF(BUILDERS); i++)
+        VECTOR_EACH (section, &document.sections)
+            if (section->kind == BUILDERS[i].kind && !BUILDERS[i].add(config, section, err))
+                return NULL;
+    return TAKE(config);
+}
+
+Config *config_ref(Config *config)
+{
+    atomic_fetch_add(&config->references, 1);
+    return config;
+}
+
+void config_unref(Config *config)
+{
+    if (!config || atomic_fetch_sub(&config->references, 1) > 1)
+        return;
+    VECTOR_FREE(&config->queues);
+    VECTOR_FREE(&config->categories);
+    VECTOR_FREE(&config->redis);
+    VECTOR_FREE(&config->tokens);
+    VECTOR_FREE(&config->callbacks);
+    arena_free(&config->arena);
+    free(config);
+}
+
+const QueueConfig *config_queue(const Config *config, const char *name)
+{
+    VECTOR_EACH (queue, &config->queues)
+        if (span_is(span_of(name), queue->name))
+            return queue;
+    return NULL;
+}
+
+const CategoryConfig *config_category(const Config *config, const char *name)
+{
+    VECTOR_EACH (category, &config->categories)
+        if (span_is(span_of(name), category->name))
+            return category;
+    return NULL;
+}
+
+const CallbackConfig *config_callback(const Config *config, const char *name)
+{
+    VECTOR_EACH (callback, &config->callbacks)
+        if (span_is(span_of(name), callback->name))
+            return callback;
+    return NULL;
+}
+
+bool config_name_is_valid(Span name)
+{
+    for (size_t i = 0; i < name.size; i++) {
+        char c = name.data[i];
+        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+        if (!letter && !is_digit(c) && c != '_' && c != '-' && (c != '.' || i == 0))
+            return false;
+    }
+    return name.size > 0 && name.size <= CONFIG_NAME_MOST_BYTES;
+}

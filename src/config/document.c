@@ -1,0 +1,165 @@
+#include "document.h"
+
+#include "util/file.h"
+#include "util/text.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+const char *const SECTION_NAMES[SECTION_KINDS] = {"server", "queue", "category", "redis", "token", "callback"};
+
+typedef struct {
+    const Setting *settings;
+    size_t base;
+} Keys;
+
+enum { MOST_TABLES = 2, MOST_FILE_BYTES = 1 << 20 };
+
+static const Keys SECTION_KEYS[SECTION_KINDS][MOST_TABLES] = {
+    [SECTION_SERVER] = {{SERVER_SETTINGS}},
+    [SECTION_QUEUE] = {{QUEUE_SETTINGS}, {JOB_DEFAULT_SETTINGS, offsetof(QueueConfig, job)}},
+    [SECTION_CATEGORY] = {{CATEGORY_SETTINGS}},
+    [SECTION_REDIS] = {{REDIS_SETTINGS}},
+    [SECTION_TOKEN] = {{TOKEN_SETTINGS}},
+    [SECTION_CALLBACK] = {{CALLBACK_SETTINGS}},
+};
+
+void document_free(Document *document)
+{
+    VECTOR_EACH (section, &document->sections)
+        VECTOR_FREE(&section->entries);
+    VECTOR_FREE(&document->sections);
+    arena_free(&document->arena);
+}
+
+const char *document_printf(Document *document, const char *format, ...)
+{
+    char text[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return arena_strdup(&document->arena, text);
+}
+
+Section *document_find(const Document *document, SectionKind kind, Span name)
+{
+    VECTOR_EACH (section, &document->sections)
+        if (section->kind == kind && span_is(name, section->name))
+            return section;
+    return NULL;
+}
+
+Section *document_add(Document *document, SectionKind kind, Span name, const char *place, Error *err)
+{
+    const Section *twin = document_find(document, kind, name);
+    if (twin) {
+        error_set(err, ERROR_USAGE, "this section has begun before (%s); join the two", twin->place);
+        return NULL;
+    }
+    if (document->sections.count == MOST_SECTIONS) {
+        error_set(err, ERROR_USAGE, "there can be no more than %d sections", MOST_SECTIONS);
+        return NULL;
+    }
+    VECTOR_PUSH(&document->sections, (Section){kind, arena_copy(&document->arena, name).data, place});
+    return VECTOR_LAST(&document->sections);
+}
+
+static bool find_key(SectionKind kind, Span key, Entry *entry)
+{
+    for (size_t i = 0; i < MOST_TABLES; i++) {
+        entry->setting = setting_find(SECTION_KEYS[kind][i].settings, key);
+        entry->base = SECTION_KEYS[kind][i].base;
+        if (entry->setting)
+            return true;
+    }
+    return false;
+}
+
+bool section_lookup(SectionKind kind, Span key, Entry *entry, Error *err)
+{
+    if (find_key(kind, key, entry))
+        return true;
+    const char *nearest = NULL, *home = NULL;
+    for (size_t i = 0; i < MOST_TABLES; i++)
+        setting_nearest(SECTION_KEYS[kind][i].settings, key, &nearest);
+    for (SectionKind other = 0; !home && other < SECTION_KINDS; other++)
+        home = find_key(other, key, entry) ? SECTION_NAMES[other] : NULL;
+    return error_set(err, ERROR_USAGE, "[%s] has no key \"%s\"%s%s%s; the nearest is %s", SECTION_NAMES[kind],
+                     text_excerpt(key).text, home ? ", which belongs in [" : "", home ? home : "", home ? "]" : "",
+                     nearest);
+}
+
+Entry *section_rival(const Section *section, const Entry *entry)
+{
+    VECTOR_EACH (other, &section->entries)
+        if (other->base + other->setting->offset == entry->base + entry->setting->offset)
+            return other;
+    return NULL;
+}
+
+const Entry *section_entry(const Section *section, const char *key)
+{
+    VECTOR_EACH (entry, &section->entries)
+        if (entry->value.size && strcmp(entry->setting->name, key) == 0)
+            return entry;
+    return NULL;
+}
+
+static bool read_limited(const char *path, Buffer *bytes, Error *err)
+{
+    enum { STEP = 4096 };
+    SCOPED(Fd) fd = file_open(path, O_RDONLY, err);
+    if (fd < 0)
+        return false;
+    ssize_t got = 0;
+    while (bytes->size <= MOST_FILE_BYTES && (got = read(fd, buffer_room(bytes, STEP), STEP)) > 0)
+        bytes->size += (size_t)got;
+    if (got < 0)
+        return error_system(err, "cannot read %s", path);
+    return got == 0 || error_set(err, ERROR_USAGE, "%s is larger than the limit of 1MiB", path);
+}
+
+bool text_file_load(const char *path, Buffer *bytes, Span *text, Error *err)
+{
+    if (!read_limited(path, bytes, err)) {
+        err->kind = ERROR_USAGE;
+        return false;
+    }
+    *text = buffer_span(bytes);
+    if (memchr(text->data, '\0', text->size))
+        return error_set(err, ERROR_USAGE, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    const Span mark = SPAN("\xEF\xBB\xBF");
+    if (text->size >= mark.size && span_equal((Span){text->data, mark.size}, mark))
+        *text = span_from(*text, mark.size);
+    return true;
+}
+
+static bool entry_fill(const Entry *entry, void *target, Arena *arena, Error *err)
+{
+    SCOPED(Buffer) bytes = {0};
+    Span value = entry->value;
+    const char *suffix = strrchr(entry->setting->name, '_');
+    if (suffix && strcmp(suffix, "_file") == 0) {
+        const char *path = arena_copy(arena, value).data;
+        if (!text_file_load(path, &bytes, &value, err))
+            return error_prefix(err, "%s", entry->setting->name);
+        value = span_trim(value);
+        if (!value.size)
+            return error_set(err, ERROR_USAGE, "%s: %s is empty", entry->setting->name, path);
+    }
+    return setting_parse(entry->setting, (char *)target + entry->base, value, arena, err);
+}
+
+bool section_fill(const Section *section, void *target, Arena *arena, Error *err)
+{
+    const Keys *keys = SECTION_KEYS[section->kind];
+    for (size_t i = 0; i < MOST_TABLES; i++)
+        settings_initialize(keys[i].settings, (char *)target + keys[i].base, arena);
+    VECTOR_EACH (entry, &section->entries)
+        if (entry->value.size && !entry_fill(entry, target, arena, err))
+            return error_prefix(err, "%s", entry->place);
+    return true;
+}

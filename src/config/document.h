@@ -1,0 +1,58 @@
+/* What the user wrote, as sections of keys and texts, before any of it is given a meaning. */
+#pragma once
+
+#include "config/config.h"
+
+typedef enum {
+    SECTION_SERVER,
+    SECTION_QUEUE,
+    SECTION_CATEGORY,
+    SECTION_REDIS,
+    SECTION_TOKEN,
+    SECTION_CALLBACK,
+    SECTION_KINDS
+} SectionKind;
+
+extern const char *const SECTION_NAMES[SECTION_KINDS];
+
+typedef struct {
+    const Setting *setting;
+    size_t base;       /* of the struct that the setting's table fills, within the section's */
+    Span value;        /* empty: the default */
+    const char *place; /* for messages: a line, a variable or a flag */
+} Entry;
+
+typedef struct {
+    SectionKind kind;
+    const char *name; /* empty for [server] */
+    const char *place;
+    VECTOR(Entry) entries;
+} Section;
+
+/* Zero is empty. */
+typedef struct {
+    VECTOR(Section) sections;
+    Arena arena;
+} Document;
+
+/* Far more than anyone needs, and few enough to compare each with each. */
+enum { MOST_SECTIONS = 4096 };
+
+void document_free(Document *document);
+DEFINE_SCOPED(Document, document_free)
+const char *document_printf(Document *document, const char *format, ...) __attribute__((format(printf, 2, 3)));
+Section *document_find(const Document *document, SectionKind kind, Span name);
+/* The section is valid until the next is added. */
+Section *document_add(Document *document, SectionKind kind, Span name, const char *place, Error *err);
+
+/* Sets the entry's setting and base. An unknown key's error names the nearest. */
+bool section_lookup(SectionKind kind, Span key, Entry *entry, Error *err);
+/* The entry that gives the same field as this one: `secret` and `secret_file` share theirs. */
+Entry *section_rival(const Section *section, const Entry *entry);
+/* The entry that gives this key a value, if there is one. */
+const Entry *section_entry(const Section *section, const char *key);
+/* Parses the defaults, then each entry, into the section's struct. */
+bool section_fill(const Section *section, void *target, Arena *arena, Error *err);
+
+/* Reads a file of limited size. The text, which lies in `bytes`, has no byte order mark. */
+bool text_file_load(const char *path, Buffer *bytes, Span *text, Error *err);

@@ -1,0 +1,218 @@
+#include "inifile.h"
+
+#include "util/text.h"
+
+#include <ctype.h>
+#include <ini.h>
+
+enum { MOST_LINE_BYTES = 16384 };
+
+typedef struct {
+    const char *path;
+    Span rest;
+    int line;
+    Document *document;
+    Section *section;
+    bool awaits_key; /* inih has a line that it has not yet made a key of */
+    bool failed;
+    Error *err;
+} Reader;
+
+static const char *place(Reader *reader)
+{
+    return document_printf(reader->document, "%s, line %d", reader->path, reader->line);
+}
+
+static bool is_quote(char c)
+{
+    return c == '"' || c == '\'';
+}
+
+/* A comment follows a blank, outside quotes. A value may begin with '#', as secrets do. */
+static Span without_comment(Span text)
+{
+    for (size_t at = 0; at < text.size; at++) {
+        char c = text.data[at];
+        const char *closing = is_quote(c) ? memchr(text.data + at + 1, c, text.size - at - 1) : NULL;
+        bool begins_value = at == 0 && c == '#' && text.size > 1 && !is_blank(text.data[1]);
+        if (closing)
+            at = (size_t)(closing - text.data);
+        else if ((c == ';' || c == '#') && !begins_value && (at == 0 || is_blank(text.data[at - 1])))
+            text.size = at;
+    }
+    return span_trim(text);
+}
+
+static Span without_quotes(Span text)
+{
+    if (text.size < 2 || !is_quote(text.data[0]) ||
+        memchr(text.data + 1, text.data[0], text.size - 1) != text.data + text.size - 1)
+        return text;
+    return (Span){text.data + 1, text.size - 2};
+}
+
+/* In the names of tables, functions and lists of columns, double quotes mean what they do in SQL. */
+static bool keeps_double_quotes(const Section *section, const Setting *setting)
+{
+    return strcmp(setting->name, "table") == 0 || strcmp(setting->name, "function") == 0 ||
+           (section->kind == SECTION_QUEUE && setting->type == SETTING_NAMES);
+}
+
+/* Replaces each ${NAME}. $${ stands for ${. */
+static bool expand(Span text, Buffer *out, Error *err)
+{
+    for (const char *start; (start = memmem(text.data, text.size, "${", 2));) {
+        buffer_add(out, span_between(text.data, start));
+        bool escaped = start > text.data && start[-1] == '$';
+        text = span_between(start + 2, text.data + text.size);
+        if (escaped) {
+            buffer_add_char(out, '{');
+            continue;
+        }
+        size_t size = 0;
+        while (size < text.size && (isalnum((unsigned char)text.data[size]) || text.data[size] == '_'))
+            size++;
+        if (!size || size == text.size || text.data[size] != '}')
+            return error_set(err, ERROR_USAGE, "a variable is written ${NAME}; write $${ for those two characters");
+        SCOPED(Buffer) name = {0};
+        buffer_add(&name, span_cut(&text, '}'));
+        const char *value = getenv(buffer_text(&name));
+        if (!value)
+            return error_set(err, ERROR_USAGE, "the variable %s is not set", buffer_text(&name));
+        buffer_add_text(out, value);
+        if (out->size > MOST_LINE_BYTES)
+            return error_set(err, ERROR_USAGE, "with its variables, the value has over %d bytes", MOST_LINE_BYTES);
+    }
+    buffer_add(out, text);
+    return true;
+}
+
+static bool read_value(Reader *reader, Span text, Entry *entry)
+{
+    text = without_comment(text);
+    if (text.size && (text.data[0] != '"' || !keeps_double_quotes(reader->section, entry->setting)))
+        text = without_quotes(text);
+    SCOPED(Buffer) value = {0};
+    if (!expand(text, &value, reader->err))
+        return false;
+    /* An empty variable must not leave the control routes open in silence. */
+    if (text.size && !value.size && strncmp(entry->setting->name, "admin_token", strlen("admin_token")) == 0)
+        return error_set(reader->err, ERROR_USAGE, "the variable that gives %s is empty", entry->setting->name);
+    entry->value = arena_copy(&reader->document->arena, buffer_span(&value));
+    return true;
+}
+
+static bool add_key(Reader *reader, const char *name, const char *value)
+{
+    if (!reader->section)
+        return error_set(reader->err, ERROR_USAGE, "a key needs a section above it, such as [server]");
+    SCOPED(Buffer) key = {0};
+    for (; *name; name++)
+        buffer_add_char(&key, (char)(*name == '-' ? '_' : tolower((unsigned char)*name)));
+    Entry entry = {.place = place(reader)};
+    if (!section_lookup(reader->section->kind, buffer_span(&key), &entry, reader->err) ||
+        !read_value(reader, span_of(value), &entry))
+        return false;
+
+    Entry *rival = section_rival(reader->section, &entry);
+    if (!rival)
+        VECTOR_PUSH(&reader->section->entries, entry);
+    else if (rival->setting == entry.setting || (rival->value.size && entry.value.size))
+        return error_set(reader->err, ERROR_USAGE, "%s is already given, by %s (%s); keep one", entry.setting->name,
+                         rival->setting->name, rival->place);
+    else if (entry.value.size)
+        *rival = entry;
+    return true;
+}
+
+static bool add_section(Reader *reader, Span line)
+{
+    line = without_comment(line);
+    if (line.size < 2 || line.data[line.size - 1] != ']')
+        return error_set(reader->err, ERROR_USAGE, "a section's line must end with ]");
+    Span title = span_trim((Span){line.data + 1, line.size - 2}), word = {title.data, 0};
+    while (word.size < title.size && !is_blank(title.data[word.size]))
+        word.size++;
+    Span name = without_quotes(span_trim(span_from(title, word.size)));
+
+    SectionKind kind = 0;
+    while (kind < SECTION_KINDS && !span_is_like(word, SECTION_NAMES[kind]))
+        kind++;
+    if (kind == SECTION_KINDS || (kind == SECTION_SERVER) != (name.size == 0))
+        return error_set(reader->err, ERROR_USAGE,
+                         "[%s] is no section; there are [server], [queue NAME], [category NAME], [redis NAME], "
+                         "[token NAME] and [callback NAME]",
+                         text_excerpt(title).text);
+    if (name.size && !config_name_is_valid(name))
+        return error_set(reader->err, ERROR_USAGE, "\"%s\" cannot be a name: " CONFIG_NAME_RULE,
+                         text_excerpt(name).text);
+    reader->section = document_add(reader->document, kind, name, place(reader), reader->err);
+    return reader->section != NULL;
+}
+
+static Span cut_line(Span *rest)
+{
+    Span line = {rest->data, 0};
+    while (line.size < rest->size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
+        line.size++;
+    *rest = span_from(*rest, line.size);
+    if (rest->size)
+        *rest = span_from(*rest, rest->size > 1 && memcmp(rest->data, "\r\n", 2) == 0 ? 2 : 1);
+    return span_trim(line);
+}
+
+/*
+ * Gives inih the next line that should hold a key. Sections are taken here, because inih cuts their names short and
+ * never reports one without keys. Lines come trimmed, or it would join an indented one to the key above.
+ */
+static char *next_line(char *out, int room, void *argument)
+{
+    Reader *reader = argument;
+    if (reader->awaits_key)
+        reader->failed = !error_set(reader->err, ERROR_USAGE, "expected key = value, a [section] or a ; comment");
+    while (!reader->failed && reader->rest.size) {
+        Span line = cut_line(&reader->rest);
+        reader->line++;
+        if (!line.size || line.data[0] == ';' || line.data[0] == '#')
+            continue;
+        if (line.size >= (size_t)room) {
+            reader->failed = !error_set(reader->err, ERROR_USAGE, "the line has over %d bytes", room - 1);
+        } else if (line.data[0] == '[') {
+            reader->failed = !add_section(reader, line);
+        } else {
+            memcpy(out, line.data, line.size);
+            out[line.size] = '\0';
+            reader->awaits_key = true;
+            return out;
+        }
+    }
+    return NULL;
+}
+
+static int on_key(void *argument, const char *section, const char *name, const char *value)
+{
+    (void)section;
+    Reader *reader = argument;
+    reader->awaits_key = false;
+    reader->failed = !add_key(reader, name, value);
+    return !reader->failed;
+}
+
+static void configure_inih(void)
+{
+    ini_max_line = MOST_LINE_BYTES + 1;
+    ini_allow_inline_comments = false; /* it would see them inside quotes too */
+}
+
+bool inifile_read(const char *path, Document *document, Error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure_inih);
+
+    SCOPED(Buffer) bytes = {0};
+    Reader reader = {.path = path, .document = document, .err = err};
+    if (!text_file_load(path, &bytes, &reader.rest, err))
+        return false;
+    ini_parse_stream(next_line, &reader, on_key, &reader);
+    return !reader.failed || error_prefix(err, "%s", place(&reader));
+}

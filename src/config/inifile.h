@@ -1,0 +1,7 @@
+/* The syntax of the configuration file. */
+#pragma once
+
+#include "document.h"
+
+/* Adds the file's sections, with comments and quotes removed and variables expanded. */
+bool inifile_read(const char *path, Document *document, Error *err);

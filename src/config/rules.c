@@ -1,0 +1,149 @@
+#include "rules.h"
+
+#include "util/system.h"
+#include "util/text.h"
+
+/* Says where the error lies: at the key if it was given, else at its section. */
+static bool blame(const Section *section, const char *key, Error *err)
+{
+    const Entry *entry = section_entry(section, key);
+    return error_prefix(err, "%s", entry ? entry->place : section->place);
+}
+
+#define REFUSE(key, ...) (error_set(err, ERROR_USAGE, __VA_ARGS__), blame(section, key, err))
+
+/* As a browser sends it: a scheme and a host, and nothing after them. */
+static bool is_origin(const char *text)
+{
+    const char *host = strstr(text, "://");
+    return host && host[3] && !strpbrk(host + 3, "/?#* \t");
+}
+
+bool server_complete(ServerConfig *server, const Section *section, Error *err)
+{
+    if (!server->http_threads)
+        server->http_threads = MAX(1, system_cores() / 2);
+    if (server->body_budget < server->max_body && section_entry(section, "body_budget"))
+        return REFUSE("body_budget", "body_budget must be at least max_body");
+    server->body_budget = MAX(server->body_budget, server->max_body);
+    if (server->idle_step > server->idle_max && section_entry(section, "idle_step") &&
+        section_entry(section, "idle_max"))
+        return REFUSE("idle_max", "idle_max must be at least idle_step");
+    if (section_entry(section, "idle_max"))
+        server->idle_step = MIN(server->idle_step, server->idle_max);
+    server->idle_max = MAX(server->idle_step, server->idle_max);
+    if (!server->tls_cert != !server->tls_key)
+        return REFUSE(server->tls_cert ? "tls_cert" : "tls_key", "tls_cert and tls_key need each other");
+    for (size_t i = 0; i < server->cors_origins.count; i++) {
+        const char *origin = server->cors_origins.items[i];
+        if (strcmp(origin, "*") != 0 && !is_origin(origin))
+            return REFUSE("cors_origins", "cors_origins takes * or origins like https://example.com, not \"%s\"",
+                          text_excerpt(span_of(origin)).text);
+    }
+    return true;
+}
+
+static void queue_fill_defaults(QueueConfig *queue, const Section *section)
+{
+    static const Micros BACKOFF[] = {SECOND, 5 * SECOND, 30 * SECOND};
+    if (!queue->table && !queue->function)
+        queue->table = queue->name;
+    if (!queue->category)
+        queue->category = queue->function ? "SQL" : "Default";
+    if (!queue->capacity)
+        queue->capacity = queue->store == STORE_MEMORY ? 64 << 20 : 1 << 30;
+    if (!section_entry(section, "ordered"))
+        queue->ordered = queue->mode != MODE_INSERT;
+    if (!queue->job.max_attempts)
+        queue->job.max_attempts = queue->ordered ? 1 : 4;
+    if (!queue->job.backoff.count)
+        queue->job.backoff = (Durations){BACKOFF, COUNT_OF(BACKOFF)};
+    /* Otherwise a wait for a lock would look like a slow row, and use up its attempts. */
+    if (queue->lock_timeout >= queue->statement_timeout)
+        queue->lock_timeout = queue->statement_timeout / 2;
+}
+
+static bool queue_keys_agree(const QueueConfig *queue, const Section *section, Error *err)
+{
+    const bool table = !queue->function, upsert = queue->mode == MODE_UPSERT, redis = queue->store == STORE_REDIS;
+    const char *const no_function = "a table, and this queue has a function";
+    const struct {
+        const char *key;
+        bool used, possible;
+        const char *need;
+    } needs[] = {
+        {"function", !table, !queue->table, "a queue without table; keep one of the two"},
+        {"mode", queue->mode != MODE_INSERT, table, no_function},
+        {"columns", queue->columns.count > 0, table, no_function},
+        {"extra_column", queue->extra_column != NULL, table, no_function},
+        {"received_at", queue->received_at != NULL, table, no_function},
+        {"conflict", queue->conflict.count > 0, queue->mode != MODE_INSERT, "mode = upsert or skip_duplicates"},
+        {"increment", queue->increment.count > 0, upsert, "mode = upsert"},
+        {"version_column", queue->version_column != NULL, upsert, "mode = upsert"},
+        {"when_full", queue->when_full == FULL_DROP, queue->store == STORE_MEMORY, "store = memory in order to drop"},
+        {"shard_by", queue->shard_by != NULL, redis, "store = redis"},
+        {"source_list", queue->source_list != NULL, redis, "store = redis"},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (needs[i].used && !needs[i].possible)
+            return REFUSE(needs[i].key, "%s needs %s", needs[i].key, needs[i].need);
+    return true;
+}
+
+bool queue_complete(QueueConfig *queue, const Section *section, const Config *config, Error *err)
+{
+    queue_fill_defaults(queue, section);
+    if (!queue_keys_agree(queue, section, err))
+        return false;
+    if (queue->store == STORE_REDIS && !config->redis.count)
+        return REFUSE("store", "store = redis needs at least one [redis NAME] section");
+    if (queue->on_failure && !config_callback(config, queue->on_failure))
+        return REFUSE("on_failure", "on_failure needs a section [callback %s]",
+                      text_excerpt(span_of(queue->on_failure)).text);
+    VECTOR_EACH (other, &config->queues)
+        if (queue->source_list && span_is(span_of(other->source_list), queue->source_list))
+            return REFUSE("source_list", "[queue %s] has the same source_list, and each would get only some rows",
+                          other->name);
+    return true;
+}
+
+bool token_complete(const TokenConfig *token, const Section *section, const Config *config, Error *err)
+{
+    if (!token->secret)
+        return REFUSE("secret", "[token %s] needs a secret or a secret_file", token->name);
+    if (span_is(span_of(config->server.admin_token), token->secret))
+        return REFUSE("secret", "[token %s] needs a secret other than admin_token", token->name);
+    VECTOR_EACH (other, &config->tokens)
+        if (strcmp(other->secret, token->secret) == 0)
+            return REFUSE("secret", "[token %s] needs a secret other than that of [token %s]", token->name,
+                          other->name);
+    for (size_t i = 0; i < token->queues.count; i++) {
+        Span name = span_of(token->queues.items[i]);
+        if (!span_is(name, "*") && !config_name_is_valid(name))
+            return REFUSE("queues", "queues takes * or names with commas between them, not \"%s\"",
+                          text_excerpt(name).text);
+    }
+    return true;
+}
+
+bool callback_complete(const CallbackConfig *callback, const Section *section, Error *err)
+{
+    if (!callback->function == !callback->url)
+        return REFUSE("url", "[callback %s] needs either a function or a url", callback->name);
+    if (callback->url && !callback->secret)
+        return REFUSE("url", "[callback %s] needs a secret or a secret_file, to sign its webhook", callback->name);
+    if (callback->function && callback->secret)
+        return REFUSE("secret", "secret needs a url, and [callback %s] has a function", callback->name);
+    return true;
+}
+
+void category_complete(CategoryConfig *category)
+{
+    const int64_t cores = system_cores();
+    if (!category->max_workers)
+        category->max_workers = MAX(2 * cores, category->default_workers);
+    if (!category->max_active_workers)
+        category->max_active_workers = MAX(2 * cores, category->max_workers);
+    if (!category->default_workers)
+        category->default_workers = MIN(cores, category->max_workers);
+}

@@ -1,0 +1,164 @@
+/* The keys of each section. A key that ends in _file shares its field with the key whose value the file holds. */
+#include "config/config.h"
+
+#include <libpq-fe.h>
+
+#define SERVER(name, type) #name, type, offsetof(ServerConfig, name)
+#define QUEUE(name, type) #name, type, offsetof(QueueConfig, name)
+#define CATEGORY(name, type) #name, type, offsetof(CategoryConfig, name)
+#define REDIS(name, type) #name, type, offsetof(RedisConfig, name)
+#define TOKEN(name, type) #name, type, offsetof(TokenConfig, name)
+#define CALLBACK(name, type) #name, type, offsetof(CallbackConfig, name)
+#define FILE_OF(Struct, name) #name "_file", SETTING_TEXT, offsetof(Struct, name), NULL, "a file that holds " #name
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30, MOST_WORKERS = 1024 };
+
+/* None of the checks quotes a value that may hold a secret. */
+
+static bool begins_with(const char *text, const char *start)
+{
+    return strncasecmp(text, start, strlen(start)) == 0 && text[strlen(start)];
+}
+
+static bool check_database(const char *text, Error *err)
+{
+    if (!strchr(text, '=') && !strstr(text, "://"))
+        return true; /* a database's name */
+    PQconninfoOption *options = PQconninfoParse(text, NULL);
+    bool valid = options != NULL;
+    PQconninfoFree(options);
+    return valid || error_set(err, ERROR_USAGE,
+                              "libpq cannot read database; write postgresql://user:password@host:5432/name, with "
+                              "special characters percent-encoded, or host=... dbname=...");
+}
+
+static bool check_bearer(const char *text, Error *err)
+{
+    for (; *text; text++)
+        if (*text <= ' ' || *text > '~')
+            return error_set(err, ERROR_USAGE, "a token must be ASCII without blanks, to fit an HTTP header");
+    return true;
+}
+
+static bool check_category(const char *text, Error *err)
+{
+    return config_name_is_valid(span_of(text)) ||
+           error_set(err, ERROR_USAGE, "category must be a name: " CONFIG_NAME_RULE);
+}
+
+static bool check_redis_url(const char *text, Error *err)
+{
+    return begins_with(text, "redis://") ||
+           error_set(err, ERROR_USAGE, "url must be redis://[user:password@]host[:port][/database], without TLS");
+}
+
+static bool check_webhook_url(const char *text, Error *err)
+{
+    return ((begins_with(text, "http://") || begins_with(text, "https://")) && !strpbrk(text, " \t")) ||
+           error_set(err, ERROR_USAGE, "url must begin with http:// or https:// and hold no blanks");
+}
+
+static bool check_webhook_secret(const char *text, Error *err)
+{
+    static const char PREFIX[] = "whsec_";
+    if (strncmp(text, PREFIX, strlen(PREFIX)) == 0) {
+        const char *key = text + strlen(PREFIX);
+        size_t digits = strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+        size_t padding = strspn(key + digits, "=");
+        if (digits && !key[digits + padding] && padding < 3 && (digits + padding) % 4 == 0)
+            return true;
+    }
+    return error_set(err, ERROR_USAGE,
+                     "secret must be whsec_ and a key in base64; make one with: echo whsec_$(openssl rand -base64 32)");
+}
+
+const Setting SERVER_SETTINGS[] = {
+    {SERVER(listen, SETTING_TEXT), "127.0.0.1:8080", "the address and port; port 0 picks a free one"},
+    {SERVER(data_dir, SETTING_TEXT), "weir-data", "where the journal lies"},
+    {SERVER(database, SETTING_TEXT), NULL, "a libpq URL or keyword string", .check = check_database},
+    {FILE_OF(ServerConfig, database), .check = check_database},
+    {SERVER(db_connections, SETTING_COUNT), "8", "all that this process ever opens", 2, MOST_WORKERS},
+    {SERVER(auto_migrate, SETTING_BOOL), "true", "create or upgrade the weir schema"},
+    {SERVER(max_clients, SETTING_COUNT), "20000", "open HTTP connections", 1, 10000000},
+    {SERVER(max_body, SETTING_SIZE), "16MiB", "the largest body, after decompression", 1, GIB},
+    {SERVER(body_budget, SETTING_SIZE), "256MiB", "memory for all the bodies in flight", 1},
+    {SERVER(request_timeout, SETTING_DURATION), "30s", "from a request's first byte to its last", MILLISECOND, DAY},
+    {SERVER(http_threads, SETTING_COUNT), NULL, "threads that serve HTTP (default: half the cores)", 1, 256},
+    {SERVER(retain, SETTING_DURATION), "10m", "how long drained jobs are kept against a failover"},
+    {SERVER(history, SETTING_DURATION), "7d", "how long a job's id can be looked up", MILLISECOND},
+    {SERVER(drain_timeout, SETTING_DURATION), "20s", "how long a stop may spend on the backlog"},
+    {SERVER(idle_step, SETTING_DURATION), "5ms", "each empty poll waits this much longer", MILLISECOND, HOUR},
+    {SERVER(idle_max, SETTING_DURATION), "100ms", "the longest wait between polls", MILLISECOND, HOUR},
+    {SERVER(max_jobs, SETTING_COUNT), NULL, "workers restart after this many jobs"},
+    {SERVER(max_time, SETTING_DURATION), NULL, "workers restart after this long"},
+    {SERVER(max_memory, SETTING_SIZE), NULL, "past this the process stops cleanly, with status 12"},
+    {SERVER(admin_token, SETTING_TEXT), NULL, "the token for the control routes", .check = check_bearer},
+    {FILE_OF(ServerConfig, admin_token), .check = check_bearer},
+    {SERVER(allow_anonymous, SETTING_BOOL), "false", "listen beyond loopback with no token at all"},
+    {SERVER(cors_origins, SETTING_NAMES), NULL, "the origins whose web pages may call weir, or *"},
+    {SERVER(tls_cert, SETTING_TEXT), NULL, "a PEM file with the certificate and its chain"},
+    {SERVER(tls_key, SETTING_TEXT), NULL, "a PEM file with the private key"},
+    {SERVER(log_level, SETTING_CHOICE), "info", "debug, info, warning or error",
+     CHOICES("debug", "info", "warning", "error")},
+    {SERVER(log_format, SETTING_CHOICE), "text", "text or json", CHOICES("text", "json")},
+    {0},
+};
+
+const Setting QUEUE_SETTINGS[] = {
+    {QUEUE(table, SETTING_TEXT), NULL, "the table that takes the rows"},
+    {QUEUE(function, SETTING_TEXT), NULL, "the function that takes each row as jsonb"},
+    {QUEUE(columns, SETTING_NAMES), NULL, "those that clients may set"},
+    {QUEUE(mode, SETTING_CHOICE), "insert", "how rows are written", CHOICES("insert", "skip_duplicates", "upsert")},
+    {QUEUE(conflict, SETTING_NAMES), NULL, "the columns that make two rows the same"},
+    {QUEUE(increment, SETTING_NAMES), NULL, "columns that an upsert adds to"},
+    {QUEUE(version_column, SETTING_TEXT), NULL, "an upsert wins only if this is not lower"},
+    {QUEUE(store, SETTING_CHOICE), "journal", "where jobs wait", CHOICES("journal", "memory", "redis")},
+    {QUEUE(capacity, SETTING_SIZE), NULL, "of pending jobs", KIB},
+    {QUEUE(when_full, SETTING_CHOICE), "reject", "what a full queue does with a post", CHOICES("reject", "drop")},
+    {QUEUE(category, SETTING_TEXT), NULL, "the pool of workers", .check = check_category},
+    {QUEUE(workers, SETTING_COUNT), NULL, "how many may write at once", 1, MOST_WORKERS},
+    {QUEUE(ordered, SETTING_BOOL), NULL, "write in the order accepted"},
+    {QUEUE(shard_by, SETTING_TEXT), NULL, "the column hashed onto the ring"},
+    {QUEUE(source_list, SETTING_TEXT), NULL, "a Redis list that other programs push rows to"},
+    {QUEUE(batch_rows, SETTING_COUNT), "10000", "the most rows in a batch", 1, 10000000},
+    {QUEUE(rest, SETTING_DURATION), "0ms", "the pause after each batch", 0, DAY},
+    {QUEUE(lock_timeout, SETTING_DURATION), "5s", "the longest wait for a lock", MILLISECOND, DAY},
+    {QUEUE(statement_timeout, SETTING_DURATION), "60s", "the longest statement", 2 * MILLISECOND, DAY},
+    {QUEUE(on_failure, SETTING_TEXT), NULL, "the [callback] for each job with failed rows"},
+    {QUEUE(idempotency_window, SETTING_DURATION), "24h", "how long an Idempotency-Key holds", MILLISECOND},
+    {QUEUE(unknown_keys, SETTING_CHOICE), "reject", "keys that name no column", CHOICES("reject", "ignore")},
+    {QUEUE(extra_column, SETTING_TEXT), NULL, "a jsonb column that gathers unknown keys"},
+    {QUEUE(received_at, SETTING_TEXT), NULL, "a column for the time of acceptance"},
+    {0},
+};
+
+const Setting CATEGORY_SETTINGS[] = {
+    {CATEGORY(default_workers, SETTING_COUNT), NULL, "for a queue that does not say", 1, MOST_WORKERS},
+    {CATEGORY(max_workers, SETTING_COUNT), NULL, "the most for one queue", 1, MOST_WORKERS},
+    {CATEGORY(max_active_workers, SETTING_COUNT), NULL, "the most for the category", 1, MOST_WORKERS},
+    {0},
+};
+
+const Setting REDIS_SETTINGS[] = {
+    {REDIS(url, SETTING_TEXT), "redis://127.0.0.1:6379", "the server", .check = check_redis_url},
+    {FILE_OF(RedisConfig, url), .check = check_redis_url},
+    {REDIS(draining, SETTING_BOOL), "false", "take no new jobs"},
+    {0},
+};
+
+const Setting TOKEN_SETTINGS[] = {
+    {TOKEN(secret, SETTING_TEXT), NULL, "what the client sends", .check = check_bearer},
+    {FILE_OF(TokenConfig, secret), .check = check_bearer},
+    {TOKEN(queues, SETTING_NAMES), "*", "those that it may use"},
+    {TOKEN(public, SETTING_BOOL), "false", "it can only post, and may come in a URL"},
+    {0},
+};
+
+const Setting CALLBACK_SETTINGS[] = {
+    {CALLBACK(function, SETTING_TEXT), NULL, "f(rows jsonb, info jsonb) returns boolean"},
+    {CALLBACK(url, SETTING_TEXT), NULL, "a webhook", .check = check_webhook_url},
+    {CALLBACK(secret, SETTING_TEXT), NULL, "signs the webhook", .check = check_webhook_secret},
+    {FILE_OF(CallbackConfig, secret), .check = check_webhook_secret},
+    {0},
+};
