@@ -75,6 +75,9 @@ typedef struct {
     const char *name;
     const char *function, *url; /* exactly one is set */
     const char *secret;
+    int64_t max_attempts;
+    Durations backoff;
+    Micros timeout;
 } CallbackConfig;
 
 typedef struct {

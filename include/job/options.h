@@ -33,6 +33,9 @@ typedef struct {
 /* Three tables over JobOptions: keys of a queue that a post may override, a post's own parameters, and the rest. */
 extern const Setting JOB_DEFAULT_SETTINGS[], JOB_PARAMETER_SETTINGS[], JOB_HIDDEN_SETTINGS[];
 
+/* How long to wait after the attempt, which counts from 1. */
+Micros backoff_after(Durations backoff, int64_t attempt);
+
 /* The stored form: a line "name=value" for each option that is not zero. */
 void job_options_encode(const JobOptions *options, Buffer *out);
 bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *err);

@@ -38,6 +38,9 @@ bool pg_run(Pg *pg, const char *sql, const PgParams *params, Error *err);
 /* Fails too where PostgreSQL answers a COMMIT with ROLLBACK. */
 bool pg_commit(Pg *pg, Error *err);
 
+/* Ends the transaction, if one is open. After a failure the connection is no longer alive. */
+void pg_rollback(Pg *pg);
+
 /* COPY FROM STDIN. After a successful start, always call pg_copy_end, which reports any failure in between. */
 bool pg_copy_start(Pg *pg, const char *sql, Error *err);
 void pg_copy_send(Pg *pg, Span bytes);
@@ -56,6 +59,7 @@ const PGresult *pg_failure(const Pg *pg);
 
 /* NULL reads as 0, or as a span without data. */
 int64_t pg_integer(const PGresult *result, int row, int column);
+bool pg_flag(const PGresult *result, int row, int column);
 Span pg_text(const PGresult *result, int row, int column);
 /* How many rows the command wrote. */
 int64_t pg_affected(PGresult *result);

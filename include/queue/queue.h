@@ -49,13 +49,6 @@ bool queue_reason(Queue *queue, Buffer *out);
 void queue_set_paused(Queue *queue, bool paused);
 bool queue_is_paused(const Queue *queue);
 
-/* Says that a job in weir.jobs, or a call in weir.calls, is due at this wall time. The earliest counts. */
-void queue_note_due(Queue *queue, Micros run_at);
-/* NEVER if none is known. */
-Micros queue_due(const Queue *queue);
-/* Forgets the time, for a worker that is about to look. */
-void queue_clear_due(Queue *queue);
-
 /* Rows that a full queue dropped, since the process began. */
 void queue_add_dropped(Queue *queue, int64_t rows);
 int64_t queue_dropped(const Queue *queue);

@@ -12,6 +12,7 @@ typedef struct {
     Micros retain;    /* how long drained jobs are kept */
     int lanes;        /* how many lanes may take jobs at once; more than one is opened only under a large backlog */
     bool ordered;
+    bool spread; /* jobs may be slow: deal them over the lanes as soon as any waits */
 } SpoolLimits;
 
 /* Finds the lanes that are there and seals them. `work` is rung whenever more jobs can be read. */

@@ -11,6 +11,12 @@ Pool *pool_start(Queues *queues);
 /* Rolls back the batches that are running. */
 void pool_stop(Pool *pool);
 
+/*
+ * What the workers need done on a connection that is never stuck: finds the waiting jobs and callbacks that are due,
+ * stores flushed output, and drives webhooks. Control calls it, outside a transaction, whenever it wakes.
+ */
+bool pool_upkeep(Pool *pool, Pg *pg, Error *err);
+
 /* The categories that override the file's, or add to them. Copies them. */
 void pool_set_categories(Pool *pool, const CategoryConfig *overrides, size_t count);
 /* While held, no batch starts. */

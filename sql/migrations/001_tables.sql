@@ -67,18 +67,19 @@ create table weir.jobs (
     queue text not null,
     run_at timestamptz not null, -- for a job with a ttl, never past its expiry
     delayed boolean not null,    -- which count its rows are in: delayed, or else pending
-    first_row integer not null,  -- the number in the job of its first row, from 1
-    rows integer not null,
+    first_row integer not null,  -- the number in the job of the first row that is left, from 1
+    rows integer not null,       -- how many are left
+    next_offset integer not null default 0, -- where in the body they begin
     attempts integer not null,   -- used so far
     accepted_at timestamptz not null,
     options bytea not null,      -- as in a lane's record: a line name=value for each
     body bytea not null,         -- UTF-8
-    category text,               -- inherited from the job that enqueued it
+    category text not null default '', -- inherited from the job that enqueued it; empty for the queue's
     group_id uuid,
     sqlstate text,               -- why the last attempt failed
     detail text
 );
-create index on weir.jobs (queue, run_at, id);
+create index on weir.jobs (queue, category, run_at, id);
 create index on weir.jobs (job);
 create index on weir.jobs (group_id) where group_id is not null;
 
@@ -92,6 +93,7 @@ create table weir.outcomes (
     expired integer not null default 0,
     cancelled integer not null default 0,
     duplicate_of uuid,
+    key_hash uuid,
     name text,
     group_id uuid,
     callback text,
@@ -174,6 +176,7 @@ create table weir.queues (
     mode text not null,
     columns text[],       -- those that clients may set; null for all
     category text not null,
+    role name not null default current_user,
     seen_at timestamptz not null default now()
 );
 
@@ -201,8 +204,12 @@ create table weir.outputs (
     id bigint generated always as identity primary key,
     group_id uuid not null,
     job uuid not null,
+    "row" integer not null,
+    attempt integer not null,
+    number integer not null,
     line text not null,
-    flushed boolean not null
+    flushed boolean not null,
+    unique (job, "row", attempt, number) -- a row that is run again after a rollback repeats no flushed line
 );
 create index on weir.outputs (group_id, id);
 
@@ -211,8 +218,9 @@ create table weir.calls (
     id uuid primary key default gen_random_uuid(),
     callback text not null,
     queue text,    -- null for a group's callback
+    category text not null,
     job uuid,
-    group_id uuid,
+    group_id uuid, -- the group that waits for this call
     rows bytea,    -- a JSON array
     info jsonb not null,
     run_at timestamptz, -- null once it has failed for good
@@ -220,5 +228,5 @@ create table weir.calls (
     detail text,   -- why the last attempt failed
     created_at timestamptz not null default now()
 );
-create index on weir.calls (callback, run_at);
+create index on weir.calls (callback, category, run_at);
 create index on weir.calls (group_id) where group_id is not null;

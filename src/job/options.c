@@ -66,6 +66,11 @@ const Setting JOB_HIDDEN_SETTINGS[] = {
 
 static const Setting *const TABLES[] = {JOB_HIDDEN_SETTINGS, JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS};
 
+Micros backoff_after(Durations backoff, int64_t attempt)
+{
+    return backoff.count ? backoff.items[MIN((size_t)attempt, backoff.count) - 1] : 0;
+}
+
 void job_options_encode(const JobOptions *options, Buffer *out)
 {
     for (size_t i = 0; i < COUNT_OF(TABLES); i++)

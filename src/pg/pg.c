@@ -214,6 +214,13 @@ bool pg_commit(Pg *pg, Error *err)
                       error_set(err, ERROR_DATABASE, "PostgreSQL rolled the transaction back"));
 }
 
+void pg_rollback(Pg *pg)
+{
+    Error ignored;
+    if (pg_alive(pg) && pg_in_transaction(pg))
+        check(pg, pg_run(pg, "ROLLBACK", NULL, &ignored));
+}
+
 bool pg_copy_start(Pg *pg, const char *sql, Error *err)
 {
     return pg_run(pg, sql, NULL, err);
@@ -272,6 +279,11 @@ bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult *result), void
 int64_t pg_integer(const PGresult *result, int row, int column)
 {
     return strtoll(PQgetvalue(result, row, column), NULL, 10);
+}
+
+bool pg_flag(const PGresult *result, int row, int column)
+{
+    return *PQgetvalue(result, row, column) == 't';
 }
 
 Span pg_text(const PGresult *result, int row, int column)

@@ -1,0 +1,89 @@
+/* What a batch learns from the weir schema before it writes. All of it runs in the batch's transaction. */
+#pragma once
+
+#include "job/job.h"
+#include "pg/pg.h"
+
+typedef struct {
+    int64_t installation;
+    const char *queue, *target;
+    bool is_function;
+    LaneId lane; /* 0: the queue's waiting jobs */
+    const char *store;
+    const char *category;         /* that the batch runs in */
+    const char *waiting_category; /* of the waiting jobs that it takes and leaves: empty for the queue's own */
+    Micros lock_timeout;
+} BatchScope;
+
+typedef enum { OPENING_GO, OPENING_BUSY, OPENING_PAUSED, OPENING_FOREIGN } OpeningVerdict;
+
+typedef struct {
+    OpeningVerdict verdict;
+    Position position;       /* for a lane, unless busy or foreign */
+    const char *fingerprint; /* NULL: the target is missing */
+    bool has_orders;
+} Opening;
+
+/* Begins the transaction, and locks the lane. */
+bool ledger_open_batch(Pg *pg, const BatchScope *scope, Arena *arena, Opening *opening, Error *err);
+
+typedef struct {
+    uint64_t number;
+    Micros run_at; /* 0: cancel */
+} Order;
+typedef VECTOR(Order) Orders;
+
+/* For the jobs from `first` to before `end`, in order. */
+bool ledger_read_orders(Pg *pg, LaneId lane, uint64_t first, uint64_t end, Orders *orders, Error *err);
+
+/* A row of weir.jobs. */
+typedef struct {
+    int64_t id;
+    JobId job;
+    uint32_t first_row, rows, offset; /* what is left of it; first_row counts from 0 */
+    int64_t attempts;
+    Micros accepted_at;
+    Span options, body;
+    bool delayed;
+    const char *sqlstate; /* of its last attempt, or NULL */
+} Piece;
+
+typedef struct {
+    VECTOR(Piece) list;
+    bool more; /* others are due, for another worker */
+} Pieces;
+
+typedef struct {
+    int64_t rows, bytes, workers;
+} Share;
+
+bool ledger_take_due(Pg *pg, const BatchScope *scope, Share share, Arena *arena, Pieces *pieces, Error *err);
+
+typedef struct {
+    Uuid hash, job;
+    int64_t body_hash;
+    Micros accepted_at;
+    Uuid first_job; /* comes back: the earlier job that holds the key, or empty */
+    bool same_body; /* comes back */
+} Claim;
+
+Uuid ledger_key_hash(const char *queue, const char *key);
+int64_t ledger_body_hash(Span body);
+bool ledger_claim_keys(Pg *pg, const char *queue, Micros window, Claim *claims, size_t count, Error *err);
+
+typedef struct {
+    const char *id;
+    bool exists, ended, keeps_output; /* come back */
+} GroupFacts;
+
+bool ledger_read_groups(Pg *pg, GroupFacts *groups, size_t count, Error *err);
+
+/* The earliest waiting job of a queue and category, or the earliest call of a callback and category. */
+typedef struct {
+    bool is_call;
+    const char *name, *category;
+    Micros run_at;
+} DueWork;
+
+/* Needs no transaction. The texts last only for the call of `each`. */
+bool ledger_due_work(Pg *pg, void (*each)(void *context, const DueWork *work), void *context, Error *err);
