@@ -30,6 +30,8 @@ bool ledger_begin_calls(Pg *pg, Error *err);
 bool ledger_take_calls(Pg *pg, const CallChoice *choice, Arena *arena, Calls *calls, Error *err);
 /* Runs the callback's function, and deletes the call. */
 bool ledger_run_call(Pg *pg, const CallChoice *choice, Call *call, Error *err);
+/* A webhook holds up no group, because its receiver may be dead for days. Adds a call for each group that it frees. */
+bool ledger_unhold_groups(Pg *pg, const CallChoice *choice, Arena *arena, Calls *calls, Error *err);
 /* Takes due calls, and puts them off for as long as a delivery can take: if this process dies, they come due again. */
 bool ledger_lease_calls(Pg *pg, const CallChoice *choice, Arena *arena, Calls *calls, Error *err);
 bool ledger_drop_call(Pg *pg, const Call *call, Error *err);

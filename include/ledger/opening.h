@@ -22,6 +22,7 @@ typedef struct {
     Position position;       /* for a lane, unless busy or foreign */
     const char *fingerprint; /* NULL: the target is missing */
     bool has_orders;
+    int backend_pid; /* the server's own word: a pooler hides it from libpq */
 } Opening;
 
 /* Begins the transaction, and locks the lane. */

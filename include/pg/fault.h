@@ -16,5 +16,7 @@ typedef enum {
 Fault pg_fault(const Pg *pg, bool overran);
 /* `routine` is the function of the server that reported the error. Unlike the message, it is never translated. */
 Fault fault_of(const char *sqlstate, const char *routine, bool overran);
+/* A deadlock, a serialization failure or a cancel: once the transaction has given way, another may succeed at once. */
+bool fault_asks_for_rollback(const char *sqlstate);
 /* Whether such an error of the server or the table is a row's if it keeps to that row while others go through. */
 bool fault_may_keep_to_row(const char *sqlstate);

@@ -8,7 +8,8 @@ typedef struct Pool Pool;
 
 /* Opens at most db_connections - 1 connections: the other is control's. */
 Pool *pool_start(Queues *queues);
-/* Rolls back the batches that are running. */
+/* Rolls back the batches that are running, and starts no more. The other calls still work. */
+void pool_halt(Pool *pool);
 void pool_stop(Pool *pool);
 
 /*

@@ -45,11 +45,13 @@ create function weir.begin_batch(
     installation_id bigint, queue_name text, lane_id bigint, store_name text, target text, is_function boolean,
     lock_timeout_ms bigint, category text,
     out verdict text, out fingerprint text, out has_orders boolean,
-    out jobs bigint, out rows bigint, out bytes bigint, out next_row integer, out next_offset integer
+    out jobs bigint, out rows bigint, out bytes bigint, out next_row integer, out next_offset integer,
+    out backend_pid integer
 ) language plpgsql as $$
 begin
     perform weir.prepare_transaction(lock_timeout_ms), set_config('weir.job', ',0,,' || category, true),
             pg_advisory_xact_lock_shared(weir.queue_lock(queue_name));
+    backend_pid := pg_backend_pid();
     if not exists (select from weir.installation i where i.id = installation_id) then
         verdict := 'foreign';
         return;

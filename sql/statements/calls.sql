@@ -10,13 +10,19 @@ order by run_at limit $4 for update skip locked;
 -- name: RUN_CALL
 select weir.run_call($1, $2, $3);
 
+-- name: UNHOLD_GROUPS
+with freed as (
+    update weir.calls set group_id = null
+    where id in (select id from weir.calls where callback = $1 and group_id is not null for update skip locked)
+    returning info ->> 'group' as group_id)
+select distinct group_id from freed;
+
 -- name: LEASE_CALLS
--- A webhook holds no group, because its receiver may be dead for days.
 with due as (
     select id from weir.calls where callback = $1 and category = $2 and run_at <= weir.to_time($3)
     order by run_at limit $4 for update skip locked
 )
-update weir.calls c set run_at = weir.to_time($5), group_id = null from due where c.id = due.id
+update weir.calls c set run_at = weir.to_time($5) from due where c.id = due.id
 returning c.id, c.attempts, c.info ->> 'group', c.rows, c.info || jsonb_build_object('worker', $6::text),
           case when c.job is null then 'group.' else 'job.' end || (c.info ->> 'status'), weir.to_micros(c.created_at);
 

@@ -49,6 +49,16 @@ bool ledger_run_call(Pg *pg, const CallChoice *choice, Call *call, Error *err)
     return result;
 }
 
+bool ledger_unhold_groups(Pg *pg, const CallChoice *choice, Arena *arena, Calls *calls, Error *err)
+{
+    SCOPED(PgParams) params = {0};
+    pg_param_text(&params, choice->callback->name);
+    AUTO(PGresult) result = pg_query(pg, SQL_UNHOLD_GROUPS, &params, err);
+    for (int i = 0; i < PQntuples(result); i++)
+        VECTOR_PUSH(calls, (Call){.group = arena_copy(arena, pg_text(result, i, 0)).data});
+    return result;
+}
+
 bool ledger_lease_calls(Pg *pg, const CallChoice *choice, Arena *arena, Calls *calls, Error *err)
 {
     SCOPED(PgParams) params = {0};

@@ -18,8 +18,6 @@ sources += custom_target(
   command: [embed_script, 'files', '@OUTPUT@', '@INPUT@'],
   input: files(
     '../../sql/migrations/001_tables.sql',
-    '../../sql/migrations/002_describe.sql',
     '../../sql/migrations/003_batch.sql',
-    '../../sql/migrations/004_control.sql',
     '../../sql/migrations/005_functions.sql',
   ))

@@ -38,6 +38,7 @@ bool ledger_open_batch(Pg *pg, const BatchScope *scope, Arena *arena, Opening *o
         .position.mark = {pg_integer(result, 0, 3), pg_integer(result, 0, 4), pg_integer(result, 0, 5)},
         .position.row = (uint32_t)pg_integer(result, 0, 6),
         .position.offset = (uint32_t)pg_integer(result, 0, 7),
+        .backend_pid = (int)pg_integer(result, 0, 8),
     };
     return true;
 }

@@ -52,8 +52,13 @@ Fault pg_fault(const Pg *pg, bool overran)
                     PQresultErrorField(pg_failure(pg), PG_DIAG_SOURCE_FUNCTION), overran);
 }
 
+bool fault_asks_for_rollback(const char *sqlstate)
+{
+    return strncmp(sqlstate, "40", 2) == 0 || strcmp(sqlstate, "57014") == 0;
+}
+
 bool fault_may_keep_to_row(const char *sqlstate)
 {
-    /* A row that brings its own id passes a spent sequence, a small one fits a full disk, and a cancel hits any. */
-    return strcmp(sqlstate, "2200H") != 0 && strcmp(sqlstate, "53100") != 0 && strcmp(sqlstate, "57014") != 0;
+    /* A row that brings its own id passes a spent sequence, and a small one fits a full disk. */
+    return strcmp(sqlstate, "2200H") != 0 && strcmp(sqlstate, "53100") != 0 && !fault_asks_for_rollback(sqlstate);
 }

@@ -1,0 +1,24 @@
+/* Delivers webhooks, signed as Standard Webhooks says, from a thread of its own. */
+#pragma once
+
+#include "config/config.h"
+#include "util/mailbox.h"
+
+typedef struct Webhooks Webhooks;
+
+/* It and what it points to stay untouched until the letter comes back. */
+typedef struct {
+    Letter letter;
+    const CallbackConfig *callback;
+    const char *id; /* the same for each attempt */
+    Span body;
+    bool delivered; /* comes back: the receiver answered 2xx */
+    Error failure;  /* comes back otherwise */
+} Webhook;
+
+/* `done` is rung after letters have gone back. */
+Webhooks *webhooks_start(Bell *done);
+/* Returns those under way as not delivered. */
+void webhooks_stop(Webhooks *webhooks);
+/* Any thread. */
+void webhooks_send(Webhooks *webhooks, Webhook *webhook);

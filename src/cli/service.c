@@ -1,0 +1,223 @@
+#include "service.h"
+
+#include "reload.h"
+#include "util/system.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define TICK (200 * MILLISECOND)
+#define SHORT_TICK (10 * MILLISECOND)
+
+typedef struct {
+    const ConfigSource *source;
+    ServiceOptions options;
+    sigset_t signals;
+    FileWatch watch;
+    Queues *queues;
+    Pool *pool;
+    Control *control;
+    Server *server;
+    bool held;    /* by USR2 */
+    bool drains;  /* the stop writes the backlog first */
+} Service;
+
+/* Before any thread starts, so that all inherit the mask. */
+static void block_signals(sigset_t *signals)
+{
+    static const int HANDLED[] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR2, SIGCONT};
+    sigemptyset(signals);
+    for (size_t i = 0; i < COUNT_OF(HANDLED); i++)
+        sigaddset(signals, HANDLED[i]);
+    pthread_sigmask(SIG_BLOCK, signals, NULL);
+}
+
+/* Not positive if none came in time. */
+static int await_signal(const Service *service, Micros time)
+{
+    return sigtimedwait(&service->signals, NULL, &(struct timespec){time / SECOND, time % SECOND * 1000});
+}
+
+static bool asks_to_stop(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;
+}
+
+/* A worker tier for Redis queues keeps nothing on disk, so that any number can share a configuration. */
+static bool needs_data_dir(const Config *config, ServiceOptions options)
+{
+    VECTOR_EACH (queue, &config->queues)
+        if (queue->store == STORE_JOURNAL)
+            return true;
+    return options.front_end;
+}
+
+static bool start(Service *service, Error *err)
+{
+    const ServiceOptions *options = &service->options;
+    if (options->watch && !service->source->path)
+        return error_set(err, ERROR_USAGE, "--watch needs a file to watch: give --config FILE");
+    if (options->watch)
+        file_watch_changed(&service->watch, service->source->path);
+    AUTO(Config) config = config_load(service->source, err);
+    if (!config)
+        return false;
+    if (!config->queues.count && !service->source->path)
+        return error_set(err, ERROR_USAGE, "there is no queue: give --table NAME, or --config FILE");
+    VECTOR_EACH (queue, &config->queues)
+        if (options->no_workers && queue->store == STORE_MEMORY)
+            return error_set(err, ERROR_USAGE, "queue %s: with --no-workers nothing could write a memory store", queue->name);
+    log_configure(config->server.log_level, config->server.log_format);
+    system_raise_file_limit();
+    service->queues = queues_open(config, needs_data_dir(config, *options), err);
+    if (!service->queues)
+        return false;
+    log_info("weir %s is starting, as %s", WEIR_VERSION, queues_process(service->queues));
+    service->pool = options->no_workers ? NULL : pool_start(service->queues);
+    service->control = control_start(service->queues, service->pool);
+    if (options->front_end)
+        service->server = server_start(service->queues, service->control, err);
+    return service->server || !options->front_end;
+}
+
+static void hold_workers(Service *service, bool held)
+{
+    if (!service->pool || held == service->held)
+        return;
+    service->held = held;
+    pool_hold(service->pool, held);
+    log_info("%s", held ? "the workers are paused; SIGCONT resumes them" : "the workers are resumed");
+}
+
+static bool is_past_max_memory(const Service *service)
+{
+    AUTO(Config) config = queues_config(service->queues);
+    return config->server.max_memory && system_memory_used() > config->server.max_memory;
+}
+
+static ExitStatus run(Service *service)
+{
+    const ServiceOptions *options = &service->options;
+    for (;;) {
+        int signal = await_signal(service, options->stop_when_empty ? SHORT_TICK : TICK);
+        if (asks_to_stop(signal)) {
+            log_info("stopping on SIG%s", sigabbrev_np(signal));
+            service->drains = true;
+            return EXIT_DONE;
+        }
+        if (signal == SIGUSR2 || signal == SIGCONT)
+            hold_workers(service, signal == SIGUSR2);
+        if (signal == SIGHUP || (options->watch && file_watch_changed(&service->watch, service->source->path)))
+            reload_configuration(service->source, service->queues, service->server);
+        if (is_past_max_memory(service)) {
+            log_warning("stopping: max_memory is reached");
+            service->drains = true;
+            return EXIT_MAX_MEMORY;
+        }
+        if (!options->front_end && pool_restarts(service->pool)) {
+            log_info("stopping, for the supervisor to start the workers again");
+            return EXIT_DONE;
+        }
+        if (options->stop_when_empty && control_has_looked(service->control) && pool_is_empty(service->pool)) {
+            log_info("stopping: nothing is left that can be written now");
+            return EXIT_DONE;
+        }
+    }
+}
+
+static uint64_t rows_left(Queue *queue, StoreKind store)
+{
+    LaneInfos lanes = {0};
+    uint64_t rows = 0;
+    if (queue_spool(queue, store))
+        spool_lanes(queue_spool(queue, store), &lanes);
+    VECTOR_EACH (lane, &lanes)
+        rows += lane->tail.rows - MIN(lane->tail.rows, lane->position.mark.rows + lane->position.row);
+    VECTOR_FREE(&lanes);
+    return rows;
+}
+
+/* Redis queues have no end while other processes post, and other workers can go on with them. */
+static bool has_own_backlog(const Service *service)
+{
+    for (size_t i = 0; i < queues_count(service->queues); i++) {
+        Queue *queue = queues_at(service->queues, i);
+        AUTO(QueueView) view = queue_view(queue);
+        bool writable = view->settings && !queue_is_paused(queue) && !queue_has_obstacle(queue, OBSTACLE_RECOVERY);
+        if (writable && rows_left(queue, STORE_JOURNAL) + rows_left(queue, STORE_MEMORY))
+            return true;
+    }
+    return false;
+}
+
+/* Writes the backlog and lets the batches end, for up to drain_timeout or until a second signal. */
+static void drain(Service *service)
+{
+    AUTO(Config) config = queues_config(service->queues);
+    Micros deadline = clock_steady() + config->server.drain_timeout;
+    while (clock_steady() < deadline) {
+        if (!service->drains || service->held || !has_own_backlog(service)) {
+            pool_hold(service->pool, true);
+            if (pool_is_resting(service->pool))
+                return;
+        } else {
+            pool_hold(service->pool, false);
+        }
+        if (asks_to_stop(await_signal(service, SHORT_TICK)))
+            return;
+    }
+}
+
+static void report_backlog(const Service *service)
+{
+    static const char *const FATES[STORE_KINDS] = {
+        [STORE_JOURNAL] = "stay in the journal, to be written after the next start",
+        [STORE_MEMORY] = "were only in memory, and are lost",
+        [STORE_REDIS] = "stay in Redis",
+    };
+    bool any = false;
+    for (size_t i = 0; i < queues_count(service->queues); i++)
+        for (StoreKind store = 0; store < STORE_KINDS; store++) {
+            Queue *queue = queues_at(service->queues, i);
+            uint64_t rows = rows_left(queue, store);
+            if (rows)
+                log_warning("queue %s: %" PRIu64 " pending rows %s", queue_name(queue), rows, FATES[store]);
+            any = any || rows;
+        }
+    log_info("stopped%s", any ? "" : ", with no rows pending");
+}
+
+static void stop(Service *service, bool ran)
+{
+    if (service->server)
+        server_refuse(service->server);
+    if (service->pool && ran)
+        drain(service);
+    if (service->control)
+        control_hurry(service->control);
+    if (service->server)
+        server_stop(service->server);
+    if (service->pool)
+        pool_halt(service->pool);
+    if (service->control)
+        control_stop(service->control);
+    if (service->pool)
+        pool_stop(service->pool);
+    if (ran)
+        report_backlog(service);
+    if (service->queues)
+        queues_close(service->queues);
+    file_watch_free(&service->watch);
+}
+
+ExitStatus service_run(const ConfigSource *source, ServiceOptions options)
+{
+    Service service = {source, options};
+    Error err;
+    block_signals(&service.signals);
+    bool started = start(&service, &err);
+    ExitStatus status = started ? run(&service) : command_fail(&err);
+    stop(&service, started);
+    return status;
+}

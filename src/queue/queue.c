@@ -1,0 +1,246 @@
+#include "private.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+struct Queue {
+    char *name;
+    Stores *stores;
+    Bell *work;
+    _Atomic(Spool *) spools[STORE_KINDS];
+    _Atomic uint64_t version;
+    atomic_bool paused;
+    atomic_int waiters, workers;
+    _Atomic int64_t dropped;
+
+    pthread_mutex_t note_lock; /* held while the table's description is saved */
+    pthread_mutex_t lock;
+    QueueView *view;          /* under lock */
+    char *reasons[OBSTACLES]; /* under lock */
+};
+
+typedef struct {
+    char text[32];
+} NoteName;
+
+static NoteName table_note(const Queue *queue)
+{
+    NoteName name;
+    snprintf(name.text, sizeof name.text, "table-%016" PRIx64, XXH3_64bits(queue->name, strlen(queue->name)));
+    return name;
+}
+
+Queue *queue_new(const char *name, Stores *stores, Bell *work)
+{
+    Queue *queue = NEW(Queue);
+    *queue = (Queue){.name = memory_strdup(name), .stores = stores, .work = work, .workers = 1};
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_mutex_init(&queue->note_lock, NULL);
+    return queue;
+}
+
+void queue_free(Queue *queue)
+{
+    for (int kind = 0; kind < STORE_KINDS; kind++)
+        if (queue->spools[kind])
+            spool_close(queue->spools[kind]);
+    for (int obstacle = 0; obstacle < OBSTACLES; obstacle++)
+        free(queue->reasons[obstacle]);
+    if (queue->view)
+        queue_view_unref(queue->view);
+    pthread_mutex_destroy(&queue->lock);
+    pthread_mutex_destroy(&queue->note_lock);
+    free(queue->name);
+    free(queue);
+}
+
+const char *queue_name(const Queue *queue)
+{
+    return queue->name;
+}
+
+QueueView *queue_view(Queue *queue)
+{
+    LOCKED(&queue->lock);
+    queue->view->references++;
+    return queue->view;
+}
+
+void queue_view_unref(QueueView *view)
+{
+    if (--view->references)
+        return;
+    if (view->table)
+        table_unref(view->table);
+    config_unref(view->config);
+    free(view);
+}
+
+uint64_t queue_version(const Queue *queue)
+{
+    return queue->version;
+}
+
+/* Under lock. Returns the view that it replaces. */
+static QueueView *replace_view(Queue *queue, Config *config, Table *table)
+{
+    QueueView *old = queue->view;
+    queue->view = NEW(QueueView);
+    *queue->view = (QueueView){config_ref(config), config_queue(config, queue->name), table ? table_ref(table) : NULL,
+                               queue->version + 1, 1};
+    queue->version++;
+    return old;
+}
+
+static SpoolLimits limits_of(const Queue *queue, const Config *config, StoreKind kind)
+{
+    const QueueConfig *settings = config_queue(config, queue->name);
+    return (SpoolLimits){
+        .capacity = settings ? settings->capacity : INT64_MAX / 2,
+        .retain = kind == STORE_MEMORY ? 0 : config->server.retain,
+        .lanes = settings && !settings->ordered ? queue->workers : 1,
+        .ordered = settings && settings->ordered,
+        .spread = settings && settings->function,
+    };
+}
+
+static void update_limits(Queue *queue)
+{
+    LOCKED(&queue->lock);
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue->spools[kind])
+            spool_set_limits(queue->spools[kind], limits_of(queue, queue->view->config, kind));
+}
+
+bool queue_open_spool(Queue *queue, const Config *config, StoreKind kind, Error *err)
+{
+    if (!queue->spools[kind])
+        queue->spools[kind] =
+            spool_open(queue->stores, kind, queue->name, limits_of(queue, config, kind), queue->work, err);
+    return queue->spools[kind] || error_prefix(err, "queue %s", queue->name);
+}
+
+Spool *queue_spool(Queue *queue, StoreKind kind)
+{
+    return queue->spools[kind];
+}
+
+/* The description that is known, from memory or else the data directory, if it still serves the settings. */
+static Table *recall_table(Queue *queue, const QueueConfig *settings)
+{
+    SCOPED(Buffer) note = {0};
+    AUTO(QueueView) view = queue->version ? queue_view(queue) : NULL;
+    Error ignored;
+    if (view && view->table)
+        buffer_add(&note, table_text(view->table));
+    else if (!stores_load_note(queue->stores, table_note(queue).text, &note))
+        return NULL;
+    AUTO(Table) table = table_parse(buffer_span(&note), settings, &ignored);
+    return table && table_suits(table, settings, &ignored) ? TAKE(table) : NULL;
+}
+
+void queue_configure(Queue *queue, Config *config)
+{
+    const QueueConfig *settings = config_queue(config, queue->name);
+    AUTO(Table) table = settings ? recall_table(queue, settings) : NULL;
+    pthread_mutex_lock(&queue->lock);
+    QueueView *old = replace_view(queue, config, table);
+    pthread_mutex_unlock(&queue->lock);
+    if (old)
+        queue_view_unref(old);
+    update_limits(queue);
+}
+
+void queue_set_table(Queue *queue, const QueueView *view, Table *table)
+{
+    AUTO(QueueView) old = NULL;
+    pthread_mutex_lock(&queue->lock);
+    const Table *known = queue->view->table;
+    if (queue->view->settings == view->settings && !(known && span_equal(table_text(known), table_text(table))))
+        old = replace_view(queue, view->config, table);
+    pthread_mutex_unlock(&queue->lock);
+    if (!old)
+        return;
+    bell_ring(queue->work);
+
+    LOCKED(&queue->note_lock);
+    Error err;
+    if (!stores_save_note(queue->stores, table_note(queue).text, table_text(table), &err))
+        log_warning("queue %s: cannot keep the description of its table: %s", queue->name, err.message);
+}
+
+void queue_set_obstacle(Queue *queue, Obstacle obstacle, const char *reason)
+{
+    pthread_mutex_lock(&queue->lock);
+    AUTO(char) old = queue->reasons[obstacle];
+    queue->reasons[obstacle] = reason ? memory_strdup(reason) : NULL;
+    bool clear = true;
+    for (int i = 0; i < OBSTACLES; i++)
+        clear = clear && !queue->reasons[i];
+    pthread_mutex_unlock(&queue->lock);
+
+    if (span_equal(span_of(old), span_of(reason)))
+        return;
+    if (reason && obstacle != OBSTACLE_BATCH) /* the worker logs that one, without what may quote a row */
+        log_warning("queue %s is blocked: %s", queue->name, reason);
+    if (clear)
+        log_info("queue %s is running again", queue->name);
+    if (!reason)
+        bell_ring(queue->work);
+}
+
+bool queue_has_obstacle(Queue *queue, Obstacle obstacle)
+{
+    LOCKED(&queue->lock);
+    return queue->reasons[obstacle];
+}
+
+bool queue_reason(Queue *queue, Buffer *out)
+{
+    LOCKED(&queue->lock);
+    for (int i = 0; i < OBSTACLES; i++)
+        if (queue->reasons[i]) {
+            buffer_add_text(out, queue->reasons[i]);
+            return true;
+        }
+    return false;
+}
+
+void queue_set_paused(Queue *queue, bool paused)
+{
+    if (atomic_exchange(&queue->paused, paused) && !paused)
+        bell_ring(queue->work);
+}
+
+bool queue_is_paused(const Queue *queue)
+{
+    return queue->paused;
+}
+
+void queue_add_dropped(Queue *queue, int64_t rows)
+{
+    queue->dropped += rows;
+}
+
+int64_t queue_dropped(const Queue *queue)
+{
+    return queue->dropped;
+}
+
+void queue_add_waiters(Queue *queue, int change)
+{
+    if (atomic_fetch_add(&queue->waiters, change) == 0)
+        bell_ring(queue->work);
+}
+
+bool queue_has_waiters(const Queue *queue)
+{
+    return queue->waiters > 0;
+}
+
+void queue_set_workers(Queue *queue, int workers)
+{
+    if (atomic_exchange(&queue->workers, workers) != workers)
+        update_limits(queue);
+}

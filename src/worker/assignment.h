@@ -1,0 +1,46 @@
+/* What the scheduler asks of a worker, and what the worker reports. */
+#pragma once
+
+#include "queue/queues.h"
+
+enum { NAME_SIZE = 128 };
+typedef struct {
+    char text[NAME_SIZE];
+} Name;
+
+typedef enum { WORK_LANE, WORK_WAITING_JOBS, WORK_CALLS } WorkKind;
+
+typedef struct {
+    WorkKind kind;
+    Name category; /* that it runs in */
+    Queue *queue;  /* NULL for calls */
+    StoreKind store;
+    LaneInfo lane;          /* id 0 unless WORK_LANE */
+    Name waiting_category;  /* of the waiting jobs or the calls, as the database has it */
+    Name callback;
+    int64_t workers; /* that may share the waiting jobs */
+    int64_t stride;  /* rows that one statement can write in good time; 0: not known */
+} Assignment;
+
+typedef enum {
+    END_COMMITTED,
+    END_NOTHING,   /* there was nothing to do after all */
+    END_BUSY,      /* another transaction has the lane */
+    END_AGAIN,     /* rolled back; try again soon */
+    END_OBSTRUCTED /* `error` is in the way, though what came before it may be committed */
+} Ending;
+
+typedef struct {
+    Ending ending;
+    Error error;
+    int64_t jobs, rows; /* committed */
+    int64_t stride;
+    bool leaves_work; /* there may be new waiting jobs or calls */
+} Report;
+
+/* A batch stops at the first chance after this, and commits what it has. */
+#define BATCH_TIME_BUDGET SECOND
+/* More than 64 subtransactions slow the whole server. */
+enum { MOST_SAVEPOINTS = 50 };
+/* How long past its own timeouts a statement may stay unanswered. */
+#define PATIENCE_MARGIN (10 * SECOND)

@@ -1,0 +1,42 @@
+#include "lanes.h"
+
+/* A position that PostgreSQL has not confirmed may hide jobs. */
+static bool has_work(const LaneInfo *lane)
+{
+    return lane->position.mark.jobs < lane->tail.jobs || (!lane->confirmed && lane->oldest.jobs < lane->tail.jobs);
+}
+
+static bool waits_for_earlier(const LaneInfos *lanes, const LaneInfo *lane)
+{
+    for (const LaneInfo *earlier = lanes->items; earlier < lane; earlier++)
+        if (has_work(earlier) && strcmp(earlier->place, lane->place) == 0)
+            return true;
+    return false;
+}
+
+void lanes_find_ready(Queue *queue, const QueueConfig *settings, ReadyLanes *ready)
+{
+    ready->list.count = 0;
+    bool earlier_store_has_work = false;
+    for (int step = 1; step <= STORE_KINDS && !(settings->ordered && earlier_store_has_work); step++) {
+        StoreKind store = (settings->store + step) % STORE_KINDS; /* the one in use comes last */
+        Spool *spool = queue_spool(queue, store);
+        ready->scratch.count = 0;
+        if (spool)
+            spool_lanes(spool, &ready->scratch);
+        VECTOR_EACH (lane, &ready->scratch) {
+            if (!has_work(lane))
+                continue;
+            earlier_store_has_work = true;
+            bool readable = !lane->confirmed || lane->position.mark.jobs >= lane->oldest.jobs;
+            if (readable && !(settings->ordered && waits_for_earlier(&ready->scratch, lane)))
+                VECTOR_PUSH(&ready->list, (ReadyLane){*lane, store});
+        }
+    }
+}
+
+void ready_lanes_free(ReadyLanes *ready)
+{
+    VECTOR_FREE(&ready->list);
+    VECTOR_FREE(&ready->scratch);
+}

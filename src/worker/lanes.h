@@ -1,0 +1,18 @@
+/* Which of a queue's lanes have work that may start, in what order. */
+#pragma once
+
+#include "queue/queue.h"
+
+typedef struct {
+    LaneInfo info;
+    StoreKind store;
+} ReadyLane;
+
+typedef struct {
+    VECTOR(ReadyLane) list;
+    LaneInfos scratch;
+} ReadyLanes;
+
+/* Replaces the list. Of an ordered queue, it leaves out the lanes that wait for an earlier one. */
+void lanes_find_ready(Queue *queue, const QueueConfig *settings, ReadyLanes *ready);
+void ready_lanes_free(ReadyLanes *ready);

@@ -1,0 +1,325 @@
+/* Every source of work, a lane or an entry of the agenda, has a turn. The queue that has waited longest goes first. */
+#include "schedule.h"
+
+#include "categories.h"
+#include "lanes.h"
+
+/* After a batch of many jobs the next waits a little, because a batch costs as much as a few hundred rows. */
+#define LINGER_FOR_EACH_JOB ((Micros)100)
+#define LONGEST_LINGER (20 * MILLISECOND)
+#define BUSY_PAUSE (50 * MILLISECOND)
+#define FIRST_RETRY (10 * MILLISECOND)
+#define LONGEST_RETRY SECOND
+
+typedef struct {
+    uint64_t last;     /* the number of its latest turn */
+    Micros not_before; /* steady */
+    int failures;      /* in a row */
+    int64_t active;
+} Turn;
+
+typedef struct {
+    LaneId id;
+    Turn turn;
+    Micros linger_until;
+} LaneTurn;
+
+typedef struct {
+    Turn turn;
+    int64_t stride;
+    VECTOR(LaneTurn) lanes; /* those that have work */
+} Track;
+
+/* Waiting jobs of one queue and category, or calls of one callback and category. */
+typedef struct {
+    bool is_call;
+    Name name, category;
+    Micros run_at; /* wall; NEVER once handed out */
+    Turn turn;
+} AgendaEntry;
+
+struct Schedule {
+    Queues *queues;
+    size_t slots;
+    uint64_t config_version, turns;
+    Categories categories;
+    VECTOR(Track) tracks; /* by the queue's index */
+    VECTOR(AgendaEntry) agenda;
+    ReadyLanes ready;
+};
+
+/* One look over all the work. */
+typedef struct {
+    Micros now, wall, wake;
+    bool any_work, found;
+    Assignment best;
+    Turn *queue_turn, *own_turn;
+    AgendaEntry *entry;
+} Search;
+
+Schedule *schedule_new(Queues *queues)
+{
+    AUTO(Config) config = queues_config(queues);
+    Schedule *schedule = NEW(Schedule);
+    schedule->queues = queues;
+    schedule->slots = (size_t)config->server.db_connections - 1;
+    return schedule;
+}
+
+void schedule_free(Schedule *schedule)
+{
+    VECTOR_EACH (track, &schedule->tracks)
+        VECTOR_FREE(&track->lanes);
+    VECTOR_FREE(&schedule->tracks);
+    VECTOR_FREE(&schedule->agenda);
+    categories_free(&schedule->categories);
+    ready_lanes_free(&schedule->ready);
+    free(schedule);
+}
+
+size_t schedule_slots(const Schedule *schedule)
+{
+    return schedule->slots;
+}
+
+void schedule_set_categories(Schedule *schedule, const CategoryConfig *overrides, size_t count)
+{
+    categories_override(&schedule->categories, overrides, count);
+    schedule->config_version = 0;
+}
+
+static AgendaEntry *find_entry(Schedule *schedule, bool is_call, const char *name, const char *category)
+{
+    VECTOR_EACH (entry, &schedule->agenda)
+        if (entry->is_call == is_call && !strcmp(entry->name.text, name) && !strcmp(entry->category.text, category))
+            return entry;
+    VECTOR_PUSH(&schedule->agenda, (AgendaEntry){is_call, name_of(name), name_of(category), NEVER});
+    return VECTOR_LAST(&schedule->agenda);
+}
+
+bool schedule_note_due(Schedule *schedule, const DueWork *work)
+{
+    AgendaEntry *entry = find_entry(schedule, work->is_call, work->name, work->category);
+    bool earlier = work->run_at < entry->run_at;
+    entry->run_at = MIN(entry->run_at, work->run_at);
+    return earlier;
+}
+
+static LaneTurn *find_lane(Track *track, LaneId id)
+{
+    VECTOR_EACH (lane, &track->lanes)
+        if (lane->id == id)
+            return lane;
+    VECTOR_PUSH(&track->lanes, (LaneTurn){id});
+    return VECTOR_LAST(&track->lanes);
+}
+
+/* Gives each ready lane a turn, and forgets the lanes that have been quiet. */
+static void update_lanes(Track *track, const ReadyLanes *ready, Micros now)
+{
+    for (size_t i = track->lanes.count; i-- > 0;) {
+        const LaneTurn *lane = &track->lanes.items[i];
+        bool needed = lane->turn.active || lane->linger_until > now;
+        VECTOR_EACH (other, &ready->list)
+            needed = needed || other->info.id == lane->id;
+        if (!needed)
+            VECTOR_REMOVE(&track->lanes, i);
+    }
+    VECTOR_EACH (lane, &ready->list)
+        find_lane(track, lane->info.id);
+}
+
+/* Whether work with these turns may start now, and comes before the best so far. If so the caller fills in `best`. */
+static bool offer(Schedule *schedule, Search *search, const Category *category, Turn *queue_turn, Turn *own_turn,
+                  Micros not_before)
+{
+    not_before = MAX(not_before, MAX(queue_turn->not_before, own_turn->not_before));
+    if (not_before > search->now) {
+        search->wake = MIN(search->wake, not_before);
+        return false;
+    }
+    bool earlier = !search->found || queue_turn->last < search->queue_turn->last ||
+                   (queue_turn == search->queue_turn && own_turn->last < search->own_turn->last);
+    if (!earlier || !categories_have_room(&schedule->categories, category, schedule->slots))
+        return false;
+    search->found = true;
+    search->queue_turn = queue_turn;
+    search->own_turn = own_turn;
+    search->entry = NULL;
+    return true;
+}
+
+static bool is_due(const AgendaEntry *entry, Search *search)
+{
+    if (entry->run_at > search->wall && entry->run_at != NEVER)
+        search->wake = MIN(search->wake, search->now + entry->run_at - search->wall);
+    return entry->run_at <= search->wall;
+}
+
+static Category *live_category(Schedule *schedule, const char *name, Category *otherwise)
+{
+    Category *category = categories_find(&schedule->categories, name);
+    return category && category->exists ? category : otherwise;
+}
+
+static Category *queue_category(Schedule *schedule, Queue *queue, const QueueConfig *settings)
+{
+    Category *category = live_category(schedule, settings->category, NULL);
+    if (!category == queue_has_obstacle(queue, OBSTACLE_CATEGORY))
+        return category;
+    Error why;
+    error_set(&why, ERROR_USAGE, "there is no category %s; add [category %s] to the file, or PUT /v1/categories/%s",
+              settings->category, settings->category, settings->category);
+    queue_set_obstacle(queue, OBSTACLE_CATEGORY, category ? NULL : why.message);
+    return category;
+}
+
+/* Returns whether the queue has any work. */
+static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track *track, const QueueConfig *settings,
+                        Category *category)
+{
+    int64_t workers = category_workers(category, settings);
+    bool has_room = track->turn.active < workers;
+    lanes_find_ready(queue, settings, &schedule->ready);
+    update_lanes(track, &schedule->ready, search->now);
+    VECTOR_EACH (ready, &schedule->ready.list) {
+        LaneTurn *lane = find_lane(track, ready->info.id);
+        bool full = ready->info.tail.rows - ready->info.position.mark.rows >= (uint64_t)settings->batch_rows;
+        Micros linger = full || queue_has_waiters(queue) ? 0 : lane->linger_until;
+        if (has_room && !lane->turn.active && offer(schedule, search, category, &track->turn, &lane->turn, linger))
+            search->best = (Assignment){WORK_LANE, category->name, queue, ready->store, ready->info,
+                                        .stride = track->stride};
+    }
+    bool any_work = schedule->ready.list.count || track->turn.active;
+    VECTOR_EACH (entry, &schedule->agenda) {
+        if (entry->is_call || strcmp(entry->name.text, settings->name) != 0 || !is_due(entry, search))
+            continue;
+        any_work = true;
+        const Category *inherited = live_category(schedule, entry->category.text, category);
+        int64_t sharers = settings->ordered ? 1 : category_workers(inherited, settings);
+        if ((inherited != category || has_room) && entry->turn.active < sharers &&
+            offer(schedule, search, inherited, &track->turn, &entry->turn, 0)) {
+            search->best = (Assignment){WORK_WAITING_JOBS, inherited->name, queue, .waiting_category = entry->category,
+                                        .workers = sharers - entry->turn.active, .stride = track->stride};
+            search->entry = entry;
+        }
+    }
+    return any_work;
+}
+
+static void search_queue(Schedule *schedule, Search *search, size_t index)
+{
+    Queue *queue = queues_at(schedule->queues, index);
+    AUTO(QueueView) view = queue_view(queue);
+    Category *category = view->settings ? queue_category(schedule, queue, view->settings) : NULL;
+    if (!category)
+        return;
+    queue_set_workers(queue, (int)MIN(MIN(category_workers(category, view->settings), (int64_t)schedule->slots),
+                                      category->limits.max_active_workers));
+    if (queue_is_paused(queue) || queue_has_obstacle(queue, OBSTACLE_RECOVERY))
+        return;
+    if (offer_queue(schedule, search, queue, &schedule->tracks.items[index], view->settings, category))
+        search->any_work = true;
+    else if (queue_has_obstacle(queue, OBSTACLE_BATCH))
+        queue_set_obstacle(queue, OBSTACLE_BATCH, NULL);
+}
+
+static void search_calls(Schedule *schedule, Search *search)
+{
+    VECTOR_EACH (entry, &schedule->agenda) {
+        if (!entry->is_call || !is_due(entry, search))
+            continue;
+        search->any_work = true;
+        const Category *category = live_category(schedule, entry->category.text, live_category(schedule, "SQL", NULL));
+        if (!entry->turn.active && offer(schedule, search, category, &entry->turn, &entry->turn, 0)) {
+            search->best =
+                (Assignment){WORK_CALLS, category->name, .waiting_category = entry->category, .callback = entry->name};
+            search->entry = entry;
+        }
+    }
+}
+
+static void search_all(Schedule *schedule, Search *search)
+{
+    uint64_t version = queues_config_version(schedule->queues);
+    if (version != schedule->config_version) {
+        AUTO(Config) config = queues_config(schedule->queues);
+        categories_configure(&schedule->categories, config);
+        schedule->config_version = version;
+    }
+    while (schedule->tracks.count < queues_count(schedule->queues))
+        VECTOR_PUSH(&schedule->tracks, (Track){0});
+    *search = (Search){clock_steady(), clock_wall(), NEVER};
+    for (size_t i = 0; i < schedule->tracks.count; i++)
+        search_queue(schedule, search, i);
+    search_calls(schedule, search);
+}
+
+bool schedule_next(Schedule *schedule, Assignment *assignment, Micros *wake)
+{
+    Search search;
+    search_all(schedule, &search);
+    *wake = MIN(*wake, search.wake);
+    if (!search.found)
+        return false;
+    *assignment = search.best;
+    search.queue_turn->last = search.own_turn->last = ++schedule->turns;
+    search.queue_turn->active++;
+    search.own_turn->active += search.own_turn != search.queue_turn;
+    categories_find(&schedule->categories, assignment->category.text)->active++;
+    if (search.entry)
+        search.entry->run_at = NEVER;
+    return true;
+}
+
+bool schedule_has_work(Schedule *schedule)
+{
+    Search search;
+    search_all(schedule, &search);
+    return search.any_work;
+}
+
+static void end_turn(Turn *turn, Ending ending, Micros now)
+{
+    turn->active--;
+    turn->failures = ending == END_AGAIN || ending == END_OBSTRUCTED ? MIN(turn->failures + 1, 16) : 0;
+    if (turn->failures)
+        turn->not_before = now + MIN(FIRST_RETRY << (turn->failures - 1), LONGEST_RETRY);
+    else if (ending == END_BUSY || ending == END_NOTHING)
+        turn->not_before = now + (ending == END_BUSY ? BUSY_PAUSE : MILLISECOND);
+}
+
+static Track *find_track(Schedule *schedule, const Queue *queue)
+{
+    size_t index = 0;
+    while (queues_at(schedule->queues, index) != queue)
+        index++;
+    return &schedule->tracks.items[index];
+}
+
+void schedule_finish(Schedule *schedule, const Assignment *assignment, const Report *report)
+{
+    Micros now = clock_steady();
+    categories_find(&schedule->categories, assignment->category.text)->active--;
+    if (assignment->kind != WORK_LANE) {
+        bool is_call = assignment->kind == WORK_CALLS;
+        AgendaEntry *entry = find_entry(schedule, is_call, is_call ? assignment->callback.text : queue_name(assignment->queue),
+                                        assignment->waiting_category.text);
+        end_turn(&entry->turn, report->ending, now);
+        if (report->ending != END_COMMITTED && report->ending != END_NOTHING)
+            entry->run_at = 0;
+    }
+    if (!assignment->queue)
+        return;
+    Track *track = find_track(schedule, assignment->queue);
+    AUTO(QueueView) view = queue_view(assignment->queue);
+    track->turn.active--;
+    track->stride = report->stride;
+    if (view->settings && report->rows)
+        track->turn.not_before = now + view->settings->rest;
+    if (assignment->kind == WORK_LANE) {
+        LaneTurn *lane = find_lane(track, assignment->lane.id);
+        end_turn(&lane->turn, report->ending, now);
+        lane->linger_until = now + MIN((report->jobs - 1) * LINGER_FOR_EACH_JOB, LONGEST_LINGER);
+    }
+}

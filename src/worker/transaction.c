@@ -1,0 +1,217 @@
+#include "transaction.h"
+
+#include "metrics/metrics.h"
+#include "pg/fault.h"
+
+enum { MOST_BATCH_BYTES = 16 << 20 };
+/* How far past a job's ttl a commit may come before the batch is done again without it. */
+#define EXPIRY_SLACK (50 * MILLISECOND)
+
+static const char *const STORE_NAMES[STORE_KINDS] = {"journal", "memory", "redis"};
+
+Batch *batch_new(BatchHooks hooks)
+{
+    Batch *batch = NEW(Batch);
+    batch->hooks = hooks;
+    batch->decoder = decoder_new();
+    batch->transcript = transcript_new(hooks.on_flush, hooks.context);
+    return batch;
+}
+
+/* Takes the reference. */
+static void use_view(Batch *batch, QueueView *view)
+{
+    if (view != batch->view) {
+        if (batch->binder)
+            binder_free(batch->binder);
+        if (batch->sink)
+            sink_free(batch->sink);
+        bool usable = view && view->settings && view->table;
+        batch->binder = usable ? binder_new(view->table, view->settings) : NULL;
+        batch->sink = usable && !view->settings->function ? sink_new(view->table, view->settings) : NULL;
+    }
+    if (batch->view)
+        queue_view_unref(batch->view);
+    batch->view = view;
+    batch->settings = view ? view->settings : NULL;
+}
+
+void batch_free(Batch *batch)
+{
+    use_view(batch, NULL);
+    decoder_free(batch->decoder);
+    transcript_free(batch->transcript);
+    jobs_free(&batch->jobs);
+    arena_free(&batch->arena);
+    VECTOR_FREE(&batch->pieces.list);
+    VECTOR_FREE(&batch->parts);
+    VECTOR_FREE(&batch->items);
+    VECTOR_FREE(&batch->candidates);
+    VECTOR_FREE(&batch->candidate_items);
+    free(batch);
+}
+
+static void forget_rows(Batch *batch)
+{
+    arena_reset(&batch->arena);
+    transcript_clear(batch->transcript);
+    if (batch->binder)
+        binder_reset(batch->binder);
+    batch->jobs.list.count = batch->pieces.list.count = batch->parts.count = batch->items.count = 0;
+    batch->candidates.count = batch->candidate_items.count = 0;
+    batch->written = batch->skipped = 0;
+    batch->doomed = false;
+    batch->no_target.kind = ERROR_NONE;
+}
+
+/* For an error that ends the transaction. */
+static Ending ending_of(const Batch *batch, const Error *err)
+{
+    bool passing = !pg_alive(batch->pg) || fault_asks_for_rollback(err->sqlstate);
+    return err->kind == ERROR_DATABASE && passing ? END_AGAIN : END_OBSTRUCTED;
+}
+
+/* False if the batch must begin again, with a newer view. A target that is missing or unsuitable sets `no_target`. */
+static bool check_target(Batch *batch)
+{
+    const Table *known = batch->view->table;
+    const char *fingerprint = batch->opening.fingerprint;
+    if (known && fingerprint && strcmp(table_fingerprint(known), fingerprint) == 0)
+        return true;
+    AUTO(Table) table = table_describe(batch->pg, batch->settings, &batch->no_target);
+    if (!table || !table_suits(table, batch->settings, &batch->no_target))
+        return true;
+    queue_set_table(batch->assignment.queue, batch->view, table);
+    return false;
+}
+
+static bool fetch_jobs(Batch *batch, Error *err)
+{
+    const Assignment *assignment = &batch->assignment;
+    if (assignment->kind == WORK_WAITING_JOBS) {
+        Share share = {batch->settings->batch_rows, MOST_BATCH_BYTES, assignment->workers};
+        if (!ledger_take_due(batch->pg, &batch->scope, share, &batch->arena, &batch->pieces, err))
+            return false;
+        if (batch->pieces.more)
+            batch->hooks.on_more_due(batch->hooks.context, assignment);
+        return true;
+    }
+    Position from = batch->opening.position;
+    if (spool_read(queue_spool(assignment->queue, assignment->store), assignment->lane.id, from.mark,
+                   from.row + (uint64_t)batch->settings->batch_rows, MOST_BATCH_BYTES, &batch->jobs, err))
+        return true;
+    batch->jobs.list.count = 0;
+    return err->kind == ERROR_GONE; /* control reports that, and waits for an operator */
+}
+
+static bool wrote_expired_rows(const Batch *batch)
+{
+    Micros now = clock_wall();
+    VECTOR_EACH (part, &batch->parts)
+        if (part->item_count && part->first_item < batch->reached && part_expiry(part) < now - EXPIRY_SLACK)
+            return true;
+    return false;
+}
+
+static void advance(Batch *batch, Position position)
+{
+    if (batch->scope.lane)
+        spool_advance(queue_spool(batch->assignment.queue, batch->assignment.store), batch->scope.lane, position);
+}
+
+/* Sets `redo` if the batch is out of date. */
+static bool commit(Batch *batch, Report *report, bool *redo)
+{
+    SCOPED(Books) books;
+    books_open(&books, batch->pg);
+    Report done = {0};
+    batch_account(batch, &books, &done);
+    if (!done.jobs && !done.rows)
+        return true;
+    books.output = transcript_output(batch->transcript);
+
+    bool current = false;
+    pg_set_patience(batch->pg, batch->settings->lock_timeout + PATIENCE_MARGIN);
+    if (!books_enter(&books, batch->pg, &batch->scope, batch->opening.fingerprint, &current, &report->error))
+        return false;
+    *redo = !current;
+    if (*redo)
+        return true;
+    Micros began = clock_steady();
+    if (!pg_commit(batch->pg, &report->error))
+        return false;
+    metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
+    metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
+    metrics_observe(METRIC_BATCH_ROWS, done.rows);
+    advance(batch, books.position);
+    report->jobs = done.jobs;
+    report->rows = done.rows;
+    report->leaves_work = books_leave_work(&books) || batch->settings->function;
+    return true;
+}
+
+static Ending write_jobs(Batch *batch, Report *report, bool first_try, bool *redo)
+{
+    if (!batch_triage(batch, &report->error))
+        return ending_of(batch, &report->error);
+    size_t offered = batch->parts.count;
+    batch_read_rows(batch);
+    bool clear = batch_write(batch, report);
+    if (batch->doomed)
+        return ending_of(batch, &report->error);
+    *redo = first_try && wrote_expired_rows(batch);
+    if (!*redo && !commit(batch, report, redo))
+        return ending_of(batch, &report->error);
+    if (batch->no_target.kind && batch->parts.count < offered) {
+        report->error = batch->no_target;
+        clear = false;
+    }
+    return clear ? END_COMMITTED : END_OBSTRUCTED;
+}
+
+static Ending run_once(Batch *batch, int64_t installation, Report *report, bool first_try, bool *redo)
+{
+    const Assignment *assignment = &batch->assignment;
+    use_view(batch, queue_view(assignment->queue));
+    const QueueConfig *settings = batch->settings;
+    if (!settings)
+        return END_NOTHING;
+    batch->started_at = clock_steady();
+    batch->scope = (BatchScope){installation, settings->name, settings->function ? settings->function : settings->table,
+                                settings->function, assignment->lane.id, STORE_NAMES[assignment->store],
+                                assignment->category.text, assignment->waiting_category.text, settings->lock_timeout};
+    pg_set_patience(batch->pg, settings->lock_timeout + PATIENCE_MARGIN);
+    if (!ledger_open_batch(batch->pg, &batch->scope, &batch->arena, &batch->opening, &report->error))
+        return ending_of(batch, &report->error);
+    *batch->hooks.backend_pid = batch->opening.backend_pid;
+    if (batch->opening.verdict == OPENING_BUSY || batch->opening.verdict == OPENING_FOREIGN)
+        return END_BUSY;
+    advance(batch, batch->opening.position);
+    if (batch->opening.verdict == OPENING_PAUSED)
+        return END_BUSY;
+    if (!fetch_jobs(batch, &report->error))
+        return ending_of(batch, &report->error);
+    if (!batch->jobs.list.count && !batch->pieces.list.count)
+        return END_NOTHING;
+    *redo = !check_target(batch);
+    return *redo ? END_AGAIN : write_jobs(batch, report, first_try, redo);
+}
+
+Report batch_run(Batch *batch, Pg *pg, const Assignment *assignment, int64_t installation)
+{
+    enum { MOST_TRIES = 3 };
+    Report report = {.stride = assignment->stride};
+    batch->pg = pg;
+    batch->assignment = *assignment;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        bool redo = false;
+        report.ending = run_once(batch, installation, &report, tries == 0, &redo);
+        pg_rollback(pg);
+        forget_rows(batch);
+        if (!redo)
+            return report;
+        metrics_add(METRIC_BATCH_RETRIES, 1);
+    }
+    report.ending = END_BUSY;
+    return report;
+}

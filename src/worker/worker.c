@@ -1,0 +1,65 @@
+#include "worker.h"
+
+#include "callbacks.h"
+#include "metrics/metrics.h"
+#include "pg/fault.h"
+
+void worker_disconnect(Worker *worker)
+{
+    if (!worker->pg)
+        return;
+    pg_close(TAKE(worker->pg));
+    worker->backend_pid = 0;
+    metrics_add(METRIC_DB_CONNECTIONS, -1);
+}
+
+static bool connect_worker(Worker *worker, const Config *config, Error *err)
+{
+    if (worker->pg)
+        return true;
+    worker->pg = pg_open(config->server.database, worker->abandon, err);
+    if (worker->pg)
+        metrics_add(METRIC_DB_CONNECTIONS, 1);
+    return worker->pg;
+}
+
+/* PostgreSQL's message may quote a row, so the log gets only its code. */
+static void tell_queue(Queue *queue, const Report *report)
+{
+    const Error *error = &report->error;
+    if (report->ending == END_COMMITTED && queue_has_obstacle(queue, OBSTACLE_BATCH))
+        queue_set_obstacle(queue, OBSTACLE_BATCH, NULL);
+    if (report->ending == END_AGAIN)
+        log_debug("queue %s: a batch was rolled back (%s)", queue_name(queue), error->sqlstate);
+    if (report->ending != END_OBSTRUCTED)
+        return;
+    if (!queue_has_obstacle(queue, OBSTACLE_BATCH) && *error->sqlstate)
+        log_warning("queue %s is blocked by error %s; `weir status` gives the reason", queue_name(queue),
+                    error->sqlstate);
+    else if (!queue_has_obstacle(queue, OBSTACLE_BATCH))
+        log_warning("queue %s is blocked: %s", queue_name(queue), error->message);
+    Error reason = *error;
+    if (*error->sqlstate)
+        error_set(&reason, error->kind, "%s (%s)", error->message, error->sqlstate);
+    queue_set_obstacle(queue, OBSTACLE_BATCH, reason.message);
+}
+
+Report worker_run(Worker *worker, const Assignment *assignment)
+{
+    AUTO(Config) config = queues_config(worker->queues);
+    Report report = {END_OBSTRUCTED, .stride = assignment->stride};
+    if (connect_worker(worker, config, &report.error)) {
+        if (assignment->queue)
+            report = batch_run(worker->batch, worker->pg, assignment, queues_installation(worker->queues));
+        else
+            report = callbacks_run(worker->pg, assignment, config, worker->name.text);
+        bool failed = report.ending == END_AGAIN || report.ending == END_OBSTRUCTED;
+        metrics_add(METRIC_BATCH_RETRIES, failed);
+        if (!pg_alive(worker->pg) ||
+            (failed && *report.error.sqlstate && fault_of(report.error.sqlstate, NULL, false) == FAULT_CONNECTION))
+            worker_disconnect(worker);
+    }
+    if (assignment->queue)
+        tell_queue(assignment->queue, &report);
+    return report;
+}
