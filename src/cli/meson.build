@@ -1,3 +1,7 @@
 sources += files(
+  'migrate.c',
+  'reload.c',
+  'serve.c',
+  'service.c',
   'commands.c',
 )

@@ -9,7 +9,8 @@ typedef struct {
 } MigrateOptions;
 
 static const Setting FLAGS[] = {
-    {"grant", SETTING_TEXT, offsetof(MigrateOptions, grant), .help = "a role that is to run weir without owning its schema"},
+    {"grant", SETTING_TEXT, offsetof(MigrateOptions, grant),
+     .help = "a role that is to run weir without owning its schema"},
     {0},
 };
 

@@ -1,7 +1,8 @@
 #include "reload.h"
 
 /* These shape what is already open. */
-static const char *const FIXED_KEYS[] = {"listen", "data_dir", "database", "db_connections", "max_clients", "http_threads"};
+static const char *const FIXED_KEYS[] = {"listen",         "data_dir",    "database",
+                                         "db_connections", "max_clients", "http_threads"};
 
 /* Keeps the running value of each, so that every part of the process goes on seeing the same one. */
 static void keep_fixed_keys(const Config *running, Config *fresh)
@@ -29,7 +30,7 @@ void reload_configuration(const ConfigSource *source, Queues *queues, Server *se
     AUTO(Config) fresh = config_load(source, &err);
     if (fresh)
         keep_fixed_keys(running, fresh);
-    if (!fresh || (server && !server_accepts(server, fresh, &err)) || !queues_reload(queues, fresh, &err)) {
+    if (!fresh || (server && !server_admits(server, fresh, &err)) || !queues_reload(queues, fresh, &err)) {
         log_error("not reloaded, so the old settings go on: %s", err.message);
         return;
     }

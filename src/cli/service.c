@@ -19,8 +19,8 @@ typedef struct {
     Pool *pool;
     Control *control;
     Server *server;
-    bool held;    /* by USR2 */
-    bool drains;  /* the stop writes the backlog first */
+    bool held;   /* by USR2 */
+    bool drains; /* the stop writes the backlog first */
 } Service;
 
 /* Before any thread starts, so that all inherit the mask. */
@@ -61,13 +61,14 @@ static bool start(Service *service, Error *err)
     if (options->watch)
         file_watch_changed(&service->watch, service->source->path);
     AUTO(Config) config = config_load(service->source, err);
-    if (!config)
+    if (!config || (options->front_end && !server_check(config, err)))
         return false;
     if (!config->queues.count && !service->source->path)
         return error_set(err, ERROR_USAGE, "there is no queue: give --table NAME, or --config FILE");
     VECTOR_EACH (queue, &config->queues)
         if (options->no_workers && queue->store == STORE_MEMORY)
-            return error_set(err, ERROR_USAGE, "queue %s: with --no-workers nothing could write a memory store", queue->name);
+            return error_set(err, ERROR_USAGE, "queue %s: with --no-workers nothing could write a memory store",
+                             queue->name);
     log_configure(config->server.log_level, config->server.log_format);
     system_raise_file_limit();
     service->queues = queues_open(config, needs_data_dir(config, *options), err);

@@ -133,9 +133,19 @@ bool books_enter(const Books *books, Pg *pg, const BatchScope *scope, const char
     const Position *to = &books->position;
     const Counts *counts = &books->counts;
     const int64_t numbers[] = {
-        (int64_t)to->mark.jobs, (int64_t)to->mark.rows, (int64_t)to->mark.bytes, to->row, to->offset,
-        (int64_t)books->tail_rows, counts->pending, counts->delayed, counts->written, counts->skipped,
-        counts->failed, counts->expired, counts->cancelled,
+        (int64_t)to->mark.jobs,
+        (int64_t)to->mark.rows,
+        (int64_t)to->mark.bytes,
+        to->row,
+        to->offset,
+        (int64_t)books->tail_rows,
+        counts->pending,
+        counts->delayed,
+        counts->written,
+        counts->skipped,
+        counts->failed,
+        counts->expired,
+        counts->cancelled,
     };
     SCOPED(PgParams) params = {0};
     pg_param_text(&params, scope->queue);

@@ -1,2 +1,4 @@
 sources += files(
+  'queue.c',
+  'queues.c',
 )

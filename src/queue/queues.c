@@ -44,7 +44,9 @@ static bool open_spools(Queues *queues, const Config *config, Error *err)
     VECTOR_EACH (settings, &config->queues) {
         Queue *queue = find_or_add(queues, settings->name, queues->config, err);
         if (queue && settings->store == STORE_JOURNAL && !queues->use_data_dir)
-            return error_set(err, ERROR_USAGE, "queue %s: workers that began without a journal need a restart to have one", settings->name);
+            return error_set(err, ERROR_USAGE,
+                             "queue %s: workers that began without a journal need a restart to have one",
+                             settings->name);
         if (!queue || !queue_open_spool(queue, config, settings->store, err))
             return false;
     }

@@ -1,2 +1,4 @@
 sources += files(
+  'function.c',
+  'webhook.c',
 )

@@ -45,8 +45,8 @@ static struct curl_slist *make_headers(const Webhook *webhook)
 {
     long long second = clock_wall() / SECOND;
     SCOPED(Buffer) lines = {0};
-    buffer_printf(&lines, "Content-Type: application/json\nExpect:\nwebhook-id: %s\nwebhook-timestamp: %lld", webhook->id,
-                  second);
+    buffer_printf(&lines, "Content-Type: application/json\nExpect:\nwebhook-id: %s\nwebhook-timestamp: %lld",
+                  webhook->id, second);
     if (webhook->callback->secret) {
         buffer_add_text(&lines, "\nwebhook-signature: v1,");
         if (!add_signature(&lines, webhook, second))

@@ -29,8 +29,14 @@ static Span row_options(Account *account, bool for_good)
 static Entry entry_of(Account *account, size_t first, int64_t rows, const Verdict *verdict)
 {
     const Piece *piece = &account->part->piece;
-    return (Entry){account->id.text, piece->first_row + (uint32_t)first, rows, verdict->attempts, piece->accepted_at,
-                   row_options(account, verdict->fate == FATE_FAILS), buffer_span(&account->body), verdict->sqlstate,
+    return (Entry){account->id.text,
+                   piece->first_row + (uint32_t)first,
+                   rows,
+                   verdict->attempts,
+                   piece->accepted_at,
+                   row_options(account, verdict->fate == FATE_FAILS),
+                   buffer_span(&account->body),
+                   verdict->sqlstate,
                    verdict->detail};
 }
 

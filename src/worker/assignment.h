@@ -3,7 +3,7 @@
 
 #include "queue/queues.h"
 
-enum { NAME_SIZE = 128 };
+enum { NAME_SIZE = 192 };
 typedef struct {
     char text[NAME_SIZE];
 } Name;
@@ -15,8 +15,8 @@ typedef struct {
     Name category; /* that it runs in */
     Queue *queue;  /* NULL for calls */
     StoreKind store;
-    LaneInfo lane;          /* id 0 unless WORK_LANE */
-    Name waiting_category;  /* of the waiting jobs or the calls, as the database has it */
+    LaneInfo lane;         /* id 0 unless WORK_LANE */
+    Name waiting_category; /* of the waiting jobs or the calls, as the database has it */
     Name callback;
     int64_t workers; /* that may share the waiting jobs */
     int64_t stride;  /* rows that one statement can write in good time; 0: not known */

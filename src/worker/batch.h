@@ -81,9 +81,9 @@ typedef struct {
 
     VECTOR(Part) parts;
     VECTOR(Item) items;
-    VECTOR(BoundRow) candidates;   /* the rows to try, */
+    VECTOR(BoundRow) candidates;      /* the rows to try, */
     VECTOR(uint32_t) candidate_items; /* and the index of each one's item */
-    size_t reached;                /* items before this one are dealt with */
+    size_t reached;                   /* items before this one are dealt with */
     int64_t written, skipped;
     bool doomed; /* nothing may be committed */
 } Batch;

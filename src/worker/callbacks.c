@@ -13,8 +13,10 @@ static bool run_call(Pg *pg, const CallChoice *choice, Call *call, Error *err)
                   choice->callback->timeout / MILLISECOND);
     Micros began = clock_steady();
     if (pg_run(pg, buffer_text(&sql), NULL, err) && ledger_run_call(pg, choice, call, err) &&
-        pg_run(pg, "set constraints all immediate; set constraints all deferred; release attempt; "
-                   "set local statement_timeout = 0", NULL, err))
+        pg_run(pg,
+               "set constraints all immediate; set constraints all deferred; release attempt; "
+               "set local statement_timeout = 0",
+               NULL, err))
         return true;
     call->signals = false;
     Fault fault = pg_fault(pg, clock_steady() - began >= choice->callback->timeout);
@@ -51,7 +53,9 @@ Report callbacks_run(Pg *pg, const Assignment *assignment, const Config *config,
     Report report = {0};
     Calls calls = {0};
     pg_set_patience(pg, choice.callback->timeout + PATIENCE_MARGIN);
-    report.ending = !run_calls(pg, &choice, &calls, &report.error) ? END_AGAIN : calls.count ? END_COMMITTED : END_NOTHING;
+    report.ending = !run_calls(pg, &choice, &calls, &report.error) ? END_AGAIN
+                    : calls.count                                  ? END_COMMITTED
+                                                                   : END_NOTHING;
     report.leaves_work = report.ending == END_COMMITTED;
     pg_rollback(pg);
     VECTOR_FREE(&calls);

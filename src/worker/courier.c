@@ -62,7 +62,9 @@ static void send_call(Courier *courier, Config *config, const CallbackConfig *ca
                   clock_format(call->created_at).text, call->info.data);
     buffer_add(&delivery->body, call->rows);
     buffer_add_text(&delivery->body, "}}");
-    delivery->webhook = (Webhook){{.reply_to = &courier->results, .sender = delivery}, callback, delivery->call.id.text,
+    delivery->webhook = (Webhook){{.reply_to = &courier->results, .sender = delivery},
+                                  callback,
+                                  delivery->call.id.text,
                                   buffer_span(&delivery->body)};
     if (!courier->webhooks)
         courier->webhooks = webhooks_start(queues_progress_bell(courier->queues));

@@ -1,2 +1,16 @@
 sources += files(
+  'account.c',
+  'attempt.c',
+  'callbacks.c',
+  'categories.c',
+  'courier.c',
+  'lanes.c',
+  'pool.c',
+  'rows.c',
+  'schedule.c',
+  'split.c',
+  'transaction.c',
+  'transcript.c',
+  'triage.c',
+  'worker.c',
 )

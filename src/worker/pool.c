@@ -271,7 +271,8 @@ static bool store_flushed(Pool *pool, Pg *pg, Error *err)
     SCOPED(Output) lines = pool->flushed; /* if this fails, their batch still has them */
     pool->flushed = (Output){0};
     pthread_mutex_unlock(&pool->lock);
-    bool stored = !lines.count || (ledger_begin_calls(pg, err) && ledger_add_output(pg, &lines, err) && pg_commit(pg, err));
+    bool stored =
+        !lines.count || (ledger_begin_calls(pg, err) && ledger_add_output(pg, &lines, err) && pg_commit(pg, err));
     pg_rollback(pg);
     return stored;
 }

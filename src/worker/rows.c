@@ -47,8 +47,9 @@ static void read_part(Batch *batch, Part *part, size_t most)
         Error err;
         Decoded decoded = decoder_next(batch->decoder, &batch->arena, &item.row, &err);
         if (decoded != DECODED_ROW) {
-            part->broken = verdict_new(batch, part, "22P02",
-                                       decoded == DECODED_END ? "the job has fewer rows than were accepted" : err.message);
+            part->broken =
+                verdict_new(batch, part, "22P02",
+                            decoded == DECODED_END ? "the job has fewer rows than were accepted" : err.message);
             break;
         }
         VECTOR_PUSH(&batch->items, item);

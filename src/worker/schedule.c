@@ -187,8 +187,8 @@ static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track 
         bool full = ready->info.tail.rows - ready->info.position.mark.rows >= (uint64_t)settings->batch_rows;
         Micros linger = full || queue_has_waiters(queue) ? 0 : lane->linger_until;
         if (has_room && !lane->turn.active && offer(schedule, search, category, &track->turn, &lane->turn, linger))
-            search->best = (Assignment){WORK_LANE, category->name, queue, ready->store, ready->info,
-                                        .stride = track->stride};
+            search->best =
+                (Assignment){WORK_LANE, category->name, queue, ready->store, ready->info, .stride = track->stride};
     }
     bool any_work = schedule->ready.list.count || track->turn.active;
     VECTOR_EACH (entry, &schedule->agenda) {
@@ -199,8 +199,12 @@ static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track 
         int64_t sharers = settings->ordered ? 1 : category_workers(inherited, settings);
         if ((inherited != category || has_room) && entry->turn.active < sharers &&
             offer(schedule, search, inherited, &track->turn, &entry->turn, 0)) {
-            search->best = (Assignment){WORK_WAITING_JOBS, inherited->name, queue, .waiting_category = entry->category,
-                                        .workers = sharers - entry->turn.active, .stride = track->stride};
+            search->best = (Assignment){WORK_WAITING_JOBS,
+                                        inherited->name,
+                                        queue,
+                                        .waiting_category = entry->category,
+                                        .workers = sharers - entry->turn.active,
+                                        .stride = track->stride};
             search->entry = entry;
         }
     }
@@ -303,8 +307,9 @@ void schedule_finish(Schedule *schedule, const Assignment *assignment, const Rep
     categories_find(&schedule->categories, assignment->category.text)->active--;
     if (assignment->kind != WORK_LANE) {
         bool is_call = assignment->kind == WORK_CALLS;
-        AgendaEntry *entry = find_entry(schedule, is_call, is_call ? assignment->callback.text : queue_name(assignment->queue),
-                                        assignment->waiting_category.text);
+        AgendaEntry *entry =
+            find_entry(schedule, is_call, is_call ? assignment->callback.text : queue_name(assignment->queue),
+                       assignment->waiting_category.text);
         end_turn(&entry->turn, report->ending, now);
         if (report->ending != END_COMMITTED && report->ending != END_NOTHING)
             entry->run_at = 0;

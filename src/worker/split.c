@@ -30,10 +30,10 @@ typedef struct {
 
 typedef struct {
     Batch *batch;
-    size_t at, end;  /* candidates */
-    size_t window;   /* how many to try next */
+    size_t at, end;           /* candidates */
+    size_t window;            /* how many to try next */
     size_t bad_from, bad_end; /* a bad row lies before bad_end, and probably at bad_from */
-    size_t good_from; /* where the last bad row ended */
+    size_t good_from;         /* where the last bad row ended */
     size_t stride;
     int savepoints;
     bool closed;    /* the savepoint is released */
@@ -188,8 +188,8 @@ static bool handle_failure(Split *split, size_t end)
     const Failure *failure = &split->failure;
     bool is_rows = failure->fault == FAULT_ROW_FOR_NOW || failure->fault == FAULT_ROW_FOR_GOOD;
     if (end == unit_end(split, split->at + 1)) {
-        bool seen_before = span_is(span_of(batch_part_of(split->batch, split->at)->piece.sqlstate),
-                                   failure->error.sqlstate);
+        bool seen_before =
+            span_is(span_of(batch_part_of(split->batch, split->at)->piece.sqlstate), failure->error.sqlstate);
         if (!is_rows && !(may_be_a_row(split) && (seen_before || has_witness(split, end))))
             return false;
         condemn(split, end);
@@ -284,8 +284,9 @@ bool batch_write(Batch *batch, Report *report)
     if (!clear)
         report->error = split.failure.error;
     /* What stands before an obstacle is kept, unless the transaction has to give way to another. */
-    batch->doomed = (!clear && (split.failure.fault == FAULT_CONNECTION || fault_asks_for_rollback(report->error.sqlstate))) ||
-                    (!split.closed && !pg_run(batch->pg, SQL_CLOSE, NULL, &report->error));
+    batch->doomed =
+        (!clear && (split.failure.fault == FAULT_CONNECTION || fault_asks_for_rollback(report->error.sqlstate))) ||
+        (!split.closed && !pg_run(batch->pg, SQL_CLOSE, NULL, &report->error));
     batch->reached = split.at < split.end ? batch->candidate_items.items[split.at] : batch->items.count;
     return clear;
 }

@@ -177,9 +177,15 @@ static Ending run_once(Batch *batch, int64_t installation, Report *report, bool 
     if (!settings)
         return END_NOTHING;
     batch->started_at = clock_steady();
-    batch->scope = (BatchScope){installation, settings->name, settings->function ? settings->function : settings->table,
-                                settings->function, assignment->lane.id, STORE_NAMES[assignment->store],
-                                assignment->category.text, assignment->waiting_category.text, settings->lock_timeout};
+    batch->scope = (BatchScope){installation,
+                                settings->name,
+                                settings->function ? settings->function : settings->table,
+                                settings->function,
+                                assignment->lane.id,
+                                STORE_NAMES[assignment->store],
+                                assignment->category.text,
+                                assignment->waiting_category.text,
+                                settings->lock_timeout};
     pg_set_patience(batch->pg, settings->lock_timeout + PATIENCE_MARGIN);
     if (!ledger_open_batch(batch->pg, &batch->scope, &batch->arena, &batch->opening, &report->error))
         return ending_of(batch, &report->error);
