@@ -2,10 +2,7 @@
 #pragma once
 
 #include "decode/decode.h"
-#include "table/table.h"
-
-/* The set of columns that a row gives. Rows of one binder with equal sets share one Shape. */
-typedef struct Shape Shape;
+#include "table/shape.h"
 
 typedef struct {
     const Shape *shape;
@@ -26,9 +23,11 @@ DEFINE_AUTO(Binder, binder_free)
 
 /* Whether a key of this name stands for a column. */
 bool binder_knows(Binder *binder, Span name);
-/* The front end's check: what binder_bind refuses, and what PostgreSQL is sure to. Reports a row's defect too. */
+/* The text of the row's shard_by column; no data if it has none. */
+Span binder_shard_key(Binder *binder, const Row *row, Arena *arena);
+/* Refuses a row with a defect, one that weir cannot read, and one that PostgreSQL is sure to refuse. */
 bool binder_check(Binder *binder, const Row *row, const JobOptions *options, Arena *arena, RowError *problem);
-/* The cells point into the body and the arena; the shape lives until binder_reset. Reports a row's defect too. */
+/* Refuses the same rows. The cells point into the body and the arena; the shape lives until binder_reset. */
 bool binder_bind(Binder *binder, const Row *row, const JobOptions *options, Micros accepted_at, Arena *arena,
                  BoundRow *bound, RowError *problem);
 /* Call it when no bound row is left, so that shapes do not pile up. */

@@ -22,3 +22,88 @@ const char *table_sql_name(const Table *table);
 const char *table_fingerprint(const Table *table);
 /* Fails, naming the cure, where the settings ask for what the table lacks: a column, or a key for `conflict`. */
 bool table_suits(const Table *table, const QueueConfig *queue, Error *err);
+/* Fails, naming the GRANT, where the role lacked one that the queue needs when the table was described. */
+bool table_granted(const Table *table, const QueueConfig *queue, Error *err);
+
+typedef enum { TARGET_TABLE, TARGET_PARTITIONED, TARGET_VIEW, TARGET_FOREIGN, TARGET_FUNCTION } TargetKind;
+
+typedef struct {
+    TargetKind kind;
+    const char *name; /* neither qualified nor quoted */
+    bool unlogged;
+    bool row_security; /* applies to weir's role */
+    bool rules, triggers, checks, refers_to_itself;
+    size_t unique_indexes;
+    int server_version; /* as server_version_num */
+    bool unicode;       /* the database can store every character */
+    char money_point;   /* the decimal mark of lc_monetary */
+} TableTraits;
+
+const TableTraits *table_traits(const Table *table);
+
+typedef enum {
+    TYPE_OTHER, /* only PostgreSQL reads it */
+    TYPE_TEXT,
+    TYPE_INTEGER,
+    TYPE_NUMERIC,
+    TYPE_FLOAT,
+    TYPE_MONEY,
+    TYPE_BOOL,
+    TYPE_UUID,
+    TYPE_ENUM,
+    TYPE_JSON,
+    TYPE_DATE,
+    TYPE_TIMESTAMP,
+    TYPE_TIMESTAMPTZ,
+    TYPE_TEMPORAL, /* timetz, and ranges of dates or times */
+} TypeClass;
+
+/* A domain is described as the type under it, and an array by its elements. */
+typedef struct {
+    Span name;             /* with a NUL after it */
+    const char *sql_name;  /* quoted */
+    const char *type_name; /* as psql shows it */
+    const char *cast;      /* the whole column's type, without domain or length */
+    TypeClass type;
+    bool is_array;
+    char delimiter;   /* between the elements of an array */
+    int bytes;        /* of an integer or a float */
+    size_t length;    /* the most characters of a text; 0 for any */
+    int whole_digits; /* the most before a numeric's point; INT_MAX for any */
+    Names labels;     /* of an enum */
+    bool bytewise;    /* texts are equal only if their bytes are */
+    bool not_null, has_default;
+    bool generated; /* or identity-always */
+    bool serial;    /* its default comes from a sequence */
+    bool domain;
+    bool constrained; /* a constraint, a unique index or a generated column may depend on it */
+    bool may_insert, may_update, may_select;
+    const char *denied_sequence; /* the sequence of its default, if the role may not use it */
+} Column;
+
+/* In the table's order. A function has none. */
+size_t table_column_count(const Table *table);
+const Column *table_columns(const Table *table);
+
+enum { COLUMN_UNKNOWN = -1, COLUMN_AMBIGUOUS = -2 };
+/* The index of the column of that name, else of the only one that matches ignoring case and outer spaces. */
+int table_find(const Table *table, Span name);
+
+/* What the settings of a queue make of a column, as bits. */
+typedef uint8_t ColumnRoles;
+enum {
+    ROLE_LISTED = 1,   /* `columns` has it, or is empty */
+    ROLE_SETTABLE = 2, /* listed, and not generated */
+    ROLE_REQUIRED = 4, /* a new row is sure to be refused without it */
+    ROLE_KEY = 8,      /* of `conflict`, unless mode = insert */
+    ROLE_INCREMENT = 16,
+    ROLE_VERSION = 32,
+    ROLE_EXTRA = 64,
+    ROLE_RECEIVED_AT = 128,
+};
+
+DEFINE_AUTO(ColumnRoles, free)
+/* One for each column; the caller frees them. */
+ColumnRoles *table_roles(const Table *table, const QueueConfig *queue);
+/* Whether NULL is sure to be refused: no trigger or rule could put a value in its place. */
+bool table_refuses_null(const Table *table, const Column *column);

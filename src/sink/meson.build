@@ -1,4 +1,9 @@
 sources += files(
   'function.c',
   'webhook.c',
+  'copy.c',
+  'fold.c',
+  'plan.c',
+  'sink.c',
+  'statement.c',
 )

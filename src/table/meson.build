@@ -1,2 +1,15 @@
 sources += files(
+  'array.c',
+  'binder.c',
+  'cell.c',
+  'layout.c',
+  'names.c',
+  'number.c',
+  'numeral.c',
+  'settings.c',
+  'shapes.c',
+  'table.c',
+  'time.c',
+  'value.c',
 )
+sources += embed_statements.process('../../sql/statements/table.sql')

@@ -1,0 +1,2 @@
+-- name: DESCRIBE
+select weir.describe($1, $2);

@@ -1,0 +1,184 @@
+#include "plan.h"
+
+#include "fold.h"
+
+#include "util/system.h"
+
+#include <xxhash.h>
+
+/* Keeps the hash tables of an upsert within PostgreSQL's work_mem. */
+enum { LONGEST_UPSERT = 20000 };
+
+/* The latest step for each key. Keys that share a hash count as equal, which costs only a statement. */
+typedef struct {
+    uint64_t hash;
+    Step *step;
+} KeyEntry;
+
+typedef struct {
+    KeyEntry *entries;
+    size_t mask;
+    uint64_t seed;
+} KeyIndex;
+
+static KeyIndex key_index_new(size_t rows, Arena *arena)
+{
+    size_t capacity = 4;
+    while (capacity < 2 * rows)
+        capacity *= 2;
+    return (KeyIndex){arena_zeroed(arena, capacity, sizeof(KeyEntry)), capacity - 1, system_random()};
+}
+
+/* NULL for a row that lacks part of the key. */
+static KeyEntry *key_entry(const KeyIndex *index, const Target *target, const BoundRow *row)
+{
+    uint64_t hash = index->seed;
+    size_t parts = 0;
+    for (size_t i = 0; i < row->shape->count; i++) {
+        if ((target->roles[row->shape->slots[i].column] & ROLE_KEY) && row->cells[i].data) {
+            hash = XXH3_64bits_withSeed(row->cells[i].data, row->cells[i].size, hash);
+            parts++;
+        }
+    }
+    if (parts < target->key_count)
+        return NULL;
+    size_t at = hash & index->mask;
+    while (index->entries[at].step && index->entries[at].hash != hash)
+        at = (at + 1) & index->mask;
+    index->entries[at].hash = hash;
+    return &index->entries[at];
+}
+
+/* Whether it cannot show in which order rows with different keys were written. */
+static bool keys_commute(const Target *target)
+{
+    if (!target_is_plain(target) || target->traits->unique_indexes != 1 || target->traits->refers_to_itself)
+        return false;
+    for (size_t i = 0; i < target->column_count; i++)
+        if (target->columns[i].serial && !(target->roles[i] & ROLE_KEY))
+            return false;
+    return true;
+}
+
+/* Whether the bytes tell which of these rows have the same key. */
+static bool keys_are_evident(const Target *target, const BoundRow *rows, size_t count)
+{
+    for (const BoundRow *row = rows; row < rows + count; row++) {
+        size_t parts = 0;
+        for (size_t i = 0; i < row->shape->count; i++) {
+            uint16_t column = row->shape->slots[i].column;
+            parts += (target->roles[column] & ROLE_KEY) && cell_is_canonical(&target->columns[column], row->cells[i]);
+        }
+        if (parts < target->key_count)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * No statement may meet a key twice. Where rows can pass each other, a row goes in the wave after the last one of its
+ * key; otherwise a repeat or a change of shape starts a new wave. Returns the number of steps.
+ */
+static size_t step_upserts(Plan *plan, const Target *target, const BoundRow *rows, size_t count, Step *steps)
+{
+    bool may_pass = (!target->queue->ordered || keys_commute(target)) && keys_are_evident(target, rows, count);
+    KeyIndex index = key_index_new(count, &plan->arena);
+    size_t taken = 0;
+    uint32_t wave = 0;
+    for (size_t i = 0; i < count; i++) {
+        KeyEntry *entry = key_entry(&index, target, &rows[i]);
+        Step *earlier = entry ? entry->step : NULL;
+        if (!may_pass) {
+            wave += i && rows[i].shape != rows[i - 1].shape;
+            earlier = earlier && earlier->wave == wave ? earlier : NULL;
+        }
+        if (earlier && fold_rows(target, &earlier->row, &rows[i], &plan->arena)) {
+            plan->folded++;
+            continue;
+        }
+        wave = earlier ? earlier->wave + 1 : may_pass ? 0 : wave;
+        steps[taken] = (Step){rows[i], (uint32_t)i, wave};
+        if (entry)
+            entry->step = &steps[taken];
+        taken++;
+    }
+    return taken;
+}
+
+static size_t step_inserts(const Target *target, const BoundRow *rows, size_t count, Step *steps)
+{
+    /* Of two duplicates the first stays, even in a queue that is not ordered. */
+    bool may_pass = !target->queue->ordered && target->queue->mode == MODE_INSERT;
+    uint32_t wave = 0;
+    for (size_t i = 0; i < count; i++) {
+        wave += !may_pass && i && rows[i].shape->family != rows[i - 1].shape->family;
+        steps[i] = (Step){rows[i], (uint32_t)i, wave};
+    }
+    return count;
+}
+
+static uint64_t run_number(const Step *step)
+{
+    return (uint64_t)step->wave << 32 | step->row.shape->family->number;
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const Step *a = left, *b = right;
+    if (run_number(a) != run_number(b))
+        return run_number(a) < run_number(b) ? -1 : 1;
+    return a->index < b->index ? -1 : a->index > b->index;
+}
+
+static void sort_steps(Step *steps, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (run_number(&steps[i - 1]) > run_number(&steps[i])) {
+            qsort(steps, count, sizeof *steps, compare_steps);
+            return;
+        }
+    }
+}
+
+/* The shape with the columns of both, which are of one family. */
+static const Shape *unite(const Shape *a, const Shape *b, Arena *arena)
+{
+    Slot slots[a->count + b->count + 1];
+    size_t count = 0;
+    for (size_t i = 0, j = 0; i < a->count || j < b->count; count++) {
+        bool from_a = j == b->count || (i < a->count && a->slots[i].column <= b->slots[j].column);
+        slots[count] = from_a ? a->slots[i++] : b->slots[j];
+        j += j < b->count && b->slots[j].column == slots[count].column;
+    }
+    if (count == a->count)
+        return a;
+    Shape *united = arena_alloc(arena, sizeof *united);
+    *united = *a;
+    united->count = count;
+    united->slots = memcpy(arena_alloc(arena, count * sizeof *slots), slots, count * sizeof *slots);
+    return united;
+}
+
+void plan_make(Plan *plan, const Target *target, const BoundRow *rows, size_t count)
+{
+    arena_reset(&plan->arena);
+    plan->runs.count = plan->folded = 0;
+    bool upserts = target->queue->mode == MODE_UPSERT;
+    Step *steps = arena_alloc(&plan->arena, count * sizeof *steps);
+    count = upserts ? step_upserts(plan, target, rows, count, steps) : step_inserts(target, rows, count, steps);
+    sort_steps(steps, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || run_number(&steps[i]) != run_number(&steps[i - 1]) ||
+            (upserts && VECTOR_LAST(&plan->runs)->count == LONGEST_UPSERT))
+            VECTOR_PUSH(&plan->runs, (Run){&steps[i], 0, steps[i].row.shape});
+        Run *run = VECTOR_LAST(&plan->runs);
+        if (run->count++ && steps[i].row.shape != steps[i - 1].row.shape)
+            run->shape = unite(run->shape, steps[i].row.shape, &plan->arena);
+    }
+}
+
+void plan_free(Plan *plan)
+{
+    VECTOR_FREE(&plan->runs);
+    arena_free(&plan->arena);
+}

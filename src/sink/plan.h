@@ -1,0 +1,39 @@
+/* Cuts rows into runs, each of which one statement can write. */
+#pragma once
+
+#include "target.h"
+
+typedef struct {
+    BoundRow row;
+    uint32_t index; /* among the rows that were given */
+    uint32_t wave;  /* it is written after all of a lower wave */
+} Step;
+
+typedef struct {
+    const Step *steps;
+    size_t count;
+    const Shape *shape; /* has the columns of all its rows */
+} Run;
+
+typedef struct {
+    VECTOR(Run) runs;
+    size_t folded; /* rows that were merged into an earlier one */
+    Arena arena;
+} Plan;
+
+/* Replaces the plan. Writing its runs in order equals writing the rows in order, as far as the queue promises that. */
+void plan_make(Plan *plan, const Target *target, const BoundRow *rows, size_t count);
+void plan_free(Plan *plan);
+
+/* A row's cells for the columns of its run: its own, or a copy in `room` with NULL in the gaps. */
+static inline const Span *run_cells(const Run *run, size_t index, Span *room)
+{
+    const BoundRow *row = &run->steps[index].row;
+    if (row->shape == run->shape)
+        return row->cells;
+    for (size_t i = 0, own = 0; i < run->shape->count; i++) {
+        bool given = own < row->shape->count && row->shape->slots[own].column == run->shape->slots[i].column;
+        room[i] = given ? row->cells[own++] : (Span){0};
+    }
+    return room;
+}

@@ -1,0 +1,249 @@
+#include "statement.h"
+
+/* In these statements `sent` has the columns c0, c1, ... and the row's number n, and `t` is the table. */
+typedef struct {
+    Buffer *sql;
+    const Target *target;
+    const Shape *shape;
+} Draft;
+
+static const Column *column_at(const Draft *draft, size_t slot)
+{
+    return &draft->target->columns[draft->shape->slots[slot].column];
+}
+
+static ColumnRoles roles_at(const Draft *draft, size_t slot)
+{
+    return draft->target->roles[draft->shape->slots[slot].column];
+}
+
+static void add(const Draft *draft, const char *text)
+{
+    buffer_add_text(draft->sql, text);
+}
+
+static void add_column_list(const Draft *draft)
+{
+    for (size_t i = 0; i < draft->shape->count; i++) {
+        add(draft, i ? ", " : " (");
+        add(draft, column_at(draft, i)->sql_name);
+    }
+    add(draft, draft->shape->count ? ")" : "");
+}
+
+void statement_add_copy(Buffer *sql, const Target *target, const Shape *shape)
+{
+    Draft draft = {sql, target, shape};
+    add(&draft, "copy ");
+    add(&draft, table_sql_name(target->table));
+    add_column_list(&draft);
+    add(&draft, " from stdin");
+}
+
+/* The casts name no length, because an explicit cast would cut a text to it; assigning to the column checks it. */
+static void add_sent_rows(const Draft *draft)
+{
+    size_t count = draft->shape->count;
+    if (!count) {
+        add(draft, "select n from generate_series(1, $1::integer) n");
+        return;
+    }
+    add(draft, "select n");
+    for (size_t i = 0; i < count; i++) {
+        Reading reading = draft->shape->slots[i].reading;
+        if (reading == READ_PLAIN) {
+            buffer_printf(draft->sql, ", c%zu::%s", i, column_at(draft, i)->cast);
+        } else {
+            buffer_printf(draft->sql, ", weir.read_in_zone(c%zu, ", i);
+            pg_add_literal(draft->sql, draft->shape->zone);
+            buffer_printf(draft->sql, ", %s, null::%s)", reading == READ_INSTANTS ? "true" : "false",
+                          column_at(draft, i)->cast);
+        }
+        buffer_printf(draft->sql, " as c%zu", i);
+    }
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(draft->sql, "%s$%zu::text[]", i ? ", " : " from unnest(", i + 1);
+    add(draft, ") with ordinality as texts(");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(draft->sql, "c%zu, ", i);
+    add(draft, "n)");
+}
+
+/* Adds "sent.c0, sent.c2" for the columns of the key. */
+static void add_key(const Draft *draft, const char *relation)
+{
+    for (size_t i = 0, added = 0; i < draft->shape->count; i++)
+        if (roles_at(draft, i) & ROLE_KEY)
+            buffer_printf(draft->sql, "%s%s.c%zu", added++ ? ", " : "", relation, i);
+}
+
+/* Workers that lock their keys in the same order do not deadlock. */
+static void add_lock_order(const Draft *draft)
+{
+    if (draft->target->queue->ordered || !target_has_key(draft->target, draft->shape))
+        return;
+    add(draft, " order by ");
+    add_key(draft, "sent");
+    add(draft, ", sent.n");
+}
+
+static void add_new_value(const Draft *draft, size_t slot, bool on_conflict)
+{
+    if (on_conflict)
+        buffer_printf(draft->sql, "excluded.%s", column_at(draft, slot)->sql_name);
+    else
+        buffer_printf(draft->sql, "sent.c%zu", slot);
+}
+
+static void add_assignments(const Draft *draft, bool on_conflict)
+{
+    for (size_t i = 0, added = 0; i < draft->shape->count; i++) {
+        const char *name = column_at(draft, i)->sql_name;
+        if (roles_at(draft, i) & ROLE_KEY)
+            continue;
+        buffer_printf(draft->sql, "%s%s = ", added++ ? ", " : " set ", name);
+        if (roles_at(draft, i) & ROLE_INCREMENT) { /* NULL on either side adds nothing */
+            buffer_printf(draft->sql, "coalesce(t.%s + ", name);
+            add_new_value(draft, i, on_conflict);
+            buffer_printf(draft->sql, ", t.%s, ", name);
+        }
+        add_new_value(draft, i, on_conflict);
+        add(draft, roles_at(draft, i) & ROLE_INCREMENT ? ")" : "");
+    }
+}
+
+/* Whether the sent row replaces the stored one. */
+static void add_wins(const Draft *draft, bool on_conflict)
+{
+    for (size_t i = 0; i < draft->shape->count; i++) {
+        if (roles_at(draft, i) & ROLE_VERSION) {
+            buffer_printf(draft->sql, "(t.%s > ", column_at(draft, i)->sql_name);
+            add_new_value(draft, i, on_conflict);
+            add(draft, ") is not true");
+            return;
+        }
+    }
+    add(draft, "true");
+}
+
+static bool sets_any(const Draft *draft)
+{
+    return draft->target->queue->mode == MODE_UPSERT &&
+           target_count(draft->target, draft->shape, ROLE_KEY) < draft->shape->count;
+}
+
+static void add_on_conflict(const Draft *draft)
+{
+    const Target *target = draft->target;
+    if (target->queue->mode == MODE_INSERT)
+        return;
+    add(draft, " on conflict");
+    for (size_t i = 0, added = 0; i < target->column_count; i++)
+        if (target->roles[i] & ROLE_KEY)
+            buffer_printf(draft->sql, "%s%s", added++ ? ", " : " (", target->columns[i].sql_name);
+    add(draft, target->key_count ? ")" : "");
+    if (!sets_any(draft)) {
+        add(draft, " do nothing");
+        return;
+    }
+    add(draft, " do update");
+    add_assignments(draft, true);
+    add(draft, " where ");
+    add_wins(draft, true);
+}
+
+static void add_insert_head(const Draft *draft)
+{
+    buffer_printf(draft->sql, "insert into %s as t", table_sql_name(draft->target->table));
+    add_column_list(draft);
+    add(draft, " select");
+    for (size_t i = 0; i < draft->shape->count; i++)
+        buffer_printf(draft->sql, "%s c%zu", i ? "," : "", i);
+}
+
+static void add_key_match(const Draft *draft)
+{
+    for (size_t i = 0, added = 0; i < draft->shape->count; i++)
+        if (roles_at(draft, i) & ROLE_KEY)
+            buffer_printf(draft->sql, "%st.%s = sent.c%zu", added++ ? " and " : "", column_at(draft, i)->sql_name, i);
+}
+
+/* Locks the rows that exist, so that what is decided from them stays true. */
+static void add_found_rows(const Draft *draft)
+{
+    add(draft, "select sent.n, ");
+    add_wins(draft, false);
+    add(draft, " as wins");
+    for (size_t i = 0; i < draft->shape->count; i++) {
+        if (roles_at(draft, i) & ROLE_KEY) /* as it is stored, so that it groups by the column's collation */
+            buffer_printf(draft->sql, ", t.%s as c%zu", column_at(draft, i)->sql_name, i);
+        else
+            buffer_printf(draft->sql, ", sent.c%zu", i);
+    }
+    buffer_printf(draft->sql, " from sent join %s t on ", table_sql_name(draft->target->table));
+    add_key_match(draft);
+    add_lock_order(draft);
+    add(draft, " for no key update of t");
+}
+
+static void add_update_first(const Draft *draft)
+{
+    add(draft, "with sent as (");
+    add_sent_rows(draft);
+    add(draft, "), found as (");
+    add_found_rows(draft);
+    if (sets_any(draft)) {
+        buffer_printf(draft->sql, "), changed as (update %s t", table_sql_name(draft->target->table));
+        add_assignments(draft, false);
+        add(draft, " from found sent where sent.wins and ");
+        add_key_match(draft);
+        add(draft, " returning 1");
+    }
+    add(draft, "), added as (");
+    add_insert_head(draft);
+    add(draft, " from sent where n not in (select n from found)");
+    add_lock_order(draft);
+    add_on_conflict(draft);
+    add(draft, " returning 1) select ");
+    add(draft, sets_any(draft) ? "(select count(*) from changed) + " : "");
+    /* UPDATE would apply one of two rows with equal keys in silence; a subquery of two rows raises 21000 instead. */
+    add(draft, "(select count(*) from added), (select from_two from generate_series(1, 2) from_two where exists (");
+    add(draft, "select from found group by ");
+    add_key(draft, "found");
+    add(draft, " having count(*) > 1))");
+}
+
+/*
+ * ON CONFLICT judges the row that it would insert before it looks for a conflict. So it will not do where that row may
+ * be refused or changed though the updated one would not be: a partial row, or an increment.
+ */
+static bool needs_update_first(const Target *target, const Shape *shape)
+{
+    if (target->queue->mode != MODE_UPSERT || !target_has_key(target, shape))
+        return false;
+    bool judged = !target_is_plain(target) || target->traits->checks;
+    for (size_t i = 0, slot = 0; i < target->column_count; i++) {
+        const Column *column = &target->columns[i];
+        bool given = slot < shape->count && shape->slots[slot].column == i;
+        slot += given;
+        bool differs = given ? target->roles[i] & ROLE_INCREMENT : !column->generated;
+        if (differs && (judged || column->domain || (!given && column->not_null && !column->has_default)))
+            return true;
+    }
+    return false;
+}
+
+void statement_add_insert(Buffer *sql, const Target *target, const Shape *shape)
+{
+    Draft draft = {sql, target, shape};
+    if (needs_update_first(target, shape)) {
+        add_update_first(&draft);
+        return;
+    }
+    add_insert_head(&draft);
+    add(&draft, " from (");
+    add_sent_rows(&draft);
+    add(&draft, ") sent");
+    add_lock_order(&draft);
+    add_on_conflict(&draft);
+}

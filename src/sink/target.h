@@ -1,0 +1,34 @@
+/* A table with the settings of its queue, as the parts of a sink see it. */
+#pragma once
+
+#include "table/binder.h"
+
+typedef struct {
+    const Table *table;
+    const QueueConfig *queue;
+    const TableTraits *traits;
+    const Column *columns;
+    size_t column_count;
+    ColumnRoles *roles;
+    size_t key_count; /* columns with ROLE_KEY */
+} Target;
+
+/* How many of the shape's columns have the role. */
+static inline size_t target_count(const Target *target, const Shape *shape, ColumnRoles role)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < shape->count; i++)
+        count += (target->roles[shape->slots[i].column] & role) != 0;
+    return count;
+}
+
+static inline bool target_has_key(const Target *target, const Shape *shape)
+{
+    return target->key_count && target_count(target, shape, ROLE_KEY) == target->key_count;
+}
+
+/* Whether nothing but constraints has a say in what becomes of a row. */
+static inline bool target_is_plain(const Target *target)
+{
+    return target->traits->kind == TARGET_TABLE && !target->traits->triggers && !target->traits->row_security;
+}

@@ -1,0 +1,95 @@
+/* A JSON array as the text of a PostgreSQL array. */
+#include "value.h"
+
+#include "decode/json.h"
+
+enum { MOST_DIMENSIONS = 6 };
+
+typedef struct {
+    Conversion *conversion;
+    Span sent;
+    Buffer text;
+    size_t lengths[MOST_DIMENSIONS]; /* plus 1; 0 until the first array of that depth has ended */
+    int item_depth;                  /* where the items lie; 0 until the first */
+} ArrayText;
+
+static bool refuse_ragged(ArrayText *array)
+{
+    return value_refuse(array->conversion, "22P02", array->sent, "has inner arrays of different sizes");
+}
+
+static bool add_item(ArrayText *array, const Field *element, int depth)
+{
+    Span item;
+    if (array->item_depth && array->item_depth != depth)
+        return refuse_ragged(array);
+    array->item_depth = depth;
+    if (!value_convert_item(array->conversion, element, &item))
+        return false;
+    if (!item.data) {
+        buffer_add_text(&array->text, "NULL");
+        return true;
+    }
+    buffer_add_char(&array->text, '"');
+    for (size_t i = 0; i < item.size; i++) {
+        if (item.data[i] == '"' || item.data[i] == '\\')
+            buffer_add_char(&array->text, '\\');
+        buffer_add_char(&array->text, item.data[i]);
+    }
+    buffer_add_char(&array->text, '"');
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most MOST_DIMENSIONS deep */
+static bool add_dimension(ArrayText *array, const Field *field, int depth)
+{
+    const Column *column = array->conversion->column;
+    if (depth > MOST_DIMENSIONS)
+        return value_refuse(array->conversion, "54000", array->sent, "has more than the 6 dimensions of an array");
+    buffer_add_char(&array->text, '{');
+    size_t count = 0;
+    JsonElements elements = json_elements(field);
+    for (Field element; json_next_element(&elements, &element); count++) {
+        if (count)
+            buffer_add_char(&array->text, column->delimiter);
+        bool nested = element.kind == VALUE_ARRAY && column->type != TYPE_JSON;
+        if (!(nested ? add_dimension(array, &element, depth + 1) : add_item(array, &element, depth)))
+            return false;
+    }
+    buffer_add_char(&array->text, '}');
+    size_t *length = &array->lengths[depth - 1];
+    if (*length && *length != count + 1)
+        return refuse_ragged(array);
+    *length = count + 1;
+    return true;
+}
+
+static bool convert_elements(Conversion *conversion, const Field *field, Span *cell)
+{
+    if (field->unstorable)
+        return value_refuse_unstorable(conversion->err);
+    ArrayText array = {.conversion = conversion, .sent = field->value};
+    bool converted = add_dimension(&array, field, 1);
+    if (converted)
+        *cell = array.item_depth ? arena_copy(conversion->arena, buffer_span(&array.text)) : SPAN("{}");
+    buffer_free(&array.text);
+    return converted;
+}
+
+bool value_convert_array(Conversion *conversion, const Field *field, Span *cell)
+{
+    if (field->kind == VALUE_ARRAY)
+        return convert_elements(conversion, field, cell);
+    *cell = span_trim(json_unescape(field, conversion->arena));
+    Field parsed;
+    if (field->kind == VALUE_CELL && !cell->size) {
+        *cell = (Span){0};
+        return true;
+    }
+    if (field->kind == VALUE_CELL && cell->data[0] == '[' && json_read_value(*cell, &parsed, conversion->err))
+        return convert_elements(conversion, &parsed, cell);
+    if (field->kind == VALUE_OBJECT || !cell->size || (cell->data[0] != '{' && cell->data[0] != '['))
+        return value_refuse(conversion, "22P02", *cell, "is not an array; write one as [1, 2]");
+    /* It is in PostgreSQL's own notation. */
+    return conversion->column->type < TYPE_DATE || time_convert_free_text(conversion, cell);
+}

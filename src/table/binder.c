@@ -1,0 +1,207 @@
+#include "table/binder.h"
+
+#include "layout.h"
+#include "shapes.h"
+#include "value.h"
+
+#include "decode/json.h"
+#include "util/text.h"
+
+struct Binder {
+    const Table *table;
+    const TableTraits *traits;
+    const Column *columns;
+    Layout layout;
+    Shapes shapes;
+    const Shape *latest;
+    Slot *slots;   /* of the row in hand */
+    Span *checked; /* the cells of a row that is only checked */
+};
+
+Binder *binder_new(const Table *table, const QueueConfig *queue)
+{
+    Binder *binder = NEW(Binder);
+    *binder = (Binder){
+        .table = table,
+        .traits = table_traits(table),
+        .columns = table_columns(table),
+        .slots = memory_zeroed(table_column_count(table) + 1, sizeof(Slot)),
+        .checked = memory_zeroed(table_column_count(table) + 1, sizeof(Span)),
+    };
+    layout_open(&binder->layout, table, queue);
+    return binder;
+}
+
+void binder_free(Binder *binder)
+{
+    if (!binder)
+        return;
+    layout_close(&binder->layout);
+    shapes_free(&binder->shapes);
+    free(binder->slots);
+    free(binder->checked);
+    free(binder);
+}
+
+void binder_reset(Binder *binder)
+{
+    shapes_clear(&binder->shapes);
+    binder->latest = NULL;
+}
+
+bool binder_knows(Binder *binder, Span name)
+{
+    return binder->traits->kind == TARGET_FUNCTION || layout_find(&binder->layout, name) != COLUMN_UNKNOWN;
+}
+
+Span binder_shard_key(Binder *binder, const Row *row, Arena *arena)
+{
+    Span name = span_of(binder->layout.queue->shard_by);
+    int column = table_find(binder->table, name);
+    for (uint32_t i = row->field_count; name.size && i--;) {
+        const Field *field = &row->fields[i];
+        if (column >= 0 ? table_find(binder->table, field->name) == column : span_equal(field->name, name))
+            return field->kind == VALUE_NULL ? (Span){0} : json_unescape(field, arena);
+    }
+    return (Span){0};
+}
+
+static void add_member(Buffer *json, const Field *field)
+{
+    text_add_json(json, field->name);
+    buffer_add_char(json, ':');
+    if (field->kind == VALUE_CELL)
+        text_add_json(json, field->value);
+    else if (field->kind == VALUE_STRING)
+        buffer_add(json, (Span){field->value.data - 1, field->value.size + 2});
+    else
+        buffer_add(json, field->kind == VALUE_NULL ? SPAN("null") : field->value);
+}
+
+/* Adds the unknown keys to `cell`, which holds what the row itself gave for extra_column. */
+static bool gather(const Layout *layout, const Row *row, Conversion *conversion, Span *cell)
+{
+    Span given = cell->data ? span_trim(*cell) : SPAN("{}");
+    if (given.data[0] != '{')
+        return value_refuse(conversion, "22023", given, "is not an object, so the unknown keys cannot join it");
+    SCOPED(Buffer) json = {0};
+    buffer_add(&json, span_trim((Span){given.data, given.size - 1}));
+    VECTOR_EACH (index, &layout->gathered) {
+        if (row->fields[*index].unstorable)
+            return value_refuse_unstorable(conversion->err);
+        if (json.size > 1)
+            buffer_add_char(&json, ',');
+        add_member(&json, &row->fields[*index]);
+    }
+    buffer_add_char(&json, '}');
+    *cell = arena_copy(conversion->arena, buffer_span(&json));
+    return true;
+}
+
+static bool make_cell(const Layout *layout, const Source *source, const Row *row, Micros accepted_at,
+                      Conversion *conversion, Span *cell)
+{
+    ColumnRoles roles = layout->roles[source->column];
+    if (source->field == NO_FIELD)
+        *cell = roles & ROLE_RECEIVED_AT ? time_cell(conversion, accepted_at) : (Span){0};
+    else if (!value_convert(conversion, &row->fields[source->field], cell))
+        return false;
+    if ((roles & ROLE_EXTRA) && layout->gathered.count)
+        return gather(layout, row, conversion, cell);
+    return cell->data || !source->refuses_null ||
+           error_invalid(conversion->err, "23502", "it is null or empty, but %s",
+                         roles & ROLE_VERSION ? "it is the queue's version_column" : "the column is NOT NULL");
+}
+
+/* Fills the cells and the binder's slots, by the layout. Sets `zone` if a slot needs one. */
+static bool make_cells(Binder *binder, const Row *row, const JobOptions *options, Micros accepted_at, Arena *arena,
+                       Span *cells, const char **zone, RowError *problem)
+{
+    const Layout *layout = &binder->layout;
+    Conversion conversion = {.traits = binder->traits, .options = options, .arena = arena, .err = &problem->error};
+    for (size_t i = 0; i < layout->sources.count; i++) {
+        const Source *source = &layout->sources.items[i];
+        conversion.column = &binder->columns[source->column];
+        conversion.reading = READ_PLAIN;
+        if (!make_cell(layout, source, row, accepted_at, &conversion, &cells[i])) {
+            error_prefix(&problem->error, "column \"%s\"", conversion.column->name.data);
+            return row_error_blame(problem, conversion.column->name);
+        }
+        binder->slots[i] = (Slot){source->column, (uint16_t)conversion.reading};
+        if (conversion.reading != READ_PLAIN)
+            *zone = time_zone_of(options);
+    }
+    return true;
+}
+
+/* What is checked before any value. */
+static bool admit(Binder *binder, const Row *row, RowError *problem)
+{
+    if (row->defect) {
+        problem->error = *row->defect;
+        if (!problem->error.sqlstate[0])
+            strcpy(problem->error.sqlstate, "22P02");
+        return row_error_blame(problem, SPAN(""));
+    }
+    if (binder->traits->kind != TARGET_FUNCTION)
+        return layout_fit(&binder->layout, row, problem);
+    for (uint32_t i = 0; i < row->field_count; i++) {
+        if (row->fields[i].unstorable) {
+            value_refuse_unstorable(&problem->error);
+            return row_error_blame(problem, row->fields[i].name);
+        }
+    }
+    return true;
+}
+
+bool binder_check(Binder *binder, const Row *row, const JobOptions *options, Arena *arena, RowError *problem)
+{
+    const char *zone = NULL;
+    return admit(binder, row, problem) && make_cells(binder, row, options, 0, arena, binder->checked, &zone, problem);
+}
+
+static bool null_is_default(const Binder *binder, Slot slot)
+{
+    const Column *column = &binder->columns[slot.column];
+    TargetKind kind = binder->traits->kind;
+    return (kind == TARGET_TABLE || kind == TARGET_PARTITIONED) && binder->layout.queue->mode != MODE_UPSERT &&
+           !column->has_default && !column->domain && slot.reading == READ_PLAIN;
+}
+
+/* The shape of the binder's slots, which it spends. */
+static const Shape *shape_of(Binder *binder, const char *zone)
+{
+    size_t count = binder->layout.sources.count, essential = 0;
+    if (binder->latest && shape_is(binder->latest, binder->slots, count, zone))
+        return binder->latest;
+    Shape *shape = shapes_intern(&binder->shapes, binder->slots, count, zone);
+    for (size_t i = 0; i < count; i++)
+        if (!null_is_default(binder, binder->slots[i]))
+            binder->slots[essential++] = binder->slots[i];
+    shape->family = shapes_intern(&binder->shapes, binder->slots, essential, zone);
+    return binder->latest = shape;
+}
+
+static Span row_as_json(const Row *row, const JobOptions *options, Arena *arena)
+{
+    if (options->format == FORMAT_JSON || options->format == FORMAT_NDJSON)
+        return row->text;
+    SCOPED(Buffer) json = {0};
+    row_add_json(row, &json);
+    return arena_copy(arena, buffer_span(&json));
+}
+
+bool binder_bind(Binder *binder, const Row *row, const JobOptions *options, Micros accepted_at, Arena *arena,
+                 BoundRow *bound, RowError *problem)
+{
+    if (!admit(binder, row, problem))
+        return false;
+    const char *zone = NULL;
+    Span *cells = arena_alloc(arena, MAX(binder->layout.sources.count, 1) * sizeof *cells);
+    if (binder->traits->kind == TARGET_FUNCTION)
+        cells[0] = row_as_json(row, options, arena);
+    else if (!make_cells(binder, row, options, accepted_at, arena, cells, &zone, problem))
+        return false;
+    *bound = (BoundRow){shape_of(binder, zone), cells};
+    return true;
+}

@@ -1,0 +1,172 @@
+/* Values for integer, numeric, float and money columns. */
+#include "numeral.h"
+#include "value.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { SAFE_DIGITS = 18, MONEY_PLACES = 6, VERSION_WITH_RADIX_PREFIXES = 160000 };
+
+static bool holds_any(Span text, const char *characters)
+{
+    for (; *characters; characters++)
+        if (memchr(text.data, *characters, text.size))
+            return true;
+    return false;
+}
+
+/* Removes what may stand between groups of digits: `mark`, a space of some width, or an apostrophe. */
+static bool take_group_mark(Span *text, char mark)
+{
+    static const Span WIDE_MARKS[] = {{"\u00a0", 2}, {"\u202f", 3}, {"\u2009", 3}, {"\u2019", 3}};
+    if (take_char(text, mark) || take_char(text, ' ') || take_char(text, '\''))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(WIDE_MARKS); i++) {
+        if (text->size >= WIDE_MARKS[i].size && span_equal((Span){text->data, WIDE_MARKS[i].size}, WIDE_MARKS[i])) {
+            *text = span_from(*text, WIDE_MARKS[i].size);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Rewrites a number whose decimal mark is `point` in plain notation. False if it is no such number. */
+static bool ungroup(Span text, char point, Arena *arena, Span *plain)
+{
+    char *start = arena_alloc(arena, text.size + 1), *out = start;
+    if (take_sign(&text))
+        *out++ = '-';
+    Span first = take_digits(&text), group = first;
+    out = mempcpy(out, first.data, first.size);
+    bool grouped = false;
+    while (take_group_mark(&text, point == '.' ? ',' : '.')) {
+        /* Between the first group and the last, India writes two digits. */
+        if (!group.size || group.size > 3 || first.data[0] == '0' || (grouped && group.size < 2))
+            return false;
+        group = take_digits(&text);
+        out = mempcpy(out, group.data, group.size);
+        grouped = true;
+    }
+    if (grouped && group.size != 3)
+        return false;
+    if (take_char(&text, point))
+        *out++ = '.';
+    else if (text.size && text.data[0] == '.')
+        return false;
+    *plain = span_between(start, mempcpy(out, text.data, text.size));
+    return numeral_parse(*plain, &(Numeral){0});
+}
+
+/* Settles the marks in a cell of a CSV file. A text that is a number in neither notation stays as it is. */
+static bool read_marks(Conversion *conversion, Span *cell)
+{
+    const JobOptions *options = conversion->options;
+    bool semicolons = span_is(span_of(options->delimiter), ";");
+    bool plain = numeral_parse(*cell, &(Numeral){0});
+    if (plain && options->decimal != DECIMAL_COMMA && (options->decimal || !semicolons))
+        return true;
+    Span by_point, by_comma;
+    bool fits_point = ungroup(*cell, '.', conversion->arena, &by_point);
+    bool fits_comma = ungroup(*cell, ',', conversion->arena, &by_comma);
+    if (!fits_point && !fits_comma) /* PostgreSQL would skip the marks in an amount of money, wherever they are */
+        return conversion->column->type != TYPE_MONEY || options->decimal != DECIMAL_COMMA || !holds_any(*cell, ",.") ||
+               value_refuse(conversion, "22P02", *cell, "is not a plain number, as decimal = comma needs");
+    if (options->decimal == DECIMAL_POINT && !fits_point)
+        return value_refuse(conversion, "22P02", *cell, "is not a number with decimal = point; is it decimal = comma?");
+    if (options->decimal == DECIMAL_COMMA && !fits_comma)
+        return value_refuse(conversion, "22P02", *cell, "is not a number with decimal = comma; is it decimal = point?");
+    if (!options->decimal && (holds_any(*cell, ",") || (fits_comma && holds_any(*cell, "."))))
+        return value_refuse(conversion, "22P02", *cell,
+                            "depends on which mark is the decimal one; set decimal to point or comma");
+    *cell = options->decimal == DECIMAL_COMMA ? by_comma : by_point;
+    return true;
+}
+
+static bool fits_bytes(Wide value, int bytes)
+{
+    Wide limit = (Wide)1 << (bytes * 8 - 1);
+    return value >= -limit && value < limit;
+}
+
+static bool convert_integer(Conversion *conversion, const Numeral *numeral, Span *cell)
+{
+    Wide value;
+    if (!numeral_is_whole(numeral))
+        return value_refuse(conversion, "22P02", *cell, "is not a whole number");
+    if (!numeral_scale(numeral, 0, &value) || !fits_bytes(value, conversion->column->bytes))
+        return value_refuse_range(conversion, *cell);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, (int64_t)value);
+    *cell = arena_copy(conversion->arena, span_of(digits));
+    return true;
+}
+
+/* PostgreSQL reads money by lc_monetary, and knows no exponent there. */
+static bool convert_money(Conversion *conversion, const Numeral *numeral, Span *cell)
+{
+    const int64_t unit = 1000000;
+    Wide value;
+    if (!numeral_scale(numeral, MONEY_PLACES, &value) || !fits_bytes(value / unit, 8))
+        return value_refuse_range(conversion, *cell);
+    value = value < 0 ? -value : value;
+    char text[48];
+    snprintf(text, sizeof text, "%s%" PRIu64 "%c%06d", numeral->negative ? "-" : "", (uint64_t)(value / unit),
+             conversion->traits->money_point, (int)(value % unit));
+    *cell = arena_copy(conversion->arena, span_of(text));
+    return true;
+}
+
+/* Whether PostgreSQL may know this spelling, which is no decimal number. */
+static bool may_be_number(const Conversion *conversion, Span text)
+{
+    TypeClass type = conversion->column->type;
+    if (type == TYPE_MONEY)
+        return text.size;
+    take_sign(&text);
+    bool has_radix = text.size > 2 && text.data[0] == '0' && holds_any((Span){text.data + 1, 1}, "xXoObB");
+    if (conversion->traits->server_version >= VERSION_WITH_RADIX_PREFIXES && (has_radix || holds_any(text, "_")))
+        return true;
+    bool is_word = span_is_like(text, "nan") || span_is_like(text, "inf") || span_is_like(text, "infinity");
+    return type != TYPE_INTEGER && (is_word || (type == TYPE_FLOAT && has_radix));
+}
+
+static bool float_is_out_of_range(const Column *column, int64_t magnitude)
+{
+    int most = column->bytes == 4 ? FLT_MAX_10_EXP : DBL_MAX_10_EXP;
+    return magnitude > most + 1 || magnitude < -most - DBL_DECIMAL_DIG;
+}
+
+bool value_convert_number(Conversion *conversion, ValueKind kind, Span *cell)
+{
+    const Column *column = conversion->column;
+    if (column->type == TYPE_INTEGER) {
+        Span rest = *cell;
+        bool negative = take_char(&rest, '-');
+        Span digits = take_digits(&rest);
+        if (!rest.size && digits.size && digits.size <= SAFE_DIGITS + 1) {
+            if (column->bytes == 8
+                    ? digits.size <= SAFE_DIGITS || digits.data[0] < '9'
+                    : digits.size <= SAFE_DIGITS &&
+                          fits_bytes(negative ? -digits_value(digits) : digits_value(digits), column->bytes))
+                return true;
+        }
+    }
+    Format format = conversion->options->format;
+    if (kind == VALUE_CELL && (format == FORMAT_CSV || format == FORMAT_CSV_CELLS) && !read_marks(conversion, cell))
+        return false;
+    Numeral numeral;
+    if (!numeral_parse(*cell, &numeral))
+        return may_be_number(conversion, *cell) || value_refuse_type(conversion, "22P02", *cell);
+    switch (column->type) {
+    case TYPE_INTEGER:
+        return convert_integer(conversion, &numeral, cell);
+    case TYPE_MONEY:
+        return convert_money(conversion, &numeral, cell);
+    case TYPE_FLOAT:
+        return !float_is_out_of_range(column, numeral.magnitude) || value_refuse_range(conversion, *cell);
+    default:
+        return numeral.magnitude <= column->whole_digits || numeral_is_zero(&numeral) ||
+               value_refuse_range(conversion, *cell);
+    }
+}

@@ -1,0 +1,77 @@
+#include "numeral.h"
+
+enum { MOST_DIGITS = 30, MOST_EXPONENT_DIGITS = 12 };
+
+static int64_t drop_leading_zeros(Span *digits)
+{
+    int64_t count = 0;
+    while (take_char(digits, '0'))
+        count++;
+    return count;
+}
+
+static bool take_exponent(Span *text, int64_t *exponent)
+{
+    *exponent = 0;
+    if (!take_char(text, 'e') && !take_char(text, 'E'))
+        return true;
+    bool negative = take_sign(text);
+    Span digits = take_digits(text);
+    if (!digits.size)
+        return false;
+    drop_leading_zeros(&digits);
+    if (digits.size > MOST_EXPONENT_DIGITS) /* far out of every range already */
+        digits.size = MOST_EXPONENT_DIGITS;
+    *exponent = negative ? -digits_value(digits) : digits_value(digits);
+    return true;
+}
+
+bool numeral_parse(Span text, Numeral *numeral)
+{
+    numeral->negative = take_sign(&text);
+    numeral->whole = take_digits(&text);
+    numeral->fraction = take_char(&text, '.') ? take_digits(&text) : (Span){text.data, 0};
+    if (numeral_is_zero(numeral) || !take_exponent(&text, &numeral->magnitude) || text.size)
+        return false;
+    drop_leading_zeros(&numeral->whole);
+    numeral->magnitude += numeral->whole.size ? (int64_t)numeral->whole.size : -drop_leading_zeros(&numeral->fraction);
+    if (numeral_is_zero(numeral))
+        numeral->magnitude = 0;
+    return true;
+}
+
+bool numeral_is_zero(const Numeral *numeral)
+{
+    return !numeral->whole.size && !numeral->fraction.size;
+}
+
+static int digit_at(const Numeral *numeral, int64_t place)
+{
+    size_t index = (size_t)place;
+    if (index < numeral->whole.size)
+        return numeral->whole.data[index] - '0';
+    index -= numeral->whole.size;
+    return index < numeral->fraction.size ? numeral->fraction.data[index] - '0' : 0;
+}
+
+bool numeral_is_whole(const Numeral *numeral)
+{
+    int64_t count = (int64_t)(numeral->whole.size + numeral->fraction.size);
+    for (int64_t place = numeral->magnitude > 0 ? numeral->magnitude : 0; place < count; place++)
+        if (digit_at(numeral, place))
+            return false;
+    return true;
+}
+
+bool numeral_scale(const Numeral *numeral, int shift, Wide *value)
+{
+    int64_t places = numeral->magnitude + shift;
+    if (places > MOST_DIGITS)
+        return false;
+    Wide sum = 0;
+    for (int64_t place = 0; place < places; place++)
+        sum = sum * 10 + digit_at(numeral, place);
+    sum += places >= 0 && digit_at(numeral, places) >= 5;
+    *value = numeral->negative ? -sum : sum;
+    return true;
+}

@@ -1,0 +1,190 @@
+/* Holds the settings of a queue against its table. */
+#include "description.h"
+
+static Names one_name(const char *const *name)
+{
+    return (Names){(const char **)name, *name ? 1 : 0};
+}
+
+static Names key_names(const Table *table, const QueueConfig *queue)
+{
+    if (queue->mode == MODE_INSERT)
+        return (Names){0};
+    for (size_t i = 0; !queue->conflict.count && i < table->traits.unique_indexes; i++)
+        if (table->keys[i].primary)
+            return table->keys[i].columns;
+    return queue->conflict;
+}
+
+static void give_role(const Table *table, Names names, ColumnRoles role, ColumnRoles *roles)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        int column = table_find(table, span_of(names.items[i]));
+        if (column >= 0)
+            roles[column] |= role;
+    }
+}
+
+bool table_refuses_null(const Table *table, const Column *column)
+{
+    /* A partition may have triggers of its own. */
+    return column->not_null && table->traits.kind == TARGET_TABLE && !table->traits.triggers && !table->traits.rules;
+}
+
+ColumnRoles *table_roles(const Table *table, const QueueConfig *queue)
+{
+    ColumnRoles *roles = memory_zeroed(table->column_count + 1, sizeof *roles);
+    give_role(table, queue->columns, ROLE_LISTED, roles);
+    give_role(table, key_names(table, queue), ROLE_KEY, roles);
+    give_role(table, queue->increment, ROLE_INCREMENT, roles);
+    give_role(table, one_name(&queue->version_column), ROLE_VERSION, roles);
+    give_role(table, one_name(&queue->extra_column), ROLE_EXTRA, roles);
+    give_role(table, one_name(&queue->received_at), ROLE_RECEIVED_AT, roles);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const Column *column = &table->columns[i];
+        if (!queue->columns.count)
+            roles[i] |= ROLE_LISTED;
+        if ((roles[i] & ROLE_LISTED) && !column->generated)
+            roles[i] |= ROLE_SETTABLE;
+        if (!column->has_default && table_refuses_null(table, column))
+            roles[i] |= ROLE_REQUIRED;
+    }
+    return roles;
+}
+
+#define CLASS(type) (1U << (type))
+
+/* A setting that names columns. */
+typedef struct {
+    const char *name;
+    Names columns;
+    bool writes;       /* so a generated column will not do */
+    unsigned classes;  /* the types that will; 0 for all */
+    const char *wants; /* those types, in words */
+} Naming;
+
+static bool naming_suits(const Table *table, const Naming *setting, Error *err)
+{
+    for (size_t i = 0; i < setting->columns.count; i++) {
+        const char *name = setting->columns.items[i];
+        int index = table_find(table, span_of(name));
+        if (index < 0)
+            return error_invalid(err, "42703", "%s names \"%s\", but %s has no such column; add it, or change %s",
+                                 setting->name, name, table->sql_name, setting->name);
+        const Column *column = &table->columns[index];
+        if (setting->writes && column->generated)
+            return error_invalid(err, "428C9", "%s names \"%s\", which only PostgreSQL may set; change %s",
+                                 setting->name, name, setting->name);
+        if (setting->classes && (column->is_array || !(setting->classes & CLASS(column->type))))
+            return error_invalid(err, "42804", "%s names \"%s\", which is of type %s; it must be %s", setting->name,
+                                 name, column->type_name, setting->wants);
+    }
+    return true;
+}
+
+static bool namings_suit(const Table *table, const QueueConfig *queue, Error *err)
+{
+    const Naming settings[] = {
+        {"columns", queue->columns, true},
+        {"conflict", queue->conflict},
+        {"shard_by", one_name(&queue->shard_by)},
+        {"version_column", one_name(&queue->version_column), true},
+        {"increment", queue->increment, true,
+         CLASS(TYPE_INTEGER) | CLASS(TYPE_NUMERIC) | CLASS(TYPE_FLOAT) | CLASS(TYPE_MONEY) | CLASS(TYPE_OTHER),
+         "a number or an interval"},
+        {"extra_column", one_name(&queue->extra_column), true, CLASS(TYPE_JSON), "jsonb or json"},
+        {"received_at", one_name(&queue->received_at), true,
+         CLASS(TYPE_TIMESTAMPTZ) | CLASS(TYPE_TIMESTAMP) | CLASS(TYPE_DATE), "timestamptz, timestamp or date"},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!naming_suits(table, &settings[i], err))
+            return false;
+    return true;
+}
+
+static bool is_the_key(const Table *table, const UniqueKey *key, const ColumnRoles *roles)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (names_contain(key->columns, table->columns[i].name.data) != ((roles[i] & ROLE_KEY) != 0))
+            return false;
+    return true;
+}
+
+static bool key_suits(const Table *table, const QueueConfig *queue, const ColumnRoles *roles, Error *err)
+{
+    const TableTraits *traits = &table->traits;
+    /* The keys of a view or a foreign table are out of sight. */
+    bool keys_known = traits->kind == TARGET_TABLE || traits->kind == TARGET_PARTITIONED;
+    if (traits->rules)
+        return error_invalid(err, "0A000", "%s has rules, with which PostgreSQL allows only mode = insert",
+                             table->sql_name);
+    if (!key_names(table, queue).count)
+        return (queue->mode == MODE_SKIP_DUPLICATES && (traits->unique_indexes || !keys_known)) ||
+               error_invalid(err, "42P10",
+                             "%s has no primary key that is checked at once; add one, or set conflict to the columns "
+                             "of a unique index",
+                             table->sql_name);
+    for (size_t i = 0; i < traits->unique_indexes; i++)
+        if (is_the_key(table, &table->keys[i], roles))
+            return true;
+    return !keys_known || error_invalid(err, "42P10",
+                                        "%s has no unique index on just the columns of conflict; create one that is "
+                                        "neither partial nor deferrable, or change conflict",
+                                        table->sql_name);
+}
+
+bool table_suits(const Table *table, const QueueConfig *queue, Error *err)
+{
+    if (table->traits.kind == TARGET_FUNCTION)
+        return true;
+    if (!namings_suit(table, queue, err))
+        return false;
+    AUTO(ColumnRoles) roles = table_roles(table, queue);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *name = table->columns[i].name.data;
+        if ((roles[i] & ROLE_KEY) && (roles[i] & ROLE_INCREMENT))
+            return error_invalid(err, "42P10", "increment names \"%s\", which is part of the key; take it out", name);
+        if ((roles[i] & ROLE_VERSION) && !(roles[i] & (ROLE_LISTED | ROLE_RECEIVED_AT)))
+            return error_invalid(err, "42703", "every row needs its version_column, \"%s\"; add it to columns", name);
+    }
+    return queue->mode == MODE_INSERT || key_suits(table, queue, roles, err);
+}
+
+static const char *missing_privilege(const Column *column, ColumnRoles roles, WriteMode mode)
+{
+    bool written = roles & (ROLE_SETTABLE | ROLE_EXTRA | ROLE_RECEIVED_AT);
+    if (written && !column->may_insert)
+        return "INSERT";
+    if (written && mode == MODE_UPSERT && !(roles & ROLE_KEY) && !column->may_update)
+        return "UPDATE";
+    /* ON CONFLICT reads the key, and through `excluded` every column that it sets. */
+    if (((roles & ROLE_KEY) || (written && mode == MODE_UPSERT)) && !column->may_select)
+        return "SELECT";
+    return NULL;
+}
+
+bool table_granted(const Table *table, const QueueConfig *queue, Error *err)
+{
+    const char *role = table->role, *name = table->sql_name;
+    if (!table->may_use_schema)
+        return error_invalid(err, "42501", "%s may not use the schema of %s; run: GRANT USAGE ON SCHEMA %s TO %s", role,
+                             name, table->schema, role);
+    if (table->traits.kind == TARGET_FUNCTION && !table->may_execute)
+        return error_invalid(err, "42501", "%s may not call %s; run: GRANT EXECUTE ON FUNCTION %s TO %s", role, name,
+                             name, role);
+    AUTO(ColumnRoles) roles = table_roles(table, queue);
+    const char *needed[] = {
+        [MODE_INSERT] = "INSERT", [MODE_SKIP_DUPLICATES] = "SELECT, INSERT", [MODE_UPSERT] = "SELECT, INSERT, UPDATE"};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const Column *column = &table->columns[i];
+        const char *privilege = missing_privilege(column, roles[i], queue->mode);
+        if (privilege)
+            return error_invalid(err, "42501", "%s lacks %s on column %s of %s; run: GRANT %s ON %s TO %s", role,
+                                 privilege, column->sql_name, name, needed[queue->mode], name, role);
+        if (column->denied_sequence)
+            return error_invalid(err, "42501",
+                                 "%s may not use the default of column %s; run: GRANT USAGE ON SEQUENCE %s TO %s", role,
+                                 column->sql_name, column->denied_sequence, role);
+    }
+    return true;
+}

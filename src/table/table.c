@@ -1,0 +1,217 @@
+/* Reads what weir.describe says. */
+#include "description.h"
+
+#include "table.sql.h"
+#include "util/json.h"
+
+#include <limits.h>
+
+static const char *const KIND_NAMES[] = {
+    [TARGET_TABLE] = "table",     [TARGET_PARTITIONED] = "partitioned", [TARGET_VIEW] = "view",
+    [TARGET_FOREIGN] = "foreign", [TARGET_FUNCTION] = "function",
+};
+
+static const char *const CLASS_NAMES[] = {
+    [TYPE_OTHER] = "other",
+    [TYPE_TEXT] = "text",
+    [TYPE_INTEGER] = "integer",
+    [TYPE_NUMERIC] = "numeric",
+    [TYPE_FLOAT] = "float",
+    [TYPE_MONEY] = "money",
+    [TYPE_BOOL] = "bool",
+    [TYPE_UUID] = "uuid",
+    [TYPE_ENUM] = "enum",
+    [TYPE_JSON] = "json",
+    [TYPE_DATE] = "date",
+    [TYPE_TIMESTAMP] = "timestamp",
+    [TYPE_TIMESTAMPTZ] = "timestamptz",
+    [TYPE_TEMPORAL] = "temporal",
+};
+
+/* 0 for a name that is not among them. */
+static int index_of(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (span_is(span_of(name), names[i]))
+            return (int)i;
+    return 0;
+}
+
+/* Empty if it is missing. */
+static const char *read_text(const cJSON *object, const char *name, Arena *arena)
+{
+    return arena_strdup(arena, json_text(object, name));
+}
+
+static Names read_names(const cJSON *array, Arena *arena)
+{
+    Names names = {arena_zeroed(arena, (size_t)cJSON_GetArraySize(array), sizeof(char *)), 0};
+    for (const cJSON *item = array ? array->child : NULL; item; item = item->next)
+        names.items[names.count++] = arena_strdup(arena, cJSON_GetStringValue(item));
+    return names;
+}
+
+static const char *quote(const char *name, Arena *arena)
+{
+    SCOPED(Buffer) quoted = {0};
+    buffer_add_char(&quoted, '"');
+    for (; *name; name++) {
+        if (*name == '"')
+            buffer_add_char(&quoted, '"');
+        buffer_add_char(&quoted, *name);
+    }
+    buffer_add_char(&quoted, '"');
+    return arena_copy(arena, buffer_span(&quoted)).data;
+}
+
+static Column read_column(const cJSON *json, Arena *arena)
+{
+    const char *name = read_text(json, "name", arena);
+    return (Column){
+        .name = span_of(name),
+        .sql_name = quote(name, arena),
+        .type_name = read_text(json, "type", arena),
+        .cast = read_text(json, "cast", arena),
+        .type = (TypeClass)index_of(CLASS_NAMES, COUNT_OF(CLASS_NAMES), json_text(json, "class")),
+        .is_array = json_flag(json, "array"),
+        .delimiter = read_text(json, "delimiter", arena)[0],
+        .bytes = (int)json_integer(json, "bytes"),
+        .length = (size_t)json_integer(json, "length"),
+        .whole_digits =
+            cJSON_IsNumber(json_get(json, "whole_digits")) ? (int)json_integer(json, "whole_digits") : INT_MAX,
+        .labels = read_names(json_get(json, "labels"), arena),
+        .bytewise = json_flag(json, "bytewise"),
+        .not_null = json_flag(json, "not_null"),
+        .has_default = json_flag(json, "default"),
+        .generated = json_flag(json, "generated"),
+        .serial = json_flag(json, "serial"),
+        .domain = json_flag(json, "domain"),
+        .constrained = json_flag(json, "constrained"),
+        .may_insert = json_flag(json, "may_insert"),
+        .may_update = json_flag(json, "may_update"),
+        .may_select = json_flag(json, "may_select"),
+        .denied_sequence = json_text(json, "denied_sequence") ? read_text(json, "denied_sequence", arena) : NULL,
+    };
+}
+
+static TableTraits read_traits(const cJSON *json, Arena *arena)
+{
+    return (TableTraits){
+        .kind = (TargetKind)index_of(KIND_NAMES, COUNT_OF(KIND_NAMES), json_text(json, "kind")),
+        .name = read_text(json, "name", arena),
+        .unlogged = json_flag(json, "unlogged"),
+        .row_security = json_flag(json, "row_security"),
+        .rules = json_flag(json, "rules"),
+        .triggers = json_flag(json, "triggers"),
+        .checks = json_flag(json, "checks"),
+        .refers_to_itself = json_flag(json, "refers_to_itself"),
+        .server_version = (int)json_integer(json, "version"),
+        .unicode = json_flag(json, "unicode"),
+        .money_point = span_is(span_of(json_text(json, "money_point")), ",") ? ',' : '.',
+    };
+}
+
+static void read_columns_and_keys(Table *table, const cJSON *json)
+{
+    Arena *arena = &table->arena;
+    const cJSON *columns = json_get(json, "columns"), *keys = json_get(json, "keys");
+    table->columns = arena_zeroed(arena, (size_t)cJSON_GetArraySize(columns), sizeof(Column));
+    for (const cJSON *column = columns ? columns->child : NULL; column; column = column->next)
+        table->columns[table->column_count++] = read_column(column, arena);
+    table->keys = arena_zeroed(arena, (size_t)cJSON_GetArraySize(keys), sizeof(UniqueKey));
+    for (const cJSON *key = keys ? keys->child : NULL; key; key = key->next)
+        table->keys[table->traits.unique_indexes++] =
+            (UniqueKey){read_names(json_get(key, "columns"), arena), json_flag(key, "primary")};
+    table_index_names(table);
+}
+
+static const char *target_of(const QueueConfig *queue)
+{
+    return queue->function ? queue->function : queue->table;
+}
+
+Table *table_parse(Span text, const QueueConfig *queue, Error *err)
+{
+    AUTO(cJSON) json = cJSON_ParseWithLength(text.data, text.size);
+    AUTO(Table) table = NEW(Table);
+    Arena *arena = &table->arena;
+    table->references = 1;
+    table->traits = read_traits(json, arena);
+    if (!span_is(span_of(json_text(json, "target")), target_of(queue)) ||
+        (table->traits.kind == TARGET_FUNCTION) != (queue->function != NULL)) {
+        error_set(err, ERROR_UNREADABLE, "this is no description of %s", target_of(queue));
+        return NULL;
+    }
+    table->text = arena_copy(arena, text);
+    table->sql_name = read_text(json, "sql_name", arena);
+    table->fingerprint = read_text(json, "fingerprint", arena);
+    table->schema = read_text(json, "schema", arena);
+    table->role = read_text(json, "role", arena);
+    table->may_use_schema = json_flag(json, "may_use_schema");
+    table->may_execute = json_flag(json, "may_execute");
+    read_columns_and_keys(table, json);
+    return TAKE(table);
+}
+
+Table *table_describe(Pg *pg, const QueueConfig *queue, Error *err)
+{
+    SCOPED(PgParams) params = {0};
+    pg_param_text(&params, target_of(queue));
+    pg_param_text(&params, queue->function ? "true" : "false");
+    AUTO(PGresult) result = pg_query(pg, SQL_DESCRIBE, &params, err);
+    if (!result)
+        return NULL;
+    if (!PQgetisnull(result, 0, 0))
+        return table_parse(pg_text(result, 0, 0), queue, err);
+    if (queue->function)
+        error_invalid(err, "42883", "function %s(jsonb) does not exist; create it, or name it with its schema",
+                      queue->function);
+    else
+        error_invalid(err, "42P01", "table \"%s\" does not exist; create it, or name it with its schema", queue->table);
+    err->kind = ERROR_DATABASE;
+    return NULL;
+}
+
+Table *table_ref(Table *table)
+{
+    table->references++;
+    return table;
+}
+
+void table_unref(Table *table)
+{
+    if (!table || --table->references)
+        return;
+    arena_free(&table->arena);
+    free(table);
+}
+
+Span table_text(const Table *table)
+{
+    return table->text;
+}
+
+const char *table_sql_name(const Table *table)
+{
+    return table->sql_name;
+}
+
+const char *table_fingerprint(const Table *table)
+{
+    return table->fingerprint;
+}
+
+const TableTraits *table_traits(const Table *table)
+{
+    return &table->traits;
+}
+
+size_t table_column_count(const Table *table)
+{
+    return table->column_count;
+}
+
+const Column *table_columns(const Table *table)
+{
+    return table->columns;
+}

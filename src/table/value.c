@@ -1,0 +1,138 @@
+#include "value.h"
+
+#include "decode/json.h"
+#include "util/text.h"
+
+#include <ctype.h>
+
+enum { UUID_DIGITS = 32, MOST_LABELS_SHOWN = 12 };
+
+bool value_refuse(Conversion *conversion, const char *sqlstate, Span text, const char *complaint)
+{
+    return error_invalid(conversion->err, sqlstate, "\"%s\" %s", text_excerpt(text).text, complaint);
+}
+
+bool value_refuse_type(Conversion *conversion, const char *sqlstate, Span text)
+{
+    return error_invalid(conversion->err, sqlstate, "\"%s\" is not valid for type %s", text_excerpt(text).text,
+                         conversion->column->type_name);
+}
+
+bool value_refuse_range(Conversion *conversion, Span text)
+{
+    return error_invalid(conversion->err, "22003", "%s is out of range for type %s", text_excerpt(text).text,
+                         conversion->column->type_name);
+}
+
+bool value_refuse_unstorable(Error *err)
+{
+    return error_invalid(err, "22P05",
+                         "PostgreSQL cannot store a NUL (\\u0000) or half a surrogate pair; take it out of the text");
+}
+
+static bool check_length(Conversion *conversion, Span text)
+{
+    size_t limit = conversion->column->length, characters = 0;
+    if (!limit || text.size <= limit)
+        return true;
+    while (text.size && text.data[text.size - 1] == ' ') /* PostgreSQL drops spaces that do not fit */
+        text.size--;
+    for (size_t i = 0; i < text.size; i++)
+        characters += ((unsigned char)text.data[i] & 0xc0) != 0x80;
+    return characters <= limit ||
+           error_invalid(conversion->err, "22001", "a text of %zu characters is too long for type %s", characters,
+                         conversion->column->type_name);
+}
+
+static bool is_bool(Span text)
+{
+    static const char *const WORDS[] = {"true", "false", "yes", "no", "on", "off", "1", "0"};
+    /* PostgreSQL takes any start of a word that tells it from the others. */
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (text.size > (WORDS[i][0] == 'o' ? 1U : 0U) && text.size <= strlen(WORDS[i]) &&
+            strncasecmp(text.data, WORDS[i], text.size) == 0)
+            return true;
+    return false;
+}
+
+/* As PostgreSQL reads one: optional braces, and a hyphen after any group of four digits. */
+static bool is_uuid(Span text)
+{
+    if (text.size > 2 && text.data[0] == '{' && text.data[text.size - 1] == '}')
+        text = (Span){text.data + 1, text.size - 2};
+    size_t at = 0;
+    for (int digits = 1; digits <= UUID_DIGITS; digits++) {
+        if (at == text.size || !isxdigit((unsigned char)text.data[at++]))
+            return false;
+        if (digits % 4 == 0 && digits < UUID_DIGITS && at < text.size && text.data[at] == '-')
+            at++;
+    }
+    return at == text.size;
+}
+
+static bool check_label(Conversion *conversion, Span text)
+{
+    Names labels = conversion->column->labels;
+    for (size_t i = 0; i < labels.count; i++)
+        if (span_is(text, labels.items[i]))
+            return true;
+    SCOPED(Buffer) complaint = {0};
+    buffer_printf(&complaint, "is not a label of type %s, which has: ", conversion->column->type_name);
+    for (size_t i = 0; i < MIN(labels.count, MOST_LABELS_SHOWN); i++)
+        buffer_printf(&complaint, "%s%s", i ? ", " : "", labels.items[i]);
+    buffer_add_text(&complaint, labels.count > MOST_LABELS_SHOWN ? ", ..." : "");
+    return value_refuse(conversion, "22P02", text, buffer_text(&complaint));
+}
+
+static bool convert_json(Conversion *conversion, const Field *field, Span *cell)
+{
+    *cell = field->value;
+    if (field->kind == VALUE_STRING) /* its quotes lie around it in the body */
+        *cell = (Span){field->value.data - 1, field->value.size + 2};
+    if (field->kind != VALUE_CELL)
+        return true;
+    Field parsed;
+    Error reason;
+    if (!json_read_value(field->value, &parsed, &reason))
+        return error_invalid(conversion->err, "22P02", "\"%s\" is not JSON, as a cell for type %s must be: %s",
+                             text_excerpt(field->value).text, conversion->column->type_name, reason.message);
+    return !parsed.unstorable || value_refuse_unstorable(conversion->err);
+}
+
+bool value_convert_item(Conversion *conversion, const Field *field, Span *cell)
+{
+    TypeClass type = conversion->column->type;
+    if (field->kind == VALUE_NULL ||
+        (field->kind == VALUE_CELL && type != TYPE_TEXT && !span_trim(field->value).size)) {
+        *cell = (Span){0};
+        return true;
+    }
+    if (type == TYPE_JSON)
+        return convert_json(conversion, field, cell);
+    *cell = field->escaped ? json_unescape(field, conversion->arena) : field->value;
+    if (!cell->data)
+        *cell = SPAN("");
+    if (type == TYPE_TEXT)
+        return check_length(conversion, *cell);
+    if (type == TYPE_ENUM)
+        return check_label(conversion, *cell);
+    if (type == TYPE_OTHER)
+        return true;
+    *cell = span_trim(*cell);
+    if (type != TYPE_TEMPORAL && (field->kind == VALUE_ARRAY || field->kind == VALUE_OBJECT))
+        return value_refuse_type(conversion, type >= TYPE_DATE ? "22007" : "22P02", *cell);
+    if (type >= TYPE_DATE)
+        return value_convert_time(conversion, field->kind, cell);
+    if (type == TYPE_BOOL || type == TYPE_UUID)
+        return (type == TYPE_BOOL ? is_bool(*cell) : is_uuid(*cell)) || value_refuse_type(conversion, "22P02", *cell);
+    return value_convert_number(conversion, field->kind, cell);
+}
+
+bool value_convert(Conversion *conversion, const Field *field, Span *cell)
+{
+    if (field->unstorable)
+        return value_refuse_unstorable(conversion->err);
+    if (conversion->column->is_array && field->kind != VALUE_NULL)
+        return value_convert_array(conversion, field, cell);
+    return value_convert_item(conversion, field, cell);
+}
