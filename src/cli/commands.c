@@ -6,7 +6,12 @@
 #include <stdio.h>
 
 /* Each is defined in the file that runs it. */
-#define EACH_COMMAND(X) X(SERVE_COMMAND) X(WORK_COMMAND) X(MIGRATE_COMMAND)
+/* clang-format off */
+#define EACH_COMMAND(X) \
+    X(SERVE_COMMAND) X(WORK_COMMAND) X(MIGRATE_COMMAND) \
+    X(SEND_COMMAND) X(STATUS_COMMAND) X(PAUSE_COMMAND) X(RESUME_COMMAND) X(DRAIN_COMMAND) X(RESTART_COMMAND) \
+    X(FAILED_LIST_COMMAND) X(FAILED_RETRY_COMMAND) X(FAILED_FORGET_COMMAND)
+/* clang-format on */
 
 #define DECLARE(command) extern const Command command;
 #define LIST(command) &(command),

@@ -5,3 +5,15 @@ sources += files(
   'service.c',
   'commands.c',
 )
+
+# The commands that talk to a running weir.
+sources += files(
+  'client.c',
+  'remote.c',
+  'send/chunks.c',
+  'send/delivery.c',
+  'send/input.c',
+  'send/progress.c',
+  'send/receipt.c',
+  'send/send.c',
+)

@@ -1,0 +1,235 @@
+#include "input.h"
+
+#include "decode/body.h"
+#include "decode/charset.h"
+#include "util/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { STEP = 256 << 10 };
+
+/*
+ * The window always keeps the text up to the end of the first row, which tells the decoder a CSV header or that it
+ * is inside an array. Rows that have been given out are cut away behind that.
+ */
+struct Input {
+    gzFile file; /* zlib reads a plain file as it is */
+    off_t size;  /* 0 for a pipe */
+    bool ended;
+    Charset *charset; /* NULL for UTF-8 */
+    Buffer undecoded; /* with a charset: what is not converted yet */
+    Buffer window;
+    size_t preamble, kept; /* where the first row begins and ends */
+    Place place;           /* the end of the last row */
+    JobOptions options;
+    Decoder *decoder;
+    Arena arena;
+};
+
+static const struct {
+    const char *ending;
+    InputFormat format;
+} ENDINGS[] = {
+    {".json", INPUT_JSON}, {".ndjson", INPUT_NDJSON}, {".jsonl", INPUT_NDJSON},
+    {".csv", INPUT_CSV},   {".tsv", INPUT_TSV},       {".tab", INPUT_TSV},
+};
+
+static bool strip_ending(Span *name, const char *ending)
+{
+    size_t size = strlen(ending);
+    bool there = name->size >= size && span_is_like(span_from(*name, name->size - size), ending);
+    name->size -= there ? size : 0;
+    return there;
+}
+
+static InputFormat format_of(const InputSource *source, Span start)
+{
+    if (source->format != INPUT_BY_NAME)
+        return source->format;
+    Span name = span_of(source->path);
+    strip_ending(&name, ".gz");
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (strip_ending(&name, ENDINGS[i].ending))
+            return ENDINGS[i].format;
+    start = span_trim(start);
+    return !start.size || start.data[0] == '{' || start.data[0] == '[' ? INPUT_JSON : INPUT_CSV;
+}
+
+static bool prefix_line(const Input *input, size_t offset, Error *err)
+{
+    Place place = input->place;
+    place_advance(&place, buffer_span(&input->window), offset);
+    return error_prefix(err, "line %" PRIu64, place.line);
+}
+
+static bool read_more(Input *input, size_t size, Error *err)
+{
+    Buffer *into = input->charset ? &input->undecoded : &input->window;
+    int got = gzread(input->file, buffer_room(into, size), (unsigned)size), status = Z_OK;
+    const char *problem = gzerror(input->file, &status);
+    if (status == Z_ERRNO)
+        return error_system(err, "cannot read it");
+    if (status != Z_OK) /* zlib begins its message with the descriptor */
+        return error_set(err, ERROR_UNREADABLE, "the gzip is damaged or cut short%s",
+                         strchr(problem, '>') ? strchr(problem, '>') + 1 : "");
+    into->size += (size_t)got;
+    input->ended = (size_t)got < size;
+    if (!input->charset)
+        return true;
+
+    Span rest = buffer_span(into);
+    if (!charset_convert(input->charset, &rest, input->ended, &input->window, err))
+        return prefix_line(input, input->window.size, err);
+    memmove(into->data, rest.data, into->size = rest.size);
+    return true;
+}
+
+static bool check_utf8(const Input *input, Span text, Error *err)
+{
+    size_t valid = text_valid_prefix(text);
+    if (valid == text.size)
+        return true;
+    error_set(err, ERROR_UNREADABLE,
+              "the text is not UTF-8; save it as UTF-8, or name its charset, as in --charset windows-1252 or "
+              "--charset utf-16");
+    return prefix_line(input, (size_t)(text.data - input->window.data) + valid, err);
+}
+
+static void cut_window(Input *input, size_t from, size_t to)
+{
+    memmove(input->window.data + from, input->window.data + to, input->window.size - to);
+    input->window.size -= to - from;
+}
+
+static bool settle_format(Input *input, const InputSource *source, Error *err)
+{
+    if (input->window.size >= 3 && memcmp(input->window.data, "\xef\xbb\xbf", 3) == 0)
+        cut_window(input, 0, 3);
+    Span start = buffer_span(&input->window);
+    if (!input->ended) /* the last character may be cut */
+        while (start.size && (unsigned char)start.data[start.size - 1] >= 0x80)
+            start.size--;
+    if (!check_utf8(input, start, err))
+        return false;
+
+    InputFormat format = format_of(source, start);
+    if (format == INPUT_JSON || format == INPUT_NDJSON) {
+        input->options.format = format == INPUT_JSON ? FORMAT_JSON : FORMAT_NDJSON;
+        return !(input->options.header || input->options.delimiter) ||
+               error_set(err, ERROR_USAGE, "--header and --delimiter are for CSV; is --format csv missing?");
+    }
+    SentBody sent = {start, format == INPUT_CSV ? "text/csv" : "text/tab-separated-values", .limit = start.size};
+    SCOPED(Buffer) storage = {0};
+    return body_prepare(&sent, &input->options, &storage, &start, err);
+}
+
+static void restart_decoder(Input *input)
+{
+    decoder_start(input->decoder, buffer_span(&input->window), &input->options, (uint32_t)input->kept);
+    decoder_set_place(input->decoder, input->place);
+}
+
+Input *input_open(const InputSource *source, Error *err)
+{
+    AUTO(Input) input = NEW(Input);
+    *input = (Input){.place = FIRST_PLACE, .options = source->options, .decoder = decoder_new()};
+    if (!charset_is_utf8(span_of(source->charset)) && !(input->charset = charset_open(span_of(source->charset), err))) {
+        err->kind = ERROR_USAGE;
+        return NULL;
+    }
+    int fd = strcmp(source->path, "-") == 0 ? dup(STDIN_FILENO) : open(source->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !(input->file = gzdopen(fd, "rb"))) {
+        error_system(err, "cannot open it");
+        return NULL;
+    }
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        input->size = status.st_size;
+    if (!read_more(input, STEP, err) || !settle_format(input, source, err))
+        return NULL;
+    restart_decoder(input);
+    return TAKE(input);
+}
+
+void input_close(Input *input)
+{
+    if (input->file)
+        gzclose(input->file);
+    if (input->charset)
+        charset_close(input->charset);
+    buffer_free(&input->undecoded);
+    buffer_free(&input->window);
+    decoder_free(input->decoder);
+    arena_free(&input->arena);
+    free(input);
+}
+
+static bool slide_window(Input *input, Error *err)
+{
+    cut_window(input, input->kept, input->place.offset);
+    input->place.offset = input->kept;
+    size_t unread = input->window.size - input->kept;
+    if (unread >= INPUT_MOST_BYTES) {
+        error_set(err, ERROR_TOO_LARGE, "the next row does not end within 64 MiB; is a closing quote missing?");
+        return prefix_line(input, input->kept, err);
+    }
+    /* Doubling keeps the time linear for a long row, which is decoded anew each time. */
+    if (!read_more(input, MAX((size_t)STEP, MIN(unread, INPUT_MOST_BYTES - unread)), err))
+        return false;
+    restart_decoder(input);
+    return true;
+}
+
+/* Whether more text could not have changed what the decoder found. */
+static bool is_final(const Input *input, Decoded decoded, const Row *row)
+{
+    return input->ended || (decoded == DECODED_ROW && row->end < input->window.size) ||
+           (decoded == DECODED_ERROR && !decoder_ran_out(input->decoder));
+}
+
+Decoded input_next(Input *input, Row *row, uint64_t *line, Error *err)
+{
+    Decoded decoded;
+    for (;;) {
+        arena_reset(&input->arena);
+        decoded = decoder_next(input->decoder, &input->arena, row, err);
+        if (is_final(input, decoded, row))
+            break;
+        if (!slide_window(input, err))
+            return DECODED_ERROR;
+    }
+    if (decoded != DECODED_ROW) {
+        input->preamble = input->kept ? input->preamble : input->window.size;
+        return decoded;
+    }
+    if (!check_utf8(input, row->text, err))
+        return DECODED_ERROR;
+    size_t start = (size_t)(row->text.data - input->window.data);
+    if (!input->kept) {
+        input->preamble = start;
+        input->kept = row->end;
+    }
+    place_advance(&input->place, buffer_span(&input->window), start);
+    *line = input->place.line;
+    place_advance(&input->place, buffer_span(&input->window), row->end);
+    return DECODED_ROW;
+}
+
+const JobOptions *input_options(const Input *input)
+{
+    return &input->options;
+}
+
+Span input_preamble(const Input *input)
+{
+    return (Span){input->window.data, input->preamble};
+}
+
+double input_share(const Input *input)
+{
+    return input->size ? MIN(1, (double)gzoffset(input->file) / (double)input->size) : -1;
+}

@@ -1,0 +1,48 @@
+#include "progress.h"
+
+#include "util/memory.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const char BAR[] = "########################";
+
+Progress progress_start(const char *name)
+{
+    return (Progress){.name = name, .terminal = isatty(STDERR_FILENO), .started_at = clock_steady()};
+}
+
+void progress_show(Progress *progress, double share, uint64_t rows)
+{
+    Micros now = clock_steady();
+    if (!progress->terminal || (progress->shown && now - progress->drawn_at < 100 * MILLISECOND))
+        return;
+    progress_hide(progress);
+    int width = sizeof BAR - 1;
+    if (share >= 0)
+        fprintf(stderr, "[%-*.*s] %3.0f%%  ", width, (int)(share * width), BAR, share * 100);
+    fprintf(stderr, "%" PRIu64 " rows  %.0f rows/s", rows,
+            (double)rows * (double)SECOND / (double)MAX(now - progress->started_at, 1));
+    progress->shown = true;
+    progress->drawn_at = now;
+}
+
+void progress_hide(Progress *progress)
+{
+    if (progress->shown)
+        fputs("\r\033[K", stderr);
+    progress->shown = false;
+}
+
+void progress_note(Progress *progress, const char *format, ...)
+{
+    progress_hide(progress);
+    fprintf(stderr, "%s: ", progress->name);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+}

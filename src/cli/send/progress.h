@@ -1,0 +1,19 @@
+/* What weir send shows of one file, on standard error: a bar if that is a terminal, and notes. */
+#pragma once
+
+#include "util/clock.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    const char *name;
+    bool terminal, shown;
+    Micros started_at, drawn_at;
+} Progress;
+
+Progress progress_start(const char *name);
+/* `share` is from 0 to 1, or negative if it is not known. */
+void progress_show(Progress *progress, double share, uint64_t rows);
+void progress_hide(Progress *progress);
+/* A line that begins with the name. */
+void progress_note(Progress *progress, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,285 @@
+/* weir send: loads files, and writes no row twice when it is run again. */
+#include "cli/command.h"
+
+#include "delivery.h"
+#include "util/system.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    ClientOptions client;
+    InputFormat format;
+    const char *charset;
+    int64_t from_line;
+    bool again;
+    Micros patience;
+} SendOptions;
+
+#define FIELD(name, type) #name, type, offsetof(SendOptions, name)
+
+static const char *const FORMATS[] = {"", "json", "ndjson", "csv", "tsv", NULL};
+
+static const Setting SEND_SETTINGS[] = {
+    CLIENT_SETTINGS,
+    {FIELD(format, SETTING_CHOICE), .help = "json, ndjson, csv or tsv, where the file's name does not say",
+     .choices = FORMATS},
+    {FIELD(charset, SETTING_TEXT), .help = "of the files, if it is not UTF-8", .max = 64},
+    {FIELD(from_line, SETTING_COUNT), .help = "leave out the rows that begin before this line", .min = 1},
+    {FIELD(again, SETTING_BOOL), .help = "write the rows even if an earlier run has written them"},
+    {FIELD(patience, SETTING_SECONDS), "60s", "how long to keep trying if weir stops answering"},
+    {0},
+};
+
+#define USUAL_WINDOW DAY
+
+typedef struct {
+    const Invocation *invocation;
+    const SendOptions *options;
+    const char *queue;
+    JobOptions job;
+    Client *client;
+    Micros window; /* the queue's idempotency_window */
+} Sender;
+
+/* One file. */
+typedef struct {
+    const Sender *sender;
+    InputSource source;
+    Digest identity;
+    Progress progress;
+    Receipt *receipt;
+} Load;
+
+static const Setting *job_setting(const char *name)
+{
+    const Setting *setting = setting_find(JOB_DEFAULT_SETTINGS, span_of(name));
+    return setting ? setting : setting_find(JOB_PARAMETER_SETTINGS, span_of(name));
+}
+
+/* A token that may only post cannot ask, and then the default is taken. */
+static bool ask_window(Sender *sender, Error *err)
+{
+    SCOPED(Buffer) target = {0};
+    SCOPED(Reply) reply = {0};
+    target_of_queue(&target, sender->queue, "");
+    sender->window = USUAL_WINDOW;
+    if (!client_call(sender->client, &(Request){"GET", buffer_text(&target)}, &reply, err))
+        return reply.status == 403 || reply.status == 503;
+    const cJSON *seconds = json_get(reply.json, "idempotency_window");
+    if (cJSON_IsNumber(seconds))
+        sender->window = (Micros)(seconds->valuedouble * (double)SECOND);
+    return true;
+}
+
+/* Keys hold the file's name, so that two files which begin alike are both written, and not its directory. */
+static Digest identify(const Sender *sender, size_t operand)
+{
+    const char *const *paths = sender->invocation->operands.items;
+    size_t namesakes = 0;
+    for (size_t i = 1; i < operand; i++)
+        namesakes += strcmp(basename(paths[i]), basename(paths[operand])) == 0;
+    SCOPED(Buffer) text = {0};
+    buffer_printf(&text, "%zu %" PRId64 " %s", namesakes, sender->options->from_line, basename(paths[operand]));
+    return digest_of(buffer_span(&text), NULL);
+}
+
+static Chunker *open_chunker(const Load *load, Error *err)
+{
+    char salt[24];
+    snprintf(salt, sizeof salt, "%" PRId64, load->receipt->salt);
+    ChunkPlan plan = {.seed = digest_of(span_of(salt), &load->identity),
+                      .from_line = (uint64_t)load->sender->options->from_line,
+                      .whole = load->sender->job.atomic,
+                      .halvings = &load->receipt->halvings};
+    return chunker_open(&load->source, &plan, err);
+}
+
+static void load_receipt(Load *load)
+{
+    const Sender *sender = load->sender;
+    struct stat status;
+    AUTO(char) path = strcmp(load->source.path, "-") == 0 ? NULL : realpath(load->source.path, NULL);
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
+        if (!sender->options->again)
+            progress_note(&load->progress,
+                          "this is no file, so a second run writes no row twice only if it gets the same rows within "
+                          "the queue's idempotency_window");
+        return;
+    }
+    SCOPED(Buffer) name = {0};
+    buffer_printf(&name, "%s\n%s\n%s", client_url(sender->client), sender->queue, path);
+    Error err;
+    if (!receipt_load(load->receipt, digest_of(buffer_span(&name), &load->identity), &err))
+        progress_note(&load->progress, "a changed file or expired keys will not be noticed: %s", err.message);
+}
+
+/* Reads the file for as far as it was sent. Why sending it again could write a row twice, or NULL. */
+static const char *find_danger(const Load *load)
+{
+    const Receipt *receipt = load->receipt;
+    Error err;
+    AUTO(Chunker) chunker = open_chunker(load, &err);
+    Chunk chunk = {0};
+    for (uint64_t i = 0; chunker && i < receipt->reach.chunks && chunker_peek(chunker, &chunk, &err) == DECODED_ROW;
+         i++)
+        chunker_advance(chunker, &chunk);
+    if (strcmp(chunk.key.text, receipt->reach.key.text) != 0)
+        return "it has changed since, or is now read with other flags";
+    /* Going over the chunks again takes time too. */
+    if (clock_wall() - receipt->started_at > load->sender->window / 10 * 9)
+        return "the keys of that run have expired or are about to (idempotency_window)";
+    return NULL;
+}
+
+/* Settles whether this run goes on with an earlier one or is a new one. */
+static bool plan_run(Load *load, Error *err)
+{
+    Receipt *receipt = load->receipt;
+    bool again = load->sender->options->again;
+    /* A run with --again that was interrupted goes on like any other. */
+    if (receipt->reach.chunks && (!again || (receipt->salt && !receipt->finished))) {
+        const char *danger = find_danger(load);
+        if (!danger)
+            return true;
+        if (!again)
+            return error_set(err, ERROR_CONFLICT,
+                             "not sent, because rows could be written twice: a run at %s sent it up to line %" PRIu64
+                             ", and %s. Add --again to send all of it, or --from-line %" PRIu64 " for the rest",
+                             clock_format(receipt->started_at).text, receipt->reach.line, danger,
+                             receipt->reach.line + 1);
+    }
+    receipt->started_at = clock_wall();
+    receipt->reach = (Reach){0};
+    receipt->halvings.count = 0;
+    receipt->finished = false;
+    if (again)
+        receipt->salt = (int64_t)(system_random() >> 12) + 1; /* JSON keeps 53 bits */
+    return true;
+}
+
+static bool has_flag(const Invocation *invocation, const char *name)
+{
+    for (size_t i = 0; i < invocation->flags.count; i++)
+        if (strcmp(invocation->flags.items[i].key, name) == 0)
+            return true;
+    return false;
+}
+
+static void build_target(const Sender *sender, const JobOptions *settled, Buffer *target)
+{
+    target_of_queue(target, sender->queue, "/rows");
+    const Setting *const tables[] = {JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const Setting *setting = tables[i]; setting->name; setting++) {
+            /* A flag with the value zero, such as --on-invalid reject, still overrides the queue. */
+            if (setting_is_zero(setting, settled) && !has_flag(sender->invocation, setting->name))
+                continue;
+            SCOPED(Buffer) value = {0};
+            setting_format(setting, settled, &value);
+            target_add_parameter(target, setting->name, buffer_text(&value));
+        }
+}
+
+static void print_tally(Load *load, const Tally *tally)
+{
+    progress_hide(&load->progress);
+    printf("%s: %" PRIu64 " row%s written", load->progress.name, tally->written, tally->written == 1 ? "" : "s");
+    if (tally->failed)
+        printf(", %" PRIu64 " failed (see weir failed list %s)", tally->failed, load->sender->queue);
+    if (tally->lost)
+        printf(", %" PRIu64 " expired or cancelled", tally->lost);
+    if (tally->before)
+        printf(", %" PRIu64 " already written by an earlier run%s", tally->before,
+               tally->written ? "" : " (--again writes them once more)");
+    printf("\n");
+    fflush(stdout);
+}
+
+/* Clears `clean` if a row was not written. */
+static bool deliver(Load *load, bool *clean, Error *err)
+{
+    const Sender *sender = load->sender;
+    load_receipt(load);
+    AUTO(Chunker) chunker = plan_run(load, err) ? open_chunker(load, err) : NULL;
+    if (!chunker)
+        return false;
+    SCOPED(Buffer) target = {0};
+    build_target(sender, input_options(chunker_input(chunker)), &target);
+    Delivery delivery = {.client = sender->client,
+                         .target = buffer_text(&target),
+                         .patience = sender->options->patience,
+                         .delayed = sender->job.delay > 0,
+                         .progress = &load->progress,
+                         .receipt = load->receipt};
+    bool finished = delivery_run(&delivery, chunker, err);
+    if (finished) {
+        load->receipt->finished = true;
+        delivery_save_receipt(&delivery);
+    }
+    const Tally *tally = &delivery.tally;
+    if (finished || tally->written || tally->before || tally->failed || tally->lost)
+        print_tally(load, tally);
+    *clean &= !tally->failed && !tally->lost;
+    return finished;
+}
+
+static bool send_file(const Sender *sender, size_t operand, bool *clean, Error *err)
+{
+    const char *path = sender->invocation->operands.items[operand];
+    SCOPED(Receipt) receipt = {0};
+    Load load = {.sender = sender,
+                 .source = {path, sender->options->format, sender->options->charset, sender->job},
+                 .identity = identify(sender, operand),
+                 .progress = progress_start(strcmp(path, "-") == 0 ? "standard input" : path),
+                 .receipt = &receipt};
+    bool sent = deliver(&load, clean, err);
+    progress_hide(&load.progress);
+    return sent || error_prefix(err, "%s", load.progress.name);
+}
+
+static bool read_arguments(Sender *sender, Arena *arena, Error *err)
+{
+    const Invocation *invocation = sender->invocation;
+    for (size_t i = 0; i < invocation->flags.count; i++) {
+        const ConfigFlag *flag = &invocation->flags.items[i];
+        const Setting *setting = job_setting(flag->key);
+        if (setting && !setting_parse(setting, &sender->job, span_of(flag->value), arena, err))
+            return false;
+    }
+    for (size_t i = 1; i < invocation->operands.count; i++) {
+        const char *path = invocation->operands.items[i];
+        if (strcmp(path, "-") != 0 && access(path, R_OK) != 0)
+            return error_system(err, "cannot read %s", path);
+    }
+    return true;
+}
+
+static ExitStatus run_send(const Invocation *invocation)
+{
+    Error err;
+    SCOPED(Arena) arena = {0};
+    Sender sender = {.invocation = invocation, .options = invocation->options, .queue = invocation->operands.items[0]};
+    AUTO(Client) client = read_arguments(&sender, &arena, &err) ? client_new(&sender.options->client, &err) : NULL;
+    sender.client = client;
+    if (!client || !ask_window(&sender, &err))
+        return command_fail(&err);
+    bool clean = true;
+    for (size_t i = 1; i < invocation->operands.count; i++)
+        if (!send_file(&sender, i, &clean, &err))
+            return command_fail(&err);
+    return clean ? EXIT_DONE : EXIT_FAILED;
+}
+
+const Command SEND_COMMAND = {
+    .name = "send",
+    .operands = "QUEUE FILE...",
+    .summary = "Loads files of any size into a queue; - is standard input",
+    .least_operands = 2,
+    .most_operands = SIZE_MAX,
+    .tables = {SEND_SETTINGS, JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS},
+    .options_size = sizeof(SendOptions),
+    .run = run_send,
+};
