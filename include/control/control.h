@@ -31,6 +31,8 @@ typedef enum {
     TASK_GROUP_CLOSE,
     TASK_GROUP,
     TASK_GROUP_CHECK, /* subject: a group. Fails if it is unknown or has ended; succeeds where that cannot be known */
+    TASK_CALLS,
+    TASK_CALLS_RETRY,
     TASK_METRICS,
     TASK_KINDS,
 } TaskKind;

@@ -1,0 +1,180 @@
+#include "desk.h"
+
+#include "requests.h"
+#include "status.h"
+#include "util/system.h"
+
+#define LONGEST_WAIT (900 * MILLISECOND)
+
+typedef struct {
+    Task *task;
+    uint64_t ticket;
+    Micros deadline;
+} Visitor;
+
+struct Desk {
+    Queues *queues;
+    Pool *pool;
+    Link *link;
+    Bell *control_bell;
+    Mailbox mailbox;
+    pthread_t thread;
+    atomic_bool stopping;
+    _Atomic uint64_t issued, served;
+    VECTOR(Visitor) visitors; /* the desk thread's, as are the books */
+    cJSON *books;
+    Micros as_of;
+
+    pthread_mutex_t lock;
+    cJSON *new_books; /* under lock, like all that follows */
+    Micros new_as_of;
+    VECTOR(const Queue *) refreshes;
+};
+
+bool desk_takes(TaskKind kind)
+{
+    return kind == TASK_REFRESH || kind == TASK_QUEUES || kind == TASK_QUEUE || kind == TASK_WORKERS ||
+           kind == TASK_METRICS;
+}
+
+static void want_refresh(Desk *desk, const Queue *queue)
+{
+    LOCKED(&desk->lock);
+    VECTOR_EACH (wanted, &desk->refreshes)
+        if (*wanted == queue)
+            return;
+    VECTOR_PUSH(&desk->refreshes, queue);
+}
+
+bool desk_take_refresh(Desk *desk, const Queue *queue)
+{
+    LOCKED(&desk->lock);
+    for (size_t i = 0; i < desk->refreshes.count; i++)
+        if (desk->refreshes.items[i] == queue) {
+            VECTOR_REMOVE(&desk->refreshes, i);
+            return true;
+        }
+    return false;
+}
+
+static void admit(Desk *desk, Task *task)
+{
+    if (task->kind == TASK_REFRESH) {
+        want_refresh(desk, queues_find(desk->queues, span_of(task->subject)));
+    } else if (!request_has_no_parameters(task, &task->error)) {
+        task_fail(task);
+        return;
+    }
+    VECTOR_PUSH(&desk->visitors, (Visitor){task, ++desk->issued, clock_steady() + LONGEST_WAIT});
+    bell_ring(desk->control_bell);
+}
+
+static void take_books(Desk *desk)
+{
+    LOCKED(&desk->lock);
+    if (!desk->new_books)
+        return;
+    cJSON_Delete(desk->books);
+    desk->books = TAKE(desk->new_books);
+    desk->as_of = desk->new_as_of;
+}
+
+static void answer(Desk *desk, Task *task, bool is_fresh)
+{
+    Error outage;
+    Situation situation = {desk->queues, desk->pool, desk->books, desk->as_of};
+    if (!link_is_up(desk->link)) {
+        link_why_down(desk->link, &outage);
+        situation.outage = outage.message;
+    }
+    if (task->kind == TASK_METRICS) {
+        exposition_print(&situation, is_fresh, &task->reply);
+        task->status = 200;
+        letter_return(&task->letter);
+        return;
+    }
+    AUTO(cJSON) reply = task->kind == TASK_REFRESH   ? cJSON_CreateObject()
+                        : task->kind == TASK_WORKERS ? status_of_workers(&situation)
+                        : task->kind == TASK_QUEUES  ? status_of_queues(&situation)
+                                                     : status_of_queue(&situation, task->subject, &task->error);
+    if (reply)
+        task_answer(task, 200, reply);
+    else
+        task_fail(task);
+}
+
+static void *attend(void *argument)
+{
+    Desk *desk = argument;
+    while (!desk->stopping) {
+        bell_wait(&desk->mailbox.bell, desk->visitors.count ? desk->visitors.items[0].deadline : NEVER);
+        Letters letters = mailbox_collect(&desk->mailbox);
+        for (Letter *letter; (letter = letters_take(&letters));)
+            admit(desk, (Task *)letter);
+        uint64_t served = desk->served;
+        take_books(desk);
+        size_t staying = 0;
+        VECTOR_EACH (visitor, &desk->visitors)
+            if (visitor->ticket <= served || clock_steady() >= visitor->deadline || !link_is_up(desk->link))
+                answer(desk, visitor->task, visitor->ticket <= served);
+            else
+                desk->visitors.items[staying++] = *visitor;
+        desk->visitors.count = staying;
+    }
+    return NULL;
+}
+
+Desk *desk_start(Queues *queues, Pool *pool, Link *link, Bell *bell)
+{
+    Desk *desk = NEW(Desk);
+    *desk = (Desk){.queues = queues, .pool = pool, .link = link, .control_bell = bell};
+    pthread_mutex_init(&desk->lock, NULL);
+    mailbox_open(&desk->mailbox);
+    desk->thread = system_thread("desk", attend, desk);
+    return desk;
+}
+
+void desk_stop(Desk *desk)
+{
+    desk->stopping = true;
+    bell_ring(&desk->mailbox.bell);
+    pthread_join(desk->thread, NULL);
+    mailbox_close(&desk->mailbox);
+    pthread_mutex_destroy(&desk->lock);
+    cJSON_Delete(desk->books);
+    cJSON_Delete(desk->new_books);
+    VECTOR_FREE(&desk->visitors);
+    VECTOR_FREE(&desk->refreshes);
+    free(desk);
+}
+
+void desk_submit(Desk *desk, Task *task)
+{
+    mailbox_post(&desk->mailbox, &task->letter);
+}
+
+bool desk_wants_round(const Desk *desk)
+{
+    return desk->issued > desk->served;
+}
+
+uint64_t desk_ticket(const Desk *desk)
+{
+    return desk->issued;
+}
+
+void desk_set_books(Desk *desk, cJSON *books, Micros as_of)
+{
+    LOCKED(&desk->lock);
+    cJSON_Delete(desk->new_books);
+    desk->new_books = books;
+    desk->new_as_of = as_of;
+}
+
+void desk_serve(Desk *desk, uint64_t ticket)
+{
+    if (!desk_wants_round(desk))
+        return;
+    desk->served = MAX(desk->served, ticket);
+    bell_ring(&desk->mailbox.bell);
+}

@@ -1,0 +1,16 @@
+/* Tasks that a route's function carries out, one short transaction at a time, so that none holds up another. */
+#pragma once
+
+#include "routes.h"
+
+typedef struct {
+    Task *task;
+    cJSON *request;
+    Micros began, deadline, next_at, pause;
+} Errand;
+
+typedef VECTOR(Errand) Errands;
+
+void steps_admit(Errands *errands, Upkeep *upkeep, Task *task);
+/* Takes a step of each errand that is due, and returns when the next is. `*steered` is set if one changed anything. */
+Micros steps_run(Errands *errands, Upkeep *upkeep, bool hurried, bool *steered);
