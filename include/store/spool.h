@@ -1,4 +1,5 @@
-/* The lanes of one queue in one store. Any thread may call; only spool_read and spool_trim wait for the store. */
+/* The lanes of one queue in one store. Any thread may call; only opening, closing, spool_read and spool_trim wait for
+ * the store. */
 #pragma once
 
 #include "job/job.h"
@@ -6,6 +7,8 @@
 #include "util/mailbox.h"
 
 typedef struct Spool Spool;
+
+enum { PLACE_SIZE = 129 }; /* any section name fits */
 
 typedef struct {
     int64_t capacity; /* bytes of pending jobs */
@@ -20,6 +23,8 @@ Spool *spool_open(Stores *stores, StoreKind kind, const char *queue, SpoolLimits
 /* Returns every append first. */
 void spool_close(Spool *spool);
 void spool_set_limits(Spool *spool, SpoolLimits limits);
+/* Redis: makes jobs, with these options, of the entries of this list on each server. NULL ends that. Copies both. */
+void spool_set_source(Spool *spool, const char *list, const JobOptions *options);
 
 /* A job on its way in. It and its bytes stay untouched until the letter comes back. */
 typedef struct {
@@ -37,13 +42,14 @@ bool spool_accepts(Spool *spool, Error *why_not);
 
 typedef struct {
     LaneId id;
-    Mark oldest;          /* the start of the first job that is kept */
-    Mark tail;            /* the end of the last durable job */
-    Position position;    /* as last learnt from PostgreSQL */
-    bool confirmed;       /* false: `position` is only a hint that an earlier process left */
-    bool sealed;          /* it takes no more jobs */
-    Micros waiting_since; /* when the first job past the position was accepted, or near it; 0 if there is none */
-    char place[64];       /* the Redis server's name, or empty */
+    Mark oldest;            /* the start of the first job that is kept */
+    Mark tail;              /* the end of the last durable job */
+    Position position;      /* as last learnt from PostgreSQL */
+    bool confirmed;         /* false: `position` is only a hint that an earlier process left */
+    bool sealed;            /* it takes no more jobs */
+    bool held;              /* ordered, on Redis: it must wait for lanes on other servers */
+    Micros waiting_since;   /* when the first job past the position was accepted, or near it; 0 if there is none */
+    char place[PLACE_SIZE]; /* the Redis server's name, or empty */
 } LaneInfo;
 typedef VECTOR(LaneInfo) LaneInfos;
 
@@ -74,3 +80,20 @@ void spool_correct(Spool *spool, LaneId lane, Position seen, Position truth);
  * Call it right after correcting every lane.
  */
 void spool_trim(Spool *spool, Micros history);
+
+typedef struct {
+    char name[PLACE_SIZE];
+    bool draining;
+    bool reachable; /* if not, it may hold jobs that this process has not heard of */
+    uint64_t pending_rows;
+    Error problem; /* why it takes no jobs, if it has a kind */
+} PlaceInfo;
+typedef VECTOR(PlaceInfo) PlaceInfos;
+
+/* Appends a snapshot of each Redis server. Other stores have none. */
+void spool_places(Spool *spool, PlaceInfos *places);
+/*
+ * Redis: PostgreSQL has heard that this lane reached so many jobs and rows. If its server has fewer, it has lost the
+ * rest: the lane comes back at that length, and reading it gives a lost job.
+ */
+void spool_recall(Spool *spool, const char *place, LaneId lane, Mark position, uint64_t jobs, uint64_t rows);

@@ -19,3 +19,6 @@ bool stores_list_queues(Stores *stores, FileNames *names, Error *err);
 /* Small durable notes in the data directory, by file name. Any thread. Loading gives false where there is none. */
 bool stores_load_note(Stores *stores, const char *name, Buffer *out);
 bool stores_save_note(Stores *stores, const char *name, Span content, Error *err);
+
+/* Tries a server, and adds a sentence on what a 202 is worth under its settings. Fails if weir cannot use it. */
+bool stores_check_redis(const RedisConfig *server, Buffer *worth, Error *err);

@@ -7,13 +7,13 @@
 enum { LANE_MOST_ADVANCES = 20000 };
 /* Lanes that hold nothing are remembered for `history`, but a busy queue would gather thousands. */
 enum { SPOOL_MOST_EMPTY_LANES = 100 };
-/* A lane with more rows waiting than one batch takes is crowded: another may be opened beside it. */
-enum { LANE_CROWDED_ROWS = 10000 };
+enum { SPOOL_MOST_OPEN_LANES = 64 };
 
 /* The first member of a driver's own lane. Under the spool's lock. */
 typedef struct {
     LaneInfo info;
     uint64_t advances;   /* how often the position has been seen to move */
+    Micros advanced_at;  /* wall: when it last did */
     Micros last_read_at; /* when the last job that was read had been accepted */
 } Lane;
 
@@ -38,9 +38,11 @@ typedef struct {
     /* May be NULL. A worker has moved the lane's position. */
     void (*advanced)(Spool *spool, LaneId lane);
     void (*trim)(Spool *spool, Micros history);
+    /* May be NULL. With the lock held: sets `held` for each lane. */
+    void (*hold)(Spool *spool);
 } Driver;
 
-extern const Driver JOURNAL_DRIVER, MEMORY_DRIVER;
+extern const Driver JOURNAL_DRIVER, MEMORY_DRIVER, REDIS_DRIVER;
 
 struct Spool {
     const Driver *driver;
@@ -67,7 +69,17 @@ void spool_set_tail(Spool *spool, Lane *lane, Mark tail, Micros accepted_at);
 void spool_set_position(Spool *spool, Lane *lane, Position position);
 /* Takes the lane off the list; the driver frees it. */
 void spool_forget(Spool *spool, Lane *lane);
+/* Pending and retained. */
+int64_t spool_kept_bytes(Spool *spool);
+/* How many lanes may take jobs at once. */
+size_t spool_most_open(const Spool *spool);
+/* The first lane that is not crowded; else the first slot that is NULL, for a new lane; else the least crowded. */
+size_t spool_choose_slot(const Spool *spool, Lane *const *slots, size_t count);
+/* Takes the appends that are to be stored together: at least one, if any waits. */
+Letters spool_take_group(const Spool *spool, Letters *waiting, size_t most_bytes);
 
+/* Sealed, and all its jobs are written and removed. */
+bool lane_is_empty(const Lane *lane);
 bool lane_has_pending(const Lane *lane);
 uint64_t lane_pending_rows(const Lane *lane);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'choice.c',
   'data_dir.c',
   'journal/journal.c',
   'journal/lane.c',
@@ -8,6 +9,20 @@ sources += files(
   'journal/scan.c',
   'journal/trim.c',
   'journal/write.c',
+  'redis/append.c',
+  'redis/catalog.c',
+  'redis/connection.c',
+  'redis/examine.c',
+  'redis/group.c',
+  'redis/link.c',
+  'redis/order.c',
+  'redis/read.c',
+  'redis/redis.c',
+  'redis/ring.c',
+  'redis/route.c',
+  'redis/source.c',
+  'redis/trim.c',
   'spool.c',
   'stores.c',
 )
+sources += embed_file.process('redis/lanes.lua')

@@ -5,14 +5,14 @@
 
 #include <inttypes.h>
 
-static const Driver *const DRIVERS[STORE_KINDS] = {[STORE_JOURNAL] = &JOURNAL_DRIVER, [STORE_MEMORY] = &MEMORY_DRIVER};
+static const Driver *const DRIVERS[STORE_KINDS] = {
+    [STORE_JOURNAL] = &JOURNAL_DRIVER,
+    [STORE_MEMORY] = &MEMORY_DRIVER,
+    [STORE_REDIS] = &REDIS_DRIVER,
+};
 
 Spool *spool_open(Stores *stores, StoreKind kind, const char *queue, SpoolLimits limits, Bell *work, Error *err)
 {
-    if (!DRIVERS[kind]) {
-        error_set(err, ERROR_USAGE, "this build has no such store");
-        return NULL;
-    }
     Spool *spool = NEW(Spool);
     *spool = (Spool){
         .driver = DRIVERS[kind],
@@ -98,6 +98,8 @@ void appends_fail(Letters letters, const Error *err)
 void spool_lanes(Spool *spool, LaneInfos *lanes)
 {
     LOCKED(&spool->lock);
+    if (spool->driver->hold)
+        spool->driver->hold(spool);
     VECTOR_EACH (lane, &spool->lanes)
         if ((*lane)->info.tail.jobs)
             VECTOR_PUSH(lanes, (*lane)->info);
@@ -126,6 +128,20 @@ bool lane_has_pending(const Lane *lane)
     return lane->info.position.mark.jobs < lane->info.tail.jobs;
 }
 
+bool lane_is_empty(const Lane *lane)
+{
+    return lane->info.sealed && lane->info.confirmed && !lane_has_pending(lane) &&
+           lane->info.oldest.jobs == lane->info.tail.jobs;
+}
+
+int64_t spool_kept_bytes(Spool *spool)
+{
+    int64_t bytes = 0;
+    VECTOR_EACH (lane, &spool->lanes)
+        bytes += (int64_t)((*lane)->info.tail.bytes - (*lane)->info.oldest.bytes);
+    return bytes;
+}
+
 uint64_t lane_pending_rows(const Lane *lane)
 {
     return lane_has_pending(lane) ? lane->info.tail.rows - lane->info.position.mark.rows : 0;
@@ -148,7 +164,10 @@ void spool_set_tail(Spool *spool, Lane *lane, Mark tail, Micros accepted_at)
 void spool_set_position(Spool *spool, Lane *lane, Position position)
 {
     spool->pending -= pending_bytes(lane);
-    lane->advances += position.mark.jobs != lane->info.position.mark.jobs || position.row != lane->info.position.row;
+    if (position.mark.jobs != lane->info.position.mark.jobs || position.row != lane->info.position.row) {
+        lane->advances++;
+        lane->advanced_at = clock_wall();
+    }
     lane->info.position = position;
     spool->pending += pending_bytes(lane);
     Micros since = MAX(lane->info.waiting_since, lane->last_read_at);

@@ -91,20 +91,14 @@ void journal_save_hint(Journal *journal, JournalLane *lane)
         lane->hint = info.position.mark;
 }
 
-static bool is_empty(const Lane *lane)
-{
-    return lane->info.sealed && lane->info.confirmed && !lane_has_pending(lane) &&
-           lane->info.oldest.jobs == lane->info.tail.jobs;
-}
-
 static JournalLane *detach_forgotten(Spool *spool, Micros history)
 {
     LOCKED(&spool->lock);
     size_t empty = 0;
     for (size_t i = spool->lanes.count; i-- > 0;) {
         Lane *lane = spool->lanes.items[i];
-        if (is_empty(lane) && (!lane->info.tail.jobs || ++empty > SPOOL_MOST_EMPTY_LANES ||
-                               clock_wall() - journal_lane(lane)->sealed_at >= history)) {
+        if (lane_is_empty(lane) && (!lane->info.tail.jobs || ++empty > SPOOL_MOST_EMPTY_LANES ||
+                                    clock_wall() - journal_lane(lane)->sealed_at >= history)) {
             spool_forget(spool, lane);
             return journal_lane(lane);
         }
@@ -116,11 +110,9 @@ static Policy policy_of(const Journal *journal)
 {
     Spool *spool = journal->spool;
     LOCKED(&spool->lock);
-    Policy policy = {clock_steady(), spool->limits.retain, -spool->limits.capacity};
+    Policy policy = {clock_steady(), spool->limits.retain, spool_kept_bytes(spool) - spool->limits.capacity};
     if (!journal->path || policy.now < spool->stores->disk_full_until)
         policy.retain = 0;
-    VECTOR_EACH (lane, &spool->lanes)
-        policy.excess += (int64_t)((*lane)->info.tail.bytes - (*lane)->info.oldest.bytes);
     return policy;
 }
 

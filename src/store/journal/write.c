@@ -206,8 +206,7 @@ static Chore chore_for(const Journal *journal, size_t index)
     const Spool *spool = journal->spool;
     const JournalLane *lane = journal->open.items[index];
     LOCKED(&journal->spool->lock);
-    bool surplus = spool->limits.ordered ? &lane->base != *VECTOR_LAST(&spool->lanes)
-                                         : index >= (size_t)MAX(spool->limits.lanes, 1);
+    bool surplus = spool->limits.ordered ? &lane->base != *VECTOR_LAST(&spool->lanes) : index >= spool_most_open(spool);
     bool spent = lane->base.advances >= LANE_MOST_ADVANCES || lane->base.info.tail.jobs > LANE_MOST_JOBS - MOST_GROUP;
     return surplus || spent ? CHORE_SEAL : lane->wants_segment && written_size(lane) ? CHORE_SEGMENT : CHORE_NONE;
 }
@@ -236,18 +235,12 @@ static void await_recovery(Journal *journal)
     journal->failure.kind = ERROR_NONE;
 }
 
-/* The first lane that is not crowded; else a new one, if the limits allow; else the least crowded. */
-static JournalLane *choose_lane(Journal *journal)
+static JournalLane *choose_lane(const Journal *journal)
 {
-    JournalLane *least = NULL;
-    VECTOR_EACH (lane, &journal->open) {
-        if (lane_pending_rows(&(*lane)->base) <= LANE_CROWDED_ROWS)
-            return *lane;
-        if (!least || lane_pending_rows(&(*lane)->base) < lane_pending_rows(&least->base))
-            least = *lane;
-    }
-    const SpoolLimits *limits = &journal->spool->limits;
-    return limits->ordered || (int)journal->open.count >= limits->lanes ? least : NULL;
+    Lane *slots[SPOOL_MOST_OPEN_LANES] = {0};
+    for (size_t i = 0; i < journal->open.count; i++)
+        slots[i] = &journal->open.items[i]->base;
+    return journal_lane(slots[spool_choose_slot(journal->spool, slots, spool_most_open(journal->spool))]);
 }
 
 /* Returns false once the journal is stopping and nothing waits. */
@@ -256,9 +249,8 @@ static bool gather(Journal *journal, Group *group)
     LOCKED(&journal->spool->lock);
     *group = (Group){.lane = choose_lane(journal)};
     group->segment_size = (uint64_t)MAX(LEAST_SEGMENT, MIN(journal->spool->limits.capacity / 8, MOST_SEGMENT));
-    while (journal->waiting.first && group->bytes < MIN(group->segment_size, MOST_GROUP)) {
-        Letter *letter = letters_take(&journal->waiting);
-        letters_add(&group->letters, letter);
+    group->letters = spool_take_group(journal->spool, &journal->waiting, MIN(group->segment_size, MOST_GROUP));
+    for (Letter *letter = group->letters.first; letter; letter = letter->next) {
         group->jobs++;
         group->bytes += record_size(&append_of(letter)->job);
     }

@@ -1,0 +1,57 @@
+/* How appends are dealt out: in which groups, and to which of the open lanes. */
+#include "driver.h"
+
+#include "job/record.h"
+
+/* A lane with more rows waiting than one batch takes is crowded, and so is one that a worker drains only slowly. */
+enum { CROWDED_ROWS = 10000 };
+static const Micros CROWDED_AGE = SECOND, LATELY = 5 * SECOND;
+
+size_t spool_most_open(const Spool *spool)
+{
+    return spool->limits.ordered ? 1 : (size_t)MAX(1, MIN(spool->limits.lanes, SPOOL_MOST_OPEN_LANES));
+}
+
+static bool is_crowded(const Spool *spool, const Lane *lane)
+{
+    if (!lane_has_pending(lane))
+        return false;
+    Micros now = clock_wall();
+    return spool->limits.spread || lane_pending_rows(lane) > CROWDED_ROWS ||
+           (now - lane->info.waiting_since > CROWDED_AGE && now - lane->advanced_at < LATELY);
+}
+
+size_t spool_choose_slot(const Spool *spool, Lane *const *slots, size_t count)
+{
+    size_t least = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i] && !is_crowded(spool, slots[i]))
+            return i;
+        if (slots[least] && (!slots[i] || lane_pending_rows(slots[i]) < lane_pending_rows(slots[least])))
+            least = i;
+    }
+    return least;
+}
+
+/* Jobs that may be slow are not all given to one worker, unless they are so many that every lane gets its share. */
+static size_t most_jobs(const Spool *spool, const Letters *waiting)
+{
+    enum { PLENTY = 64 };
+    if (!spool->limits.spread || spool_most_open(spool) == 1)
+        return SIZE_MAX;
+    size_t count = 0;
+    for (const Letter *letter = waiting->first; letter && count < PLENTY; letter = letter->next)
+        count++;
+    return count == PLENTY ? SIZE_MAX : (count + spool_most_open(spool) - 1) / spool_most_open(spool);
+}
+
+Letters spool_take_group(const Spool *spool, Letters *waiting, size_t most_bytes)
+{
+    Letters group = {0};
+    for (size_t left = most_jobs(spool, waiting), bytes = 0; waiting->first && left && bytes < most_bytes; left--) {
+        Letter *letter = letters_take(waiting);
+        letters_add(&group, letter);
+        bytes += record_size(&append_of(letter)->job);
+    }
+    return group;
+}

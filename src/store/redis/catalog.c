@@ -1,0 +1,180 @@
+/* What this process knows of the lanes on a server. A tail never goes back: if the server's does, it has lost jobs. */
+#include "redis.h"
+
+#include "metrics/metrics.h"
+
+#include <inttypes.h>
+
+bool entry_parse(LaneId id, const char *text, Entry *entry)
+{
+    uint64_t n[13] = {0};
+    bool whole = reply_numbers(text, n, COUNT_OF(n));
+    *entry = (Entry){id, n[0], n[1], n[2], (Micros)n[3], {n[4], n[5], n[6]}, {n[7], n[8], n[9]}, {n[10], n[11], n[12]}};
+    return whole;
+}
+
+void entry_format(const Entry *entry, Buffer *out)
+{
+    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRId64, entry->ordinal, entry->slot, entry->ring,
+                  entry->sealed_at);
+    const Mark marks[] = {entry->tail, entry->oldest, entry->hint};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        buffer_printf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64, marks[i].jobs, marks[i].rows, marks[i].bytes);
+}
+
+/* Keeps the list in the order of the ordinals. */
+static RedisLane *add_lane(Link *link, const Entry *entry)
+{
+    Spool *spool = link->owner->spool;
+    RedisLane *lane = NEW(RedisLane);
+    *lane = (RedisLane){{{entry->id}}, link, *entry, clock_steady()};
+    snprintf(lane->base.info.place, sizeof lane->base.info.place, "%s", link->name);
+    VECTOR_PUSH(&spool->lanes, &lane->base);
+    Lane **lanes = spool->lanes.items;
+    for (size_t i = spool->lanes.count - 1; i && redis_lane(lanes[i - 1])->entry.ordinal > entry->ordinal; i--) {
+        lanes[i] = lanes[i - 1];
+        lanes[i - 1] = &lane->base;
+    }
+    return lane;
+}
+
+void catalog_drop(Spool *spool, RedisLane *lane)
+{
+    spool_forget(spool, &lane->base);
+    VECTOR_FREE(&lane->drained);
+    free(lane);
+}
+
+static Mark later(Mark a, Mark b)
+{
+    return b.jobs > a.jobs ? b : a;
+}
+
+bool catalog_learn(Link *link, const Entry *entry, Micros accepted_at)
+{
+    Spool *spool = link->owner->spool;
+    RedisLane *lane = redis_lane(spool_find(spool, entry->id));
+    if (!lane)
+        lane = add_lane(link, entry);
+    LaneInfo *info = &lane->base.info;
+    if (lane->link->retired && !link->retired) { /* the same server, under a new name or URL */
+        lane->link = link;
+        snprintf(info->place, sizeof info->place, "%s", link->name);
+    }
+    bool grown = entry->tail.jobs > info->tail.jobs;
+    lane->entry.tail = later(lane->entry.tail, entry->tail);
+    lane->entry.hint = entry->hint;
+    lane->entry.sealed_at = MAX(lane->entry.sealed_at, entry->sealed_at);
+    info->oldest = lane->entry.oldest = later(lane->entry.oldest, entry->oldest);
+    info->sealed = lane->entry.sealed_at != 0;
+    if (!info->confirmed)
+        spool_set_position(spool, &lane->base, (Position){later(info->oldest, entry->hint)});
+    spool_set_tail(spool, &lane->base, lane->entry.tail, accepted_at);
+    return grown;
+}
+
+/* Returns whether the field is a lane that has grown. */
+static bool learn_field(Link *link, const char *name, const char *value)
+{
+    uint64_t numbers[3];
+    Entry entry;
+    if (strcmp(name, "ring") == 0 && reply_numbers(value, numbers, 3))
+        link->claim = (RingClaim){numbers[0], (Micros)numbers[1], numbers[2] != 0};
+    if (!reply_numbers(name, numbers, 1) || !entry_parse((LaneId)numbers[0], value, &entry))
+        return false;
+    bool grown = catalog_learn(link, &entry, clock_wall());
+    RedisLane *lane = redis_lane(spool_find(link->owner->spool, entry.id));
+    link->last_ordinal = MAX(link->last_ordinal, entry.ordinal);
+    if (lane->link == link)
+        lane->listed = link->polls;
+    if (entry.tail.jobs < lane->entry.tail.jobs)
+        VECTOR_PUSH(&link->recalls, lane->entry);
+    return grown;
+}
+
+static void account_for_missing(Link *link)
+{
+    Spool *spool = link->owner->spool;
+    for (size_t i = spool->lanes.count; i-- > 0;) {
+        RedisLane *lane = redis_lane(spool->lanes.items[i]);
+        if (lane->link != link || lane->listed == link->polls)
+            continue;
+        if (lane->entry.oldest.jobs < lane->entry.tail.jobs && lane_has_pending(&lane->base)) {
+            VECTOR_PUSH(&link->recalls, lane->entry);
+            continue;
+        }
+        if (!lane->entry.sealed_at)
+            log_warning("queue %s: Redis server %s has lost lane %" PRId64 ", whose known jobs were all written",
+                        spool->queue, link->name, lane->entry.id);
+        catalog_drop(spool, lane);
+    }
+}
+
+static void wake_those_who_wait(Link *link, bool grown)
+{
+    Spool *spool = link->owner->spool;
+    bool held = false;
+    VECTOR_EACH (lane, &spool->lanes)
+        held = held || (*lane)->info.held;
+    if (grown || held)
+        bell_ring(spool->work);
+    VECTOR_EACH (other, &link->owner->links)
+        if (link->owner->wants_fence && *other != link && (*other)->waiting.first)
+            bell_ring(&(*other)->bell);
+}
+
+bool catalog_poll(Link *link, bool *grown, Error *err)
+{
+    Micros began = clock_steady();
+    AUTO(redisReply) fields =
+        connection_call(link->connection, WORDS(SPAN("HGETALL"), span_of(link->owner->catalog)), err);
+    if (!fields)
+        return false;
+    LOCKED(&link->owner->spool->lock);
+    link->polls++;
+    link->claim = (RingClaim){0};
+    link->recalls.count = MIN(link->recalls.count, SPOOL_MOST_EMPTY_LANES); /* while they cannot be sent */
+    for (size_t i = 0; i + 1 < fields->elements; i += 2)
+        *grown |= learn_field(link, reply_text(fields->element[i]).data, reply_text(fields->element[i + 1]).data);
+    account_for_missing(link);
+    link->polled_at = began;
+    link->reachable = true;
+    wake_those_who_wait(link, *grown);
+    return true;
+}
+
+bool link_take_entry(Link *link, Entries *entries, Entry *entry)
+{
+    LOCKED(&link->owner->spool->lock);
+    if (!entries->count)
+        return false;
+    *entry = entries->items[--entries->count];
+    return true;
+}
+
+redisReply *link_run_on_entry(Link *link, const char *operation, const Entry *entry, Error *err)
+{
+    SCOPED(Buffer) text = {0};
+    entry_format(entry, &text);
+    return connection_run(link->connection,
+                          WORDS(span_of(link->owner->catalog), span_of(operation), NUMBER(entry->id),
+                                buffer_span(&text), NUMBER(clock_wall())),
+                          err);
+}
+
+bool catalog_send_recalls(Link *link, Error *err)
+{
+    for (Entry entry; link_take_entry(link, &link->recalls, &entry);) {
+        AUTO(redisReply) missing = link_run_on_entry(link, "recall", &entry, err);
+        if (!missing)
+            return false;
+        if (!missing->integer)
+            continue;
+        metrics_add(METRIC_STORE_FAILURES, 1);
+        log_error("queue %s: Redis server %s has lost the last %lld jobs of lane %" PRId64
+                  ". Those that were not yet written become failed rows. To keep jobs through a restart, give it "
+                  "appendonly yes and appendfsync always",
+                  link->owner->spool->queue, link->name, missing->integer, entry.id);
+    }
+    return true;
+}

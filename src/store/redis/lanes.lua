@@ -1,0 +1,252 @@
+-- Every change to a queue's lanes on one server. KEYS[1] is the queue's catalog; ARGV[1] names the operation.
+--
+--   weir:lanes:QUEUE     the catalog, a hash: an entry for each lane id, "slot:N" for the lanes that take jobs,
+--                        "ordinal" for the newest lane's, and "ring" for the ring that an ordered queue follows
+--   weir:lane:ID         a stream with an entry for each group of jobs, whose id is "BYTES-JOBS" at the group's end
+--   weir:receipt:WRITER  where a writer's last group went, so that sending it twice stores it once
+--
+-- The catalog gives the numbers, not the stream. So a stream that loses entries gets a gap, and never reuses a number.
+
+local catalog = KEYS[1]
+local RECEIPT_SECONDS = 3600
+local MOST_JOBS = 4294967295
+local FIELDS = {
+    'ordinal', 'slot', 'ring', 'sealed_at', 'jobs', 'rows', 'bytes',
+    'oldest_jobs', 'oldest_rows', 'oldest_bytes', 'hint_jobs', 'hint_rows', 'hint_bytes',
+}
+
+local function digits(number)
+    return string.format('%.0f', number)
+end
+
+local function words(text)
+    local list = {}
+    for word in string.gmatch(text or '', '%S+') do
+        list[#list + 1] = word
+    end
+    return list
+end
+
+local function parse(id, text)
+    local lane, values = { id = id }, words(text)
+    for i, field in ipairs(FIELDS) do
+        lane[field] = tonumber(values[i]) or 0
+    end
+    return lane
+end
+
+local function load(id)
+    local text = id and redis.call('HGET', catalog, id)
+    return text and parse(id, text)
+end
+
+local function save(lane)
+    local values = {}
+    for i, field in ipairs(FIELDS) do
+        values[i] = digits(lane[field])
+    end
+    local text = table.concat(values, ' ')
+    redis.call('HSET', catalog, lane.id, text)
+    return text
+end
+
+local function stream(id)
+    return 'weir:lane:' .. id
+end
+
+-- A full server stops a script only at its first write. After this one, which changes nothing, the rest go through.
+local function ignore_maxmemory()
+    redis.call('HDEL', catalog, '')
+end
+
+local function seal(lane, now)
+    if lane and lane.sealed_at == 0 then
+        lane.sealed_at = now
+        save(lane)
+    end
+end
+
+local function seal_all(now)
+    for _, field in ipairs(redis.call('HKEYS', catalog)) do
+        if string.match(field, '^slot:') then
+            seal(load(redis.call('HGET', catalog, field)), now)
+            redis.call('HDEL', catalog, field)
+        end
+    end
+end
+
+-- Its fingerprint, when it was configured, and whether the lanes of all earlier rings are drained.
+local function ring()
+    local values = words(redis.call('HGET', catalog, 'ring'))
+    return tonumber(values[1]) or 0, tonumber(values[2]) or 0
+end
+
+local function open_lane(group)
+    local lane = parse(group.new_id)
+    lane.ordinal = math.max(group.least_ordinal, (tonumber(redis.call('HGET', catalog, 'ordinal')) or 0) + 1)
+    lane.slot, lane.ring = group.slot, ring()
+    redis.call('HSET', catalog, 'ordinal', digits(lane.ordinal), 'slot:' .. group.slot, lane.id)
+    return lane
+end
+
+local function add_entry(lane, group, call)
+    local start = digits(lane.jobs) .. ' ' .. digits(lane.rows) .. ' ' .. digits(lane.bytes)
+    local id = digits(lane.bytes + #group.records) .. '-' .. digits(lane.jobs + group.jobs)
+    local reply = call('XADD', stream(lane.id), id, 'start', start, 'at', group.accepted_at, 'records', group.records)
+    return reply == id and start
+end
+
+-- A lane that is behind what the writer has seen was rolled back, and PostgreSQL's position may be past its tail.
+local function can_continue(lane, group)
+    return lane and lane.sealed_at == 0 and lane.jobs + group.jobs < MOST_JOBS
+        and (lane.ordinal > group.seen_ordinal or (lane.ordinal == group.seen_ordinal and lane.jobs >= group.seen_jobs))
+end
+
+-- Gives the lane's id, the mark at which the group starts, and the lane's entry in the catalog.
+local function store(group)
+    if group.fresh == 1 then
+        seal_all(group.now)
+    end
+    local lane = load(redis.call('HGET', catalog, 'slot:' .. group.slot))
+    local start = can_continue(lane, group) and add_entry(lane, group, redis.pcall)
+    if not start then
+        seal(lane, group.now)
+        lane = open_lane(group)
+        start = add_entry(lane, group, redis.call)
+    end
+    lane.jobs, lane.rows, lane.bytes = lane.jobs + group.jobs, lane.rows + group.rows, lane.bytes + #group.records
+    return lane.id .. ' ' .. start .. ' ' .. save(lane)
+end
+
+local function parse_group(header, records)
+    local values = words(header)
+    local group = { records = records, new_id = values[1], accepted_at = values[2] }
+    local names = { 'now', 'jobs', 'rows', 'slot', 'fresh', 'ring', 'least_ordinal', 'seen_ordinal', 'seen_jobs' }
+    for i, name in ipairs(names) do
+        group[name] = tonumber(values[i + 2])
+    end
+    return group
+end
+
+local function digest(entries)
+    local sums = {}
+    for i, entry in ipairs(entries) do
+        sums[i] = redis.sha1hex(entry)
+    end
+    return redis.sha1hex(table.concat(sums))
+end
+
+local operations = {}
+
+-- Gives nothing if the queue is ordered and this server follows another ring.
+function operations.append(header, records, writer, sequence)
+    local key = 'weir:receipt:' .. writer
+    local last, place = string.match(redis.call('GET', key) or '0 ', '^(%d+) (.*)$')
+    if tonumber(last) >= tonumber(sequence) then
+        return 'again ' .. place
+    end
+    local group = parse_group(header, records)
+    if group.ring ~= 0 and group.ring ~= ring() then
+        return false
+    end
+    redis.call('SET', key, last .. ' ' .. place, 'EX', RECEIPT_SECONDS) -- a full server refuses here, before any change
+    place = store(group)
+    redis.call('SET', key, sequence .. ' ' .. place, 'EX', RECEIPT_SECONDS)
+    return 'stored ' .. place
+end
+
+-- Gives a digest of the list's oldest entries, and then those entries, oldest first.
+function operations.peek(list, most_entries, most_bytes)
+    local entries, oldest, size = redis.call('LRANGE', list, '-' .. most_entries, -1), {}, 0
+    for i = #entries, 1, -1 do
+        oldest[#oldest + 1] = entries[i]
+        size = size + #entries[i]
+        if size >= tonumber(most_bytes) then
+            break
+        end
+    end
+    table.insert(oldest, 1, digest(oldest))
+    return oldest
+end
+
+-- Replaces what `peek` gave with the records made from it. Gives nothing if another process was first.
+function operations.move(header, records, list, expected)
+    local group = parse_group(header, records)
+    if operations.peek(list, digits(group.jobs), math.huge)[1] ~= expected then
+        return false
+    end
+    ignore_maxmemory()
+    redis.call('LTRIM', list, 0, -1) -- if this user may not shorten the list, fail before storing
+    local place = store(group)
+    redis.call('LTRIM', list, 0, digits(-group.jobs - 1))
+    return 'stored ' .. place
+end
+
+-- Ends the lanes of an older ring, so that no process can add to them.
+function operations.fence(fingerprint, since, now)
+    local current, current_since = ring()
+    if current ~= tonumber(fingerprint) and current_since < tonumber(since) then
+        ignore_maxmemory()
+        seal_all(tonumber(now))
+        redis.call('HSET', catalog, 'ring', fingerprint .. ' ' .. since .. ' 0')
+    end
+    return 1
+end
+
+function operations.clear(fingerprint, since)
+    if redis.call('HGET', catalog, 'ring') == fingerprint .. ' ' .. since .. ' 0' then
+        ignore_maxmemory()
+        redis.call('HSET', catalog, 'ring', fingerprint .. ' ' .. since .. ' 1')
+    end
+    return 1
+end
+
+-- Restores the tail that a lane is known to have had, and seals it. Gives the number of jobs that were missing.
+function operations.recall(id, text, now)
+    local known, lane = parse(id, text), load(id)
+    local missing = known.jobs - (lane and lane.jobs or known.oldest_jobs)
+    if missing <= 0 then
+        return 0
+    end
+    ignore_maxmemory()
+    lane = lane or known
+    lane.jobs, lane.rows, lane.bytes = known.jobs, known.rows, math.max(known.bytes, lane.bytes)
+    lane.sealed_at = tonumber(now)
+    save(lane)
+    return missing
+end
+
+-- Takes over the oldest mark, the hint and the seal of `text`. Gives when the first job past the hint was accepted.
+function operations.trim(id, text, now)
+    local wanted, lane = parse(id, text), load(id)
+    if not lane then
+        return '0'
+    end
+    ignore_maxmemory()
+    if wanted.oldest_jobs > lane.oldest_jobs and wanted.oldest_jobs <= lane.jobs then
+        lane.oldest_jobs, lane.oldest_rows, lane.oldest_bytes = wanted.oldest_jobs, wanted.oldest_rows, wanted.oldest_bytes
+        if lane.oldest_jobs == lane.jobs then
+            redis.call('UNLINK', stream(id))
+        else
+            redis.call('XTRIM', stream(id), 'MINID', digits(lane.oldest_bytes + 1))
+        end
+    end
+    lane.hint_jobs, lane.hint_rows, lane.hint_bytes = wanted.hint_jobs, wanted.hint_rows, wanted.hint_bytes
+    if wanted.sealed_at ~= 0 and lane.sealed_at == 0 then
+        lane.sealed_at = tonumber(now)
+    end
+    save(lane)
+    local first = redis.call('XRANGE', stream(id), digits(lane.hint_bytes + 1), '+', 'COUNT', 1)[1]
+    return first and first[2][4] or '0'
+end
+
+function operations.forget(id)
+    local lane = load(id)
+    if lane and lane.sealed_at ~= 0 and lane.oldest_jobs == lane.jobs then
+        redis.call('HDEL', catalog, id)
+        redis.call('UNLINK', stream(id))
+    end
+    return 1
+end
+
+return operations[ARGV[1]](unpack(ARGV, 2))

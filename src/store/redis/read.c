@@ -1,0 +1,156 @@
+/* Reads jobs from a stream, on the caller's thread, and accounts for those that the server has lost. */
+#include "redis.h"
+
+#include "job/record.h"
+
+#include <inttypes.h>
+
+enum { MOST_BYTES_AT_ONCE = 16 << 20 };
+
+typedef struct {
+    Link *link;
+    const Reading *reading;
+    Connection *connection;
+    Mark at, tail;
+    Jobs *jobs;
+} Reader;
+
+/* Leaves `link` unset where there is nothing to read. */
+static bool begin(Spool *spool, Reader *reader, Error *err)
+{
+    LOCKED(&spool->lock);
+    const RedisLane *lane = redis_lane(spool_find_readable(spool, reader->reading, err));
+    if (!lane || reader->at.jobs >= lane->entry.tail.jobs)
+        return lane != NULL;
+    Link *link = lane->link;
+    if (!link->reachable)
+        return error_set(err, ERROR_SYSTEM, "%s", link->failure.kind ? link->failure.message : "Redis is out of reach");
+    reader->link = link;
+    reader->tail = lane->entry.tail;
+    if (link->readers.count)
+        reader->connection = link->readers.items[--link->readers.count];
+    return true;
+}
+
+static void give_back(Reader *reader)
+{
+    LOCKED(&reader->link->owner->spool->lock);
+    VECTOR_PUSH(&reader->link->readers, TAKE(reader->connection));
+}
+
+/* About as much as the limits allow, going by the average row that is left. */
+static uint64_t likely_size(const Reader *reader)
+{
+    uint64_t row_size = (reader->tail.bytes - reader->at.bytes) / MAX(reader->tail.rows - reader->at.rows, 1) + 1;
+    uint64_t size = MIN(reader->reading->most_rows, UINT32_MAX) * MIN(row_size, MOST_BYTES_AT_ONCE);
+    return MAX(MIN(MIN(size, reader->reading->most_bytes), MOST_BYTES_AT_ONCE), 1);
+}
+
+/* Asks for the entries that end within the likely size, the one after them, and the lane's catalog entry. */
+static redisReply *fetch(Reader *reader, Error *err)
+{
+    Connection *connection = reader->connection;
+    SCOPED(Buffer) key = {0};
+    buffer_printf(&key, "weir:lane:%" PRId64, reader->reading->lane);
+    uint64_t first = reader->at.bytes + 1, last = reader->at.bytes + likely_size(reader);
+    connection_send(connection, WORDS(SPAN("XRANGE"), buffer_span(&key), NUMBER(first), NUMBER(last)));
+    connection_send(connection,
+                    WORDS(SPAN("XRANGE"), buffer_span(&key), NUMBER(last + 1), SPAN("+"), SPAN("COUNT"), SPAN("1")));
+    connection_send(connection,
+                    WORDS(SPAN("HGET"), span_of(reader->link->owner->catalog), NUMBER(reader->reading->lane)));
+    return connection_receive(connection, err);
+}
+
+static void add_lost(Reader *reader, Mark end)
+{
+    SCOPED(Buffer) report = {0};
+    buffer_printf(&report,
+                  "Redis server %s has lost jobs %" PRIu64 " to %" PRIu64 " of lane %" PRId64 " (%" PRIu64 " rows)",
+                  reader->link->name, reader->at.jobs, end.jobs - 1, reader->reading->lane, end.rows - reader->at.rows);
+    log_error("queue %s: %s. The jobs around them are still written", reader->link->owner->spool->queue,
+              buffer_text(&report));
+    jobs_add_lost(reader->jobs, reader->at, end, buffer_text(&report));
+    reader->at = end;
+}
+
+static bool wants_more(const Reader *reader)
+{
+    return reader->at.jobs < reader->tail.jobs && !reading_is_complete(reader->reading, reader->jobs);
+}
+
+/* What cannot be read is left as a gap, which the next job or the tail closes. */
+static void add_group(Reader *reader, const redisReply *entry)
+{
+    uint64_t start[3];
+    const redisReply *fields = entry->elements == 2 ? entry->element[1] : entry;
+    if (fields->elements != 6 || !reply_numbers(reply_text(fields->element[1]).data, start, COUNT_OF(start)))
+        return;
+    Mark base = {start[0], start[1], start[2]};
+    Span records = reply_text(fields->element[5]);
+    Job job;
+    for (size_t offset = 0;
+         wants_more(reader) && record_decode(span_from(records, offset), 0, offset, &job) == RECORD_INTACT;
+         offset += record_size(&job)) {
+        job.start = mark_plus(base, job.start);
+        job.end = mark_plus(base, job.end);
+        if (job.start.jobs < reader->at.jobs || job.start.jobs >= reader->tail.jobs)
+            continue;
+        if (job.start.jobs > reader->at.jobs)
+            add_lost(reader, job.start);
+        if (!wants_more(reader))
+            break;
+        buffer_add(&reader->jobs->bytes, (Span){records.data + offset, record_size(&job)});
+        VECTOR_PUSH(&reader->jobs->list, job);
+        reader->at = job.end;
+    }
+}
+
+/* The catalog was read after the stream. So unless it says that jobs were trimmed, those that are missing were lost. */
+static bool check_catalog(Reader *reader, const redisReply *text, Error *err)
+{
+    Entry entry;
+    if (!entry_parse(reader->reading->lane, reply_text(text).data, &entry) || entry.tail.jobs < reader->tail.jobs)
+        return error_set(err, ERROR_SYSTEM, "it has lost part of lane %" PRId64 ", which is being accounted for",
+                         reader->reading->lane);
+    Spool *spool = reader->link->owner->spool;
+    LOCKED(&spool->lock);
+    catalog_learn(reader->link, &entry, clock_wall());
+    return spool_find_readable(spool, reader->reading, err) != NULL;
+}
+
+static bool read_some(Reader *reader, Error *err)
+{
+    AUTO(redisReply) within = fetch(reader, err);
+    AUTO(redisReply) after = within ? connection_receive(reader->connection, err) : NULL;
+    AUTO(redisReply) text = after ? connection_receive(reader->connection, err) : NULL;
+    if (!text || !check_catalog(reader, text, err))
+        return false;
+    uint64_t before = reader->at.jobs;
+    for (size_t i = 0; i < within->elements; i++)
+        add_group(reader, within->element[i]);
+    if (after->elements)
+        add_group(reader, after->element[0]);
+    if (reader->at.jobs == before)
+        add_lost(reader, reader->tail);
+    return true;
+}
+
+bool redis_read(Spool *spool, const Reading *reading, Jobs *jobs, Error *err)
+{
+    Reader reader = {.reading = reading, .at = reading->from, .jobs = jobs};
+    if (!begin(spool, &reader, err))
+        return false;
+    if (!reader.link)
+        return true;
+    if (!reader.connection)
+        reader.connection = connection_open(reader.link->url, err);
+    if (reader.connection && read_some(&reader, err)) {
+        give_back(&reader);
+        return true;
+    }
+    if (reader.connection)
+        connection_close(reader.connection);
+    if (err->kind != ERROR_GONE)
+        err->kind = ERROR_SYSTEM;
+    return error_prefix(err, "Redis server %s", reader.link->name);
+}

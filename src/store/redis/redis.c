@@ -1,0 +1,155 @@
+/* The driver of the Redis store, and its list of servers. */
+#include "redis.h"
+
+#include "../shared.h"
+
+static Link *link_for(RedisSpool *redis, const RedisConfig *server)
+{
+    VECTOR_EACH (link, &redis->links)
+        if (strcmp((*link)->name, server->name) == 0 && strcmp((*link)->url, server->url) == 0)
+            return *link;
+    Link *link = link_start(redis, server);
+    VECTOR_PUSH(&redis->links, link);
+    return link;
+}
+
+void redis_configure(Spool *spool)
+{
+    RedisSpool *redis = spool->state;
+    Stores *stores = spool->stores;
+    LOCKED(&spool->lock);
+    redis->idle_step = stores->idle_step;
+    redis->idle_max = stores->idle_max;
+    VECTOR_EACH (link, &redis->links)
+        (*link)->retired = (*link)->draining = true;
+    VECTOR_EACH (server, &stores->servers) {
+        Link *link = link_for(redis, server);
+        link->retired = false;
+        link->draining = server->draining;
+    }
+    route_rebuild(redis);
+}
+
+static bool enrol(Spool *spool, Error *err)
+{
+    Stores *stores = spool->stores;
+    LOCKED(&stores->mutex);
+    if (!stores->servers.count)
+        return error_set(err, ERROR_USAGE, "the queue %s has store = redis, but there is no [redis] section",
+                         spool->queue);
+    VECTOR_PUSH(&stores->redis_spools, spool);
+    redis_configure(spool);
+    return true;
+}
+
+/* So that the lanes are known from the start. A server that is merely down does not keep weir from starting. */
+static bool await_first_attempts(RedisSpool *redis, Error *err)
+{
+    LOCKED(&redis->spool->lock);
+    for (size_t i = 0; i < redis->links.count; i++) {
+        const Link *link = redis->links.items[i];
+        while (!link->tried)
+            pthread_cond_wait(&redis->tried, &redis->spool->lock);
+        if (link->failure.kind == ERROR_USAGE && !link->draining) {
+            *err = link->failure;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_redis(Spool *spool, Error *err)
+{
+    Buffer key = {0};
+    buffer_printf(&key, "weir:lanes:%s", spool->queue);
+    RedisSpool *redis = spool->state = NEW(RedisSpool);
+    *redis = (RedisSpool){spool, key.data, .tried = PTHREAD_COND_INITIALIZER};
+    return enrol(spool, err) && await_first_attempts(redis, err);
+}
+
+static void withdraw(Spool *spool)
+{
+    Stores *stores = spool->stores;
+    LOCKED(&stores->mutex);
+    for (size_t i = 0; i < stores->redis_spools.count; i++)
+        if (stores->redis_spools.items[i] == spool)
+            VECTOR_REMOVE(&stores->redis_spools, i);
+}
+
+static void ask_links_to_stop(RedisSpool *redis)
+{
+    LOCKED(&redis->spool->lock);
+    redis->stopping = true;
+    VECTOR_EACH (link, &redis->links)
+        bell_ring(&(*link)->bell);
+}
+
+static void close_redis(Spool *spool)
+{
+    RedisSpool *redis = spool->state;
+    withdraw(spool);
+    ask_links_to_stop(redis);
+    VECTOR_EACH (link, &redis->links)
+        pthread_join((*link)->thread, NULL);
+    while (spool->lanes.count)
+        catalog_drop(spool, redis_lane(spool->lanes.items[0]));
+    VECTOR_EACH (link, &redis->links)
+        link_free(*link);
+    VECTOR_FREE(&redis->links);
+    VECTOR_FREE(&redis->ring);
+    arena_free(&redis->source_arena);
+    free(redis->catalog);
+    free(redis);
+}
+
+void spool_set_source(Spool *spool, const char *list, const JobOptions *options)
+{
+    if (spool->driver != &REDIS_DRIVER)
+        return;
+    RedisSpool *redis = spool->state;
+    LOCKED(&spool->lock);
+    arena_reset(&redis->source_arena);
+    redis->source = (Source){0};
+    if (list)
+        redis->source = source_make(list, options, &redis->source_arena);
+}
+
+void spool_places(Spool *spool, PlaceInfos *places)
+{
+    if (spool->driver != &REDIS_DRIVER)
+        return;
+    RedisSpool *redis = spool->state;
+    LOCKED(&spool->lock);
+    VECTOR_EACH (each, &redis->links) {
+        const Link *link = *each;
+        PlaceInfo place = {.draining = link->draining, .reachable = link->reachable, .problem = link->failure};
+        snprintf(place.name, sizeof place.name, "%s", link->name);
+        VECTOR_EACH (lane, &spool->lanes)
+            if (redis_lane(*lane)->link == link)
+                place.pending_rows += lane_pending_rows(*lane);
+        if (!link->retired || place.pending_rows)
+            VECTOR_PUSH(places, place);
+    }
+}
+
+void spool_recall(Spool *spool, const char *place, LaneId id, Mark position, uint64_t jobs, uint64_t rows)
+{
+    if (spool->driver != &REDIS_DRIVER)
+        return;
+    Mark tail = {jobs, rows, position.bytes + 1}; /* how many bytes were lost is not known */
+    RedisSpool *redis = spool->state;
+    LOCKED(&spool->lock);
+    const RedisLane *known = redis_lane(spool_find(spool, id));
+    if (position.jobs >= tail.jobs || (known && known->entry.tail.jobs >= tail.jobs))
+        return;
+    VECTOR_EACH (each, &redis->links) {
+        Link *link = *each;
+        if (link->reachable && (known ? known->link == link : !link->retired && strcmp(link->name, place) == 0)) {
+            VECTOR_PUSH(&link->recalls, (Entry){id, .tail = tail, .oldest = position, .hint = position});
+            bell_ring(&link->bell);
+        }
+    }
+}
+
+const Driver REDIS_DRIVER = {open_redis, close_redis, route_append, route_is_open,
+                             redis_read, NULL,        redis_trim,   order_hold_lanes};

@@ -1,0 +1,106 @@
+/* Gives back the memory of drained jobs. */
+#include "redis.h"
+
+enum { CHECKPOINTS_IN_RETAIN = 32 };
+
+/* The furthest mark that has been drained for `retain`. */
+static Mark expired_mark(RedisLane *lane, Mark drained, Micros now, Micros retain)
+{
+    while (lane->drained.count && VECTOR_LAST(&lane->drained)->mark.jobs > drained.jobs)
+        lane->drained.count--; /* the position has gone back */
+    const Checkpoint *last = lane->drained.count ? VECTOR_LAST(&lane->drained) : NULL;
+    if (last ? last->mark.jobs < drained.jobs && now - last->at >= retain / CHECKPOINTS_IN_RETAIN
+             : lane->entry.oldest.jobs < drained.jobs)
+        VECTOR_PUSH(&lane->drained, (Checkpoint){now, drained});
+    while (lane->drained.count > 1 && now - lane->drained.items[1].at >= retain)
+        VECTOR_REMOVE(&lane->drained, 0);
+    bool expired = lane->drained.count && now - lane->drained.items[0].at >= retain;
+    return expired ? lane->drained.items[0].mark : lane->entry.oldest;
+}
+
+/* `excess` is how many bytes must go, however lately they were drained. */
+static void plan(const Spool *spool, RedisLane *lane, int64_t *excess)
+{
+    const LaneInfo *info = &lane->base.info;
+    Micros now = clock_steady();
+    Mark drained = lane_has_pending(&lane->base) ? info->position.mark : info->tail;
+    Entry wanted = lane->entry;
+    wanted.hint = drained;
+    wanted.oldest = expired_mark(lane, drained, now, spool->limits.retain);
+    if (*excess > 0 || now < lane->link->full_until)
+        wanted.oldest = drained;
+    if (wanted.oldest.jobs > info->oldest.jobs)
+        *excess -= (int64_t)(wanted.oldest.bytes - info->oldest.bytes);
+    bool spent = !info->sealed && lane->base.advances >= LANE_MOST_ADVANCES;
+    wanted.sealed_at = spent;
+    if (spent || wanted.oldest.jobs > info->oldest.jobs || lane->entry.hint.jobs != drained.jobs ||
+        (lane_has_pending(&lane->base) && !lane->dated))
+        VECTOR_PUSH(&lane->link->trims, wanted);
+}
+
+void redis_trim(Spool *spool, Micros history)
+{
+    RedisSpool *redis = spool->state;
+    LOCKED(&spool->lock);
+    int64_t excess = spool_kept_bytes(spool) - spool->limits.capacity;
+    size_t empty = 0;
+    VECTOR_EACH (lane, &spool->lanes)
+        empty += lane_is_empty(*lane);
+    VECTOR_EACH (link, &redis->links)
+        (*link)->trims.count = (*link)->forgotten.count = 0;
+    VECTOR_EACH (each, &spool->lanes) {
+        RedisLane *lane = redis_lane(*each);
+        if (!lane->base.info.confirmed || !lane->link->reachable)
+            continue;
+        if (!lane_is_empty(*each))
+            plan(spool, lane, &excess);
+        else if (empty-- > SPOOL_MOST_EMPTY_LANES || clock_wall() - lane->entry.sealed_at >= history)
+            VECTOR_PUSH(&lane->link->forgotten, lane->entry);
+    }
+    VECTOR_EACH (each, &redis->links) {
+        Link *link = *each;
+        link->clearing =
+            link->claim.fingerprint && !link->claim.cleared && order_is_cleared(link) ? link->claim : (RingClaim){0};
+        if (link->trims.count || link->forgotten.count || link->clearing.fingerprint)
+            bell_ring(&link->bell);
+    }
+}
+
+static void learn_age(Link *link, const Entry *trimmed, const redisReply *reply)
+{
+    Spool *spool = link->owner->spool;
+    uint64_t accepted_at = 0;
+    reply_numbers(reply_text(reply).data, &accepted_at, 1);
+    LOCKED(&spool->lock);
+    RedisLane *lane = redis_lane(spool_find(spool, trimmed->id));
+    if (!lane || !lane_has_pending(&lane->base) || lane->base.info.position.mark.jobs != trimmed->hint.jobs)
+        return;
+    lane->dated = true;
+    if (accepted_at)
+        lane->base.info.waiting_since = lane->base.last_read_at = (Micros)accepted_at;
+}
+
+static RingClaim take_clearing(Link *link)
+{
+    LOCKED(&link->owner->spool->lock);
+    RingClaim claim = link->clearing;
+    link->clearing = (RingClaim){0};
+    return claim;
+}
+
+bool trim_send(Link *link, Error *err)
+{
+    for (Entry entry; link_take_entry(link, &link->trims, &entry);) {
+        AUTO(redisReply) reply = link_run_on_entry(link, "trim", &entry, err);
+        if (!reply)
+            return false;
+        learn_age(link, &entry, reply);
+    }
+    Span catalog = span_of(link->owner->catalog);
+    for (Entry entry; link_take_entry(link, &link->forgotten, &entry);)
+        if (!link_run(link, WORDS(catalog, SPAN("forget"), NUMBER(entry.id)), err))
+            return false;
+    RingClaim claim = take_clearing(link);
+    return !claim.fingerprint ||
+           link_run(link, WORDS(catalog, SPAN("clear"), NUMBER(claim.fingerprint), NUMBER(claim.since)), err);
+}
