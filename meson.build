@@ -45,3 +45,4 @@ core = declare_dependency(
 #executable('weir', 'src/cli/main.c', dependencies: core, install: true)
 
 subdir('tests/unit')
+subdir('tests/fuzz')
