@@ -8,10 +8,10 @@
 
 void steps_admit(Errands *errands, Upkeep *upkeep, Task *task)
 {
-    const Route *route = &ROUTES[task->kind];
+    const Procedure *procedure = &PROCEDURES[task->kind];
     Draft draft = {upkeep, task, .request = cJSON_CreateObject()};
-    bool valid = request_read_query(task, route->parameters, &draft.query, &draft.arena, &task->error) &&
-                 (!route->prepare || route->prepare(&draft, &task->error));
+    bool valid = request_read_query(task, procedure->parameters, &draft.query, &draft.arena, &task->error) &&
+                 (!procedure->prepare || procedure->prepare(&draft, &task->error));
     arena_free(&draft.arena);
     if (!valid) {
         cJSON_Delete(draft.request);
@@ -33,18 +33,18 @@ static void set_member(cJSON *object, const char *name, cJSON *value)
 
 static void conclude(Upkeep *upkeep, Task *task, const cJSON *answer)
 {
-    const Route *route = &ROUTES[task->kind];
-    if (route->steers) {
+    const Procedure *procedure = &PROCEDURES[task->kind];
+    if (procedure->steers) {
         upkeep_look(upkeep);
         upkeep_stir(upkeep);
     }
     if (task->kind == TASK_RESUME)
         survey_run(upkeep);
-    if (!route->finish || !json_get(answer, "reply")) {
+    if (!procedure->finish || !json_get(answer, "reply")) {
         task_conclude(task, answer);
         return;
     }
-    AUTO(cJSON) reply = route->finish(upkeep, task, json_get(answer, "reply"), &task->error);
+    AUTO(cJSON) reply = procedure->finish(upkeep, task, json_get(answer, "reply"), &task->error);
     if (reply)
         task_answer(task, (int)json_integer(answer, "status"), reply);
     else
@@ -59,7 +59,7 @@ static bool take_step(Errand *errand, Upkeep *upkeep, bool hurried)
     set_member(errand->request, "final", cJSON_CreateBool(final));
     set_member(errand->request, "elapsed", cJSON_CreateNumber((double)(clock_steady() - errand->began)));
     AUTO(cJSON) answer =
-        link_call(upkeep->link, ROUTES[task->kind].function, errand->request, CALL_DURABLE, &task->error);
+        link_call(upkeep->link, PROCEDURES[task->kind].function, errand->request, CALL_DURABLE, &task->error);
     if (!answer && !final && link_met_lock(&task->error)) {
         errand->next_at = clock_steady() + PAUSE_AFTER_LOCK;
         return true;
@@ -86,7 +86,7 @@ Micros steps_run(Errands *errands, Upkeep *upkeep, bool hurried, bool *steered)
     Micros next_at = NEVER;
     size_t staying = 0;
     VECTOR_EACH (errand, errands) {
-        bool steers = ROUTES[errand->task->kind].steers;
+        bool steers = PROCEDURES[errand->task->kind].steers;
         if (clock_steady() < errand->next_at || take_step(errand, upkeep, hurried)) {
             next_at = MIN(next_at, errand->next_at);
             errands->items[staying++] = *errand;

@@ -1,7 +1,7 @@
 /* Tasks that a route's function carries out, one short transaction at a time, so that none holds up another. */
 #pragma once
 
-#include "routes.h"
+#include "procedures.h"
 
 typedef struct {
     Task *task;

@@ -19,6 +19,6 @@ typedef struct {
     /* Optional: makes the reply from what the function answered. */
     cJSON *(*finish)(const Upkeep *upkeep, const Task *task, const cJSON *reply, Error *err);
     bool steers; /* it changes what workers should do, so they are told before the caller is */
-} Route;
+} Procedure;
 
-extern const Route ROUTES[TASK_KINDS];
+extern const Procedure PROCEDURES[TASK_KINDS];

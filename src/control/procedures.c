@@ -1,4 +1,4 @@
-#include "routes.h"
+#include "procedures.h"
 
 #include "util/text.h"
 
@@ -230,7 +230,7 @@ static bool prepare_calls(Draft *draft, Error *err)
     return true;
 }
 
-const Route ROUTES[TASK_KINDS] = {
+const Procedure PROCEDURES[TASK_KINDS] = {
     [TASK_JOB_CANCEL] = {"cancel", NULL, prepare_job, .steers = true},
     [TASK_JOB_RELEASE] = {"release", RELEASE, prepare_job, .steers = true},
     [TASK_PAUSE] = {"pause", PAUSE, prepare_queue, .steers = true},
