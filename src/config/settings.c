@@ -160,5 +160,8 @@ const Setting CALLBACK_SETTINGS[] = {
     {CALLBACK(url, SETTING_TEXT), NULL, "a webhook", .check = check_webhook_url},
     {CALLBACK(secret, SETTING_TEXT), NULL, "signs the webhook", .check = check_webhook_secret},
     {FILE_OF(CallbackConfig, secret), .check = check_webhook_secret},
+    {CALLBACK(max_attempts, SETTING_COUNT), "10", "tries before it has failed for good", 1, 1000000},
+    {CALLBACK(backoff, SETTING_DURATIONS), "1s,5s,30s,5m,30m,2h", "waits between tries; the last one repeats"},
+    {CALLBACK(timeout, SETTING_DURATION), "15s", "the longest try", MILLISECOND, DAY},
     {0},
 };

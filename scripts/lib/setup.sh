@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Shared by the scripts, which run from the project's root.
+
+PYTHON=${PYTHON:-/usr/bin/python3} # the one that Debian's packages serve
+export PYTHON PATH=$PATH:/usr/sbin
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        fail "run this as root, then try again: $*"
+    fi
+}
+
+# Prints the packages that the named lists in scripts/packages/ ask for.
+wanted_packages() {
+    local list package command
+    for list; do
+        while read -r package command; do
+            [[ -z $package || $package == \#* ]] || command -v "$command" >/dev/null || echo "$package"
+        done <"scripts/packages/$list"
+    done | sort -u
+}
+
+install_packages() {
+    local package wanted missing=()
+    mapfile -t wanted < <(wanted_packages "$@")
+    if ! command -v apt-get >/dev/null; then
+        say "This system has no apt. Going on, in the hope that it has its own forms of these Debian packages:"
+        echo "${wanted[*]}"
+        return
+    fi
+    for package in "${wanted[@]}"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "Installing ${missing[*]}"
+    as_root apt-get update -q
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+}
+
+# Installs what DIRECTORY/package.json asks for, unless that has been done since it changed.
+install_node_modules() {
+    local directory=$1 stamp=$1/node_modules/.package-lock.json
+    [[ $stamp -nt $directory/package.json && $stamp -nt $directory/package-lock.json ]] ||
+        (cd "$directory" && npm ci --no-audit --no-fund --ignore-scripts)
+}
+
+# build DIRECTORY [MESON OPTION]...
+build() {
+    local directory=$1
+    [[ -f $directory/build.ninja ]] || meson setup "$@" >/dev/null || { cat "$directory/meson-logs/meson-log.txt" && false; } || return
+    ninja -C "$directory" --quiet
+}
