@@ -1,0 +1,135 @@
+"""Callbacks in SQL and by webhook."""
+
+import base64
+import contextlib
+import json
+import subprocess
+
+import pytest
+
+from harness import ROOT, eventually
+from harness.receiver import Receiver
+
+SECRET = "whsec_" + base64.b64encode(b"twenty-four bytes of key").decode()
+SQL = "[queue t]\nbackoff = 20ms\n{}\n[callback done]\nfunction = done\nbackoff = 20ms\nmax_attempts = 2\n"
+VERIFY = """
+    const { Webhook } = require("standardwebhooks");
+    const [secret, headers, body] = process.argv.slice(1);
+    new Webhook(secret).verify(body, JSON.parse(headers));
+"""
+
+
+@pytest.fixture(autouse=True)
+def tables(db):
+    db.sql(
+        """
+        create table t (n numeric check (n > 0));
+        create table calls (rows jsonb, info jsonb);
+        create function done(rows jsonb, info jsonb) returns boolean language sql as
+        'select pg_advisory_xact_lock_shared(7); insert into calls values (rows, info); select false'"""
+    )
+
+
+@pytest.fixture
+def receiver():
+    with contextlib.closing(Receiver()) as server:
+        yield server
+
+
+def hook(receiver, keys=""):
+    return f"[queue t]\n[callback hook]\nurl = {receiver.url}/hook\nsecret = {SECRET}\n{keys}"
+
+
+def settled(db):
+    eventually(lambda: db.count("calls") and not db.count("weir.calls"))
+    return db.rows("select * from calls")
+
+
+def test_a_sql_callback_gets_the_rows_and_the_outcome(db, serve):
+    weir = serve(SQL.format("batch_rows = 1"))
+    job = weir.post("n\n1\n-2\n", content_type="text/csv", callback="done", delay=0.05).expect(202)["id"]
+    ((rows, info),) = settled(db)
+    assert rows == [{"n": "1"}, {"n": "-2"}]
+    assert info.items() >= {"job": job, "queue": "t", "group": None, "status": "partial"}.items() and info["worker"]
+    assert "nope" in weir.post({"n": 1}, callback="nope").expect(400, 404, 422).text
+
+
+def test_on_failure_runs_only_for_jobs_with_failed_rows(db, serve):
+    weir = serve(SQL.format("on_failure = done"))
+    weir.post({"n": 1}, wait=30, name="fine").expect(201)
+    job = weir.post('[{"n": 2}, {"n": -1}, {"n": "\\u0000"}]', on_invalid="keep", wait=30).expect(200)["id"]
+    ((rows, info),) = settled(db)
+    assert info["job"] == job and rows == [{"n": 2}, {"n": -1}, '{"n": "\\u0000"}']
+
+
+def test_a_cancelled_job_has_its_callback(db, serve):
+    weir = serve(SQL.format(""))
+    job = weir.post({"n": 1}, callback="done", delay=600).expect(202)["id"]
+    weir.drain()
+    weir.delete(f"/v1/jobs/{job}").expect(200)
+    assert [(rows, info["status"]) for rows, info in settled(db)] == [([{"n": 1}], "cancelled")]
+
+
+def test_a_kill_between_a_commit_and_its_callback_leaves_it_to_another_process(db, serve):
+    first = serve(SQL.format(""))
+    with db.connect() as gate:
+        gate.execute("select pg_advisory_xact_lock(7)")
+        jobs = [first.post({"n": n}, callback="done", wait=30).expect(201)["id"] for n in (1, 2, 3)]
+        first.kill()
+        assert db.count("calls") == 0
+    serve(SQL.format(""))
+    first.start()
+    assert sorted(info["job"] for _, info in settled(db)) == sorted(jobs)
+
+
+def test_a_callback_that_fails_for_good_can_be_seen_and_retried(db, serve):
+    db.sql("alter table calls add constraint shut check (false)")
+    weir = serve(SQL.format(""))
+    weir.post({"n": 1}, callback="done").expect(202)
+    (call,) = eventually(lambda: weir.get("/v1/calls", state="failed").expect(200)["items"])
+    assert call["attempts"] == 2 and "shut" in call["detail"]
+    db.sql("alter table calls drop constraint shut")
+    weir.request("POST", "/v1/calls/retry", all=True).expect(200, 202)
+    assert len(settled(db)) == 1
+
+
+def test_a_webhook_is_signed_as_standard_webhooks_says(db, serve, receiver):
+    weir = serve(hook(receiver))
+    job = weir.post('{"n": 9007199254740993.10}', callback="hook").expect(202)["id"]
+    ((_, headers, body),) = eventually(lambda: receiver.requests)
+    assert json.loads(body)["type"] == "job.done" and json.loads(body)["data"]["info"]["job"] == job
+    assert "9007199254740993.10" in body
+
+    def verifies(text):
+        command = ["node", "-e", VERIFY, SECRET, json.dumps(headers), text]
+        return subprocess.run(command, cwd=ROOT / "tests", capture_output=True).returncode == 0
+
+    assert verifies(body) and not verifies(body + " ")
+    eventually(lambda: not db.count("weir.calls"))
+
+
+def test_a_webhook_backs_off_and_follows_no_redirect(db, serve, receiver):
+    receiver.status = 307
+    weir = serve(hook(receiver, "backoff = 50ms\nmax_attempts = 3"))
+    weir.post({"n": 1}, callback="hook").expect(202)
+    (call,) = eventually(lambda: weir.get("/v1/calls", state="failed")["items"])
+    assert "redirect" in call["detail"]
+    assert [path for path, _, _ in receiver.requests] == ["/hook"] * 3
+    assert len({headers["webhook-id"] for _, headers, _ in receiver.requests}) == 1
+
+
+@pytest.mark.races
+def test_a_silent_receiver_delays_no_row_and_its_webhook_survives_a_kill(db, serve, receiver):
+    receiver.answering.clear()
+    weir = serve(hook(receiver, "timeout = 1s\nbackoff = 50ms\nmax_attempts = 100"))
+    group = weir.request("POST", "/v1/groups", {}).expect(201)["id"]
+    for n in range(1, 21):
+        weir.post({"n": n}, callback="hook", group=group, wait=30).expect(201)
+    weir.request("POST", f"/v1/groups/{group}/close", {"jobs": 20}).expect(200)
+    assert weir.get(f"/v1/groups/{group}", wait=30)["at_end"]
+    weir.kill()
+    receiver.requests.clear()
+    receiver.answering.set()
+    weir.start()
+    eventually(lambda: not db.count("weir.calls"))
+    assert len({headers["webhook-id"] for _, headers, _ in receiver.requests}) == 20
