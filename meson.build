@@ -42,7 +42,7 @@ core = declare_dependency(
   include_directories: headers,
   dependencies: libraries)
 
-#executable('weir', 'src/cli/main.c', dependencies: core, install: true)
+executable('weir', 'src/cli/main.c', dependencies: core, install: true)
 
 subdir('tests/unit')
 subdir('tests/fuzz')
