@@ -1,4 +1,5 @@
 sources += files(
+  'check.c',
   'migrate.c',
   'reload.c',
   'serve.c',
@@ -17,3 +18,4 @@ sources += files(
   'send/receipt.c',
   'send/send.c',
 )
+sources += embed_statements.process('../../sql/statements/check.sql')

@@ -23,19 +23,33 @@ static bool read_version(Pg *pg, int64_t *version, Error *err)
                      (int)*version, LATEST);
 }
 
-static bool apply_missing(Pg *pg, Error *err)
+#define CANNOT_MIGRATE "cannot migrate the weir schema (a role that may can run `weir migrate --grant ROLE`)"
+
+/* Opens a transaction, and applies the migrations after the `version` that it finds. */
+static bool begin_migration(Pg *pg, int64_t *version, Error *err)
 {
-    int64_t version = 0;
-    if (!pg_run(pg, SQL_BEGIN_MIGRATION, NULL, err) || !read_version(pg, &version, err) ||
-        (version == 0 && !pg_run(pg, SQL_CREATE_SCHEMA, NULL, err)))
+    if (!pg_run(pg, SQL_BEGIN_MIGRATION, NULL, err) || !read_version(pg, version, err) ||
+        (*version == 0 && !pg_run(pg, SQL_CREATE_SCHEMA, NULL, err)))
         return false;
-    for (int64_t next = version; next < LATEST; next++) {
+    for (int64_t next = *version; next < LATEST; next++) {
         SCOPED(PgParams) params = {0};
         pg_param_integer(&params, next + 1);
         if (!pg_run(pg, MIGRATIONS[next], NULL, err) || !pg_run(pg, SQL_RECORD_MIGRATION, &params, err))
             return false;
     }
-    if (!pg_commit(pg, err))
+    return true;
+}
+
+bool schema_rehearse(Pg *pg, Error *err)
+{
+    int64_t version = 0;
+    return begin_migration(pg, &version, err) || error_prefix(err, CANNOT_MIGRATE);
+}
+
+static bool apply_missing(Pg *pg, Error *err)
+{
+    int64_t version = 0;
+    if (!begin_migration(pg, &version, err) || !pg_commit(pg, err))
         return false;
     if (version < LATEST)
         log_info("%s the weir schema, version %d", version ? "upgraded" : "created", LATEST);
@@ -53,7 +67,7 @@ bool schema_migrate(Pg *pg, Error *err)
     if (apply_missing(pg, err))
         return true;
     pg_rollback(pg);
-    return error_prefix(err, "cannot migrate the weir schema (a role that may can run `weir migrate --grant ROLE`)");
+    return error_prefix(err, CANNOT_MIGRATE);
 }
 
 bool schema_check(Pg *pg, Error *err)

@@ -1,0 +1,254 @@
+/* weir check: tries what `weir serve` will need, and changes nothing. */
+#include "check.sql.h"
+#include "cli/command.h"
+#include "http/server.h"
+#include "ledger/schema.h"
+#include "store/stores.h"
+#include "table/table.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum { FINDING_OK, FINDING_WARNING, FINDING_PROBLEM, FINDING_KINDS } Finding;
+
+typedef struct {
+    const Config *config;
+    const char *part, *name; /* what is being tried; only some parts have names */
+    int counts[FINDING_KINDS];
+} Inspection;
+
+static void turn_to(Inspection *inspection, const char *part, const char *name)
+{
+    inspection->part = part;
+    inspection->name = name;
+}
+
+__attribute__((format(printf, 3, 4))) static void say(Inspection *inspection, Finding finding, const char *format, ...)
+{
+    static const char *const LABELS[] = {"ok", "warning", "problem"};
+    inspection->counts[finding]++;
+    printf("%-9s%s%s%s: ", LABELS[finding], inspection->part, inspection->name ? " " : "",
+           inspection->name ? inspection->name : "");
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    printf("\n");
+    fflush(stdout);
+}
+
+/* Reports the error unless `passed`, which it returns. */
+static bool expect(Inspection *inspection, bool passed, const Error *err)
+{
+    if (!passed)
+        say(inspection, FINDING_PROBLEM, "%s", err->message);
+    return passed;
+}
+
+static void check_server(Inspection *inspection)
+{
+    const ServerConfig *server = &inspection->config->server;
+    Error err;
+    turn_to(inspection, "server", NULL);
+    if (expect(inspection, server_check(inspection->config, &err), &err))
+        say(inspection, FINDING_OK, "%s on %s", server->tls_cert ? "HTTPS" : "HTTP", server->listen);
+}
+
+static void check_data_dir(Inspection *inspection)
+{
+    const char *data_dir = inspection->config->server.data_dir;
+    AUTO(char) copy = memory_strdup(data_dir);
+    char *nearest = copy;
+    struct stat status = {0};
+    bool exists = true;
+    turn_to(inspection, "data_dir", NULL);
+    for (; stat(nearest, &status) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0; nearest = dirname(nearest))
+        exists = false;
+    if (!S_ISDIR(status.st_mode) || access(nearest, W_OK | X_OK) != 0)
+        say(inspection, FINDING_PROBLEM,
+            "%s is not a directory that this user may write to; make it one, or change data_dir", nearest);
+    else
+        say(inspection, FINDING_OK, "%s %s", data_dir, exists ? "is writable" : "will be made at the first start");
+}
+
+static void check_redis(Inspection *inspection, const RedisConfig *server)
+{
+    SCOPED(Buffer) worth = {0};
+    Error err;
+    turn_to(inspection, "redis", server->name);
+    if (expect(inspection, stores_check_redis(server, &worth, &err), &err))
+        say(inspection, FINDING_OK, "%s", buffer_text(&worth));
+}
+
+static bool check_database(Inspection *inspection, Pg *pg)
+{
+    enum { DATABASE, ROLE, VERSION, SYNCHRONOUS, FSYNC, CONNECTIONS, QUOTED_ROLE };
+    Error err;
+    AUTO(PGresult) facts = pg_query(pg, SQL_SERVER_FACTS, NULL, &err);
+    if (!expect(inspection, facts, &err))
+        return false;
+    say(inspection, FINDING_OK, "%s, as %s, on PostgreSQL %s", PQgetvalue(facts, 0, DATABASE),
+        PQgetvalue(facts, 0, ROLE), PQgetvalue(facts, 0, VERSION));
+    if (!pg_flag(facts, 0, SYNCHRONOUS))
+        say(inspection, FINDING_WARNING,
+            "synchronous_commit is off, so a crash of PostgreSQL can undo rows that were reported written; run: "
+            "ALTER ROLE %s SET synchronous_commit = on",
+            PQgetvalue(facts, 0, QUOTED_ROLE));
+    if (!pg_flag(facts, 0, FSYNC))
+        say(inspection, FINDING_WARNING, "fsync is off, so a power cut can damage the database; set fsync = on");
+    if (pg_integer(facts, 0, CONNECTIONS) < inspection->config->server.db_connections)
+        say(inspection, FINDING_WARNING, "PostgreSQL allows this role only %s connections; lower db_connections",
+            PQgetvalue(facts, 0, CONNECTIONS));
+    return true;
+}
+
+/* Leaves a transaction open, in which the schema is as `weir serve` would have it. */
+static bool check_schema(Inspection *inspection, Pg *pg)
+{
+    Error err;
+    turn_to(inspection, "schema", NULL);
+    bool current = schema_check(pg, &err);
+    bool usable = current ? pg_run(pg, "begin", NULL, &err)
+                          : inspection->config->server.auto_migrate && schema_rehearse(pg, &err);
+    AUTO(PGresult) denied = usable ? pg_query(pg, SQL_DENIED_OBJECT, NULL, &err) : NULL;
+    if (!expect(inspection, denied, &err))
+        return false;
+    if (PQntuples(denied))
+        say(inspection, FINDING_PROBLEM,
+            "this role may not use weir.%s; as the schema's owner, run `weir migrate --grant ROLE`",
+            PQgetvalue(denied, 0, 0));
+    else
+        say(inspection, FINDING_OK, current ? "up to date" : "will be migrated at the next start");
+    return true;
+}
+
+static PGresult *ask_about(Pg *pg, const char *sql, const char *name, Error *err)
+{
+    SCOPED(PgParams) params = {0};
+    pg_param_text(&params, name);
+    return pg_query(pg, sql, &params, err);
+}
+
+static void check_durability(Inspection *inspection, Pg *pg, const Table *table)
+{
+    Error err;
+    AUTO(PGresult) unlogged = ask_about(pg, SQL_UNLOGGED_PART, table_sql_name(table), &err);
+    if (expect(inspection, unlogged, &err) && PQntuples(unlogged))
+        say(inspection, FINDING_WARNING,
+            "%s is unlogged: a crash of PostgreSQL empties it, and its rows are not written again; run: "
+            "ALTER TABLE %s SET LOGGED",
+            PQgetvalue(unlogged, 0, 0), PQgetvalue(unlogged, 0, 0));
+}
+
+static void check_required_columns(Inspection *inspection, const Table *table, const QueueConfig *queue)
+{
+    AUTO(ColumnRoles) roles = table_roles(table, queue);
+    for (size_t i = 0; i < table_column_count(table); i++)
+        if ((roles[i] & (ROLE_REQUIRED | ROLE_LISTED | ROLE_RECEIVED_AT | ROLE_EXTRA)) == ROLE_REQUIRED)
+            say(inspection, queue->mode == MODE_UPSERT ? FINDING_WARNING : FINDING_PROBLEM,
+                "no new row can be written, because %s is NOT NULL with no default; add it to columns",
+                table_columns(table)[i].sql_name);
+}
+
+static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue)
+{
+    Error err;
+    int problems = inspection->counts[FINDING_PROBLEM];
+    turn_to(inspection, "queue", queue->name);
+    AUTO(Table) table = table_describe(pg, queue, &err);
+    if (!expect(inspection, table, &err))
+        return;
+    expect(inspection, table_suits(table, queue, &err), &err);
+    if (expect(inspection, table_granted(table, queue, &err), &err) && queue->table)
+        check_durability(inspection, pg, table);
+    check_required_columns(inspection, table, queue);
+    if (problems == inspection->counts[FINDING_PROBLEM])
+        say(inspection, FINDING_OK, "%s %s", queue->function ? "calls" : "writes to", table_sql_name(table));
+}
+
+static void check_callback(Inspection *inspection, Pg *pg, const CallbackConfig *callback)
+{
+    Error err;
+    turn_to(inspection, "callback", callback->name);
+    AUTO(PGresult) function = ask_about(pg, SQL_CALLBACK_FUNCTION, callback->function, &err);
+    if (!function)
+        say(inspection, FINDING_PROBLEM, "%s; it needs a function %s(rows jsonb, info jsonb) returns boolean",
+            err.message, callback->function);
+    else if (!pg_flag(function, 0, 1))
+        say(inspection, FINDING_PROBLEM, "this role may not call it; run: GRANT EXECUTE ON FUNCTION %s TO %s",
+            PQgetvalue(function, 0, 0), PQgetvalue(function, 0, 2));
+    else
+        say(inspection, FINDING_OK, "calls %s", PQgetvalue(function, 0, 0));
+}
+
+/* A statement that failed must not spoil the transaction for the next target. */
+static bool start_afresh(Inspection *inspection, Pg *pg)
+{
+    Error err;
+    return expect(inspection, pg_run(pg, "rollback to targets", NULL, &err), &err);
+}
+
+static void check_targets(Inspection *inspection, Pg *pg)
+{
+    Error err;
+    if (!expect(inspection, pg_run(pg, "savepoint targets", NULL, &err), &err))
+        return;
+    VECTOR_EACH (queue, &inspection->config->queues) {
+        if (!start_afresh(inspection, pg))
+            return;
+        check_queue(inspection, pg, queue);
+    }
+    VECTOR_EACH (callback, &inspection->config->callbacks) {
+        if (!start_afresh(inspection, pg))
+            return;
+        if (callback->function)
+            check_callback(inspection, pg, callback);
+    }
+}
+
+static void check_postgresql(Inspection *inspection)
+{
+    Error err;
+    turn_to(inspection, "database", NULL);
+    AUTO(Pg) pg = pg_open(inspection->config->server.database, NULL, &err);
+    if (!pg) {
+        say(inspection, FINDING_PROBLEM, "%s (weir goes by `database`, DATABASE_URL or the PG* variables)",
+            err.message);
+        return;
+    }
+    if (check_database(inspection, pg) && check_schema(inspection, pg))
+        check_targets(inspection, pg);
+    pg_rollback(pg);
+}
+
+static ExitStatus check(const Invocation *invocation)
+{
+    Error err;
+    AUTO(Config) config = config_load(&invocation->source, &err);
+    if (!config)
+        return command_fail(&err);
+    Inspection inspection = {.config = config, .part = "configuration"};
+    if (config->queues.count)
+        say(&inspection, FINDING_OK, "%zu queue%s", config->queues.count, config->queues.count == 1 ? "" : "s");
+    else
+        say(&inspection, FINDING_WARNING, "there is no queue; add a [queue NAME] section, or give --table");
+    check_server(&inspection);
+    check_data_dir(&inspection);
+    check_postgresql(&inspection);
+    VECTOR_EACH (server, &config->redis)
+        check_redis(&inspection, server);
+    int problems = inspection.counts[FINDING_PROBLEM], warnings = inspection.counts[FINDING_WARNING];
+    printf("\n%d problem%s, %d warning%s.\n", problems, problems == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+    return problems ? EXIT_FAILED : EXIT_DONE;
+}
+
+const Command CHECK_COMMAND = {
+    .name = "check",
+    .summary = "tries the configuration, tables, grants and Redis settings",
+    .configured = true,
+    .run = check,
+};

@@ -1,0 +1,126 @@
+"""weir check finds what would stop a queue, names the cure, and changes nothing."""
+
+import re
+
+import pytest
+
+from harness import free_port
+
+
+def findings(done, label):
+    return [line.removeprefix(label).strip() for line in done.stdout.splitlines() if line.startswith(label)]
+
+
+def test_a_sound_setup_passes_before_the_first_start_and_is_left_as_it_was(db, serve):
+    db.sql("create table t (n int); create function f(jsonb) returns void language sql as ''")
+    weir = serve("[queue t]\n[queue calls]\nfunction = f", start=False)
+    done = weir.run("check")
+    assert done.returncode == 0, done.stdout
+    assert {"queue t: writes to public.t", "queue calls: calls public.f"} <= set(findings(done, "ok"))
+    assert db.value("select to_regnamespace('weir')") is None
+    assert not weir.data_dir.exists()
+    weir.start()
+    assert "schema: up to date" in findings(weir.run("check"), "ok")
+
+
+def test_every_queue_and_callback_that_cannot_work_is_reported(db, serve):
+    db.sql(
+        """
+        create table t (id int primary key, s text not null, twice int generated always as (id * 2) stored);
+        create table keyless (n int);
+        create table deferred (n int primary key deferrable);
+        create table ruled (n int primary key);
+        create rule nothing as on insert to ruled do instead nothing
+        """
+    )
+    wrong = {
+        "table = missing": "does not exist",
+        "table = not a name": "does not exist",
+        "function = t": "function t(jsonb) does not exist",
+        "table = t\ncolumns = id, s, nope": 'columns names "nope"',
+        "table = t\ncolumns = id": '"s" is NOT NULL',
+        "table = t\nextra_column = s": "must be jsonb",
+        "table = t\nreceived_at = s": "must be timestamptz",
+        "table = t\nmode = upsert\nconflict = s": "no unique index",
+        "table = t\nmode = upsert\nincrement = s": "must be a number",
+        "table = t\nmode = upsert\nincrement = id": "part of the key",
+        "table = t\nmode = upsert\nversion_column = twice": "only PostgreSQL may set",
+        "table = keyless\nmode = skip_duplicates": "no primary key",
+        "table = deferred\nmode = upsert": "no primary key",
+        "table = ruled\nmode = upsert": "rules",
+    }
+    config = "".join(f"[queue q{i}]\n{settings}\n" for i, settings in enumerate(wrong))
+    done = serve(config + "[callback a]\nfunction = f\n[callback b]\nfunction = g", start=False).run("check")
+    assert done.returncode == 1
+    causes = [*wrong.values(), "f(rows jsonb, info jsonb)", "g(rows jsonb, info jsonb)"]
+    for problem, cause in zip(findings(done, "problem"), causes, strict=True):
+        assert cause in problem
+
+
+def test_the_cures_for_missing_grants_are_enough(db, serve):
+    role = f"writer_{db.name}"
+    db.admin.sql(f"create role {role} login")
+    db.sql(
+        """
+        create schema shop;
+        create table shop.t (id serial, sku text primary key, n int);
+        create function done(jsonb, jsonb) returns boolean language sql as 'select true';
+        revoke execute on function done from public
+        """
+    )
+    config = "[queue t]\ntable = shop.t\nmode = upsert\n[callback done]\nfunction = done"
+    weir = serve(config, db=db.as_user(role), start=False)
+    assert "weir migrate --grant" in findings(weir.run("check"), "problem")[0]
+    assert weir.run("migrate", "--grant", role, "--database", db.url).returncode == 0
+    for _ in range(3):
+        for cure in re.findall(r"run: (GRANT .*)", weir.run("check").stdout):
+            db.sql(cure)
+    assert weir.run("check").returncode == 0
+    weir.start().post([{"sku": "a", "n": 1}, {"sku": "a", "n": 2}], wait=30).expect(201)
+
+
+def test_settings_that_can_lose_rows_are_warned_of(db, serve):
+    db.sql(
+        f"""
+        alter database {db.name} set synchronous_commit = off;
+        create unlogged table t (n int);
+        create table parts (n int) partition by list (n);
+        create unlogged table part partition of parts default
+        """
+    )
+    done = serve("db_connections = 500\n[queue t]\n[queue parts]", start=False).run("check")
+    assert done.returncode == 0
+    warnings = "\n".join(findings(done, "warning"))
+    for cure in ("SET synchronous_commit = on", "TABLE t SET LOGGED", "TABLE part SET LOGGED", "lower db_connections"):
+        assert cure in warnings
+
+
+@pytest.mark.parametrize(
+    "config, says",
+    [
+        ("database = postgresql://app:hush@127.0.0.1:{port}/x", "database: cannot connect"),
+        ("auto_migrate = false", "run `weir migrate`"),
+        ("data_dir = weir.ini/data", "data_dir: weir.ini"),
+        ("tls_cert = weir.ini\ntls_key = weir.ini", "server: "),
+        ("[redis a]\nurl = redis://127.0.0.1:{port}", "redis a: "),
+    ],
+)
+def test_what_weir_depends_on_is_tried(db, serve, config, says):
+    db.sql("create table t (n int)")
+    done = serve(config.format(port=free_port()) + "\n[queue t]", start=False).run("check")
+    (problem,) = findings(done, "problem")
+    assert (done.returncode, says in problem, "hush" in problem) == (1, True, False)
+
+
+def test_redis_settings_are_judged(db, serve, redis):
+    db.sql("create table t (n int)")
+    server = redis("--appendonly", "no")
+    done = serve(f"[redis a]\nurl = redis://127.0.0.1:{server.port}\n[queue t]\nstore = redis", start=False).run(
+        "check"
+    )
+    assert "appendonly" in done.stdout
+
+
+def test_a_wrong_file_is_wrong_usage(serve):
+    done = serve("[queue t]\nmdoe = upsert", start=False).run("check")
+    assert (done.returncode, "mode" in done.stderr) == (2, True)
