@@ -20,6 +20,9 @@ static bool add_cells(const Column *column, Span earlier, Span later, Arena *are
     /* With one sign, the sum overflows the column if a step on the way would have. */
     if (!read_addend(column, earlier, &a) || !read_addend(column, later, &b) || (a < 0 && b > 0) || (a > 0 && b < 0))
         return false;
+    int64_t limit = column->bytes == 8 ? INT64_MAX : ((int64_t)1 << (8 * column->bytes - 1)) - 1;
+    if (llabs(a + b) > limit)
+        return false;
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, a + b);
     *sum = arena_copy(arena, span_of(digits));

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { SAFE_DIGITS = 18, MONEY_PLACES = 6, VERSION_WITH_RADIX_PREFIXES = 160000 };
+enum { MONEY_PLACES = 6, VERSION_WITH_RADIX_PREFIXES = 160000 };
 
 static bool holds_any(Span text, const char *characters)
 {
@@ -58,6 +58,16 @@ static bool ungroup(Span text, char point, Arena *arena, Span *plain)
     return numeral_parse(*plain, &(Numeral){0});
 }
 
+/* In an amount like $1,50 PostgreSQL skips its own mark for thousands, wherever that stands. */
+static bool check_amount(Conversion *conversion, Span text)
+{
+    Decimal decimal = conversion->options->decimal;
+    char point = conversion->traits->money_point;
+    bool agreed = decimal == (point == ',' ? DECIMAL_COMMA : DECIMAL_POINT);
+    return agreed || !holds_any(text, decimal || point == ',' ? ",." : ",") ||
+           value_refuse(conversion, "22P02", text, "is no clear amount; send the number alone, and set decimal");
+}
+
 /* Settles the marks in a cell of a CSV file. A text that is a number in neither notation stays as it is. */
 static bool read_marks(Conversion *conversion, Span *cell)
 {
@@ -69,9 +79,8 @@ static bool read_marks(Conversion *conversion, Span *cell)
     Span by_point, by_comma;
     bool fits_point = ungroup(*cell, '.', conversion->arena, &by_point);
     bool fits_comma = ungroup(*cell, ',', conversion->arena, &by_comma);
-    if (!fits_point && !fits_comma) /* PostgreSQL would skip the marks in an amount of money, wherever they are */
-        return conversion->column->type != TYPE_MONEY || options->decimal != DECIMAL_COMMA || !holds_any(*cell, ",.") ||
-               value_refuse(conversion, "22P02", *cell, "is not a plain number, as decimal = comma needs");
+    if (!fits_point && !fits_comma)
+        return conversion->column->type != TYPE_MONEY || check_amount(conversion, *cell);
     if (options->decimal == DECIMAL_POINT && !fits_point)
         return value_refuse(conversion, "22P02", *cell, "is not a number with decimal = point; is it decimal = comma?");
     if (options->decimal == DECIMAL_COMMA && !fits_comma)
@@ -87,6 +96,17 @@ static bool fits_bytes(Wide value, int bytes)
 {
     Wide limit = (Wide)1 << (bytes * 8 - 1);
     return value >= -limit && value < limit;
+}
+
+/* The quick way for most integers: just digits, and too few of them to overflow. */
+static bool plainly_fits(Span text, int bytes)
+{
+    take_char(&text, '-');
+    Span digits = take_digits(&text);
+    size_t most = bytes == 8 ? 19 : bytes == 4 ? 10 : 5;
+    int first_of_limit = bytes == 8 ? '9' : bytes == 4 ? '2' : '3';
+    return !text.size && digits.size &&
+           (digits.size < most || (digits.size == most && digits.data[0] < first_of_limit));
 }
 
 static bool convert_integer(Conversion *conversion, const Numeral *numeral, Span *cell)
@@ -140,18 +160,8 @@ static bool float_is_out_of_range(const Column *column, int64_t magnitude)
 bool value_convert_number(Conversion *conversion, ValueKind kind, Span *cell)
 {
     const Column *column = conversion->column;
-    if (column->type == TYPE_INTEGER) {
-        Span rest = *cell;
-        bool negative = take_char(&rest, '-');
-        Span digits = take_digits(&rest);
-        if (!rest.size && digits.size && digits.size <= SAFE_DIGITS + 1) {
-            if (column->bytes == 8
-                    ? digits.size <= SAFE_DIGITS || digits.data[0] < '9'
-                    : digits.size <= SAFE_DIGITS &&
-                          fits_bytes(negative ? -digits_value(digits) : digits_value(digits), column->bytes))
-                return true;
-        }
-    }
+    if (column->type == TYPE_INTEGER && plainly_fits(*cell, column->bytes))
+        return true;
     Format format = conversion->options->format;
     if (kind == VALUE_CELL && (format == FORMAT_CSV || format == FORMAT_CSV_CELLS) && !read_marks(conversion, cell))
         return false;

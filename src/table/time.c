@@ -4,8 +4,6 @@
 
 #include "util/text.h"
 
-#include <ctype.h>
-
 #define FIRST_INSTANT (-62135596800 * SECOND) /* the start of the year 1 */
 #define END_INSTANT (253402300800 * SECOND)   /* the end of the year 9999 */
 enum { EPOCH_DIGITS = 9, COMPACT_DATE_DIGITS = 8, CENTURY_PIVOT = 70 };

@@ -3,6 +3,7 @@ check = dependency('check', required: false)
 if check.found()
   # One program for each NAME_test.c.
   foreach name : [
+    'copy',
     'decode',
   ]
     test(name, executable(name + '_test', name + '_test.c', dependencies: [core, check], build_by_default: false),
