@@ -14,7 +14,7 @@ typedef struct {
     int64_t body_budget;    /* bytes for all the bodies in memory at once */
     Micros request_timeout; /* from a request's first byte to its last */
     int64_t http_threads;   /* never 0: filled in from the cores */
-    Micros retain, history, drain_timeout, idle_step, idle_max;
+    Micros retain, history, drain_timeout, idle_step, idle_max, worker_idle;
     int64_t max_jobs, max_memory; /* 0: no limit */
     Micros max_time;
     const char *admin_token;

@@ -142,8 +142,10 @@ create table weir.keys (
     queue text not null,
     job uuid not null,
     body_hash bigint not null,
-    accepted_at timestamptz not null
+    accepted_at timestamptz not null,
+    earlier_of uuid -- set, with a random hash, for a holder of that key in an earlier window: a lagging lane may repeat it
 );
+create index on weir.keys (earlier_of) where earlier_of is not null;
 create index on weir.keys (queue, accepted_at);
 
 -- What the batch that meets a job in its lane must do with it: cancel it, or (with run_at) release it.

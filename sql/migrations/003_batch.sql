@@ -140,14 +140,21 @@ begin
 
     for claim in select * from unnest(hashes, job_ids, body_hashes, times) c (hash, job, body_hash, at) loop
         select * into held from weir.keys k where k.hash = claim.hash;
-        first_job := null;
-        same_body := held.body_hash = claim.body_hash;
         if claim.at > held.accepted_at + span then
+            insert into weir.keys values (gen_random_uuid(), queue_name, held.job, held.body_hash, held.accepted_at, claim.hash);
             update weir.keys k set job = claim.job, body_hash = claim.body_hash, accepted_at = claim.at
-            where k.hash = claim.hash;
-        elsif held.job <> claim.job and claim.at >= held.accepted_at - span then
-            first_job := held.job;
+            where k.hash = claim.hash returning * into held;
+        elsif claim.at < held.accepted_at - span then
+            select * into held from weir.keys k
+            where k.earlier_of = claim.hash and k.accepted_at between claim.at - span and claim.at + span
+            order by k.job = claim.job desc limit 1;
+            if not found then
+                insert into weir.keys values (gen_random_uuid(), queue_name, claim.job, claim.body_hash, claim.at, claim.hash)
+                returning * into held;
+            end if;
         end if;
+        first_job := nullif(held.job, claim.job);
+        same_body := held.body_hash = claim.body_hash;
         return next;
     end loop;
 end $$;
@@ -205,7 +212,7 @@ begin
         update weir.outcomes o set ended_at = clock_timestamp(), callback_rows = null from ended e where o.job = e.job
     ), freed as (
         delete from weir.keys k using ended e
-        where k.hash = e.key_hash and k.job = e.job and e.state in ('expired', 'cancelled')
+        where (k.hash = e.key_hash or k.earlier_of = e.key_hash) and k.job = e.job and e.state in ('expired', 'cancelled')
     )
     insert into weir.calls (callback, queue, category, job, group_id, rows, info, run_at)
     select c.name, e.queue, coalesce((select q.category from weir.queues q where q.name = e.queue), 'SQL'), e.job,

@@ -97,6 +97,22 @@ static bool is_past_max_memory(const Service *service)
     return config->server.max_memory && system_memory_used() > config->server.max_memory;
 }
 
+/* A Redis server that is out of reach may hold jobs. */
+static bool is_empty(const Service *service)
+{
+    PlaceInfos places = {0};
+    for (size_t i = 0; i < queues_count(service->queues); i++) {
+        Spool *spool = queue_spool(queues_at(service->queues, i), STORE_REDIS);
+        if (spool)
+            spool_places(spool, &places);
+    }
+    bool all_seen = control_has_looked(service->control);
+    VECTOR_EACH (place, &places)
+        all_seen = all_seen && place->reachable;
+    VECTOR_FREE(&places);
+    return all_seen && pool_is_empty(service->pool);
+}
+
 static ExitStatus run(Service *service)
 {
     const ServiceOptions *options = &service->options;
@@ -120,7 +136,7 @@ static ExitStatus run(Service *service)
             log_info("stopping, for the supervisor to start the workers again");
             return EXIT_DONE;
         }
-        if (options->stop_when_empty && control_has_looked(service->control) && pool_is_empty(service->pool)) {
+        if (options->stop_when_empty && is_empty(service)) {
             log_info("stopping: nothing is left that can be written now");
             return EXIT_DONE;
         }

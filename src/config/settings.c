@@ -90,6 +90,7 @@ const Setting SERVER_SETTINGS[] = {
     {SERVER(drain_timeout, SETTING_DURATION), "20s", "how long a stop may spend on the backlog"},
     {SERVER(idle_step, SETTING_DURATION), "5ms", "each empty poll waits this much longer", MILLISECOND, HOUR},
     {SERVER(idle_max, SETTING_DURATION), "100ms", "the longest wait between polls", MILLISECOND, HOUR},
+    {SERVER(worker_idle, SETTING_DURATION), "10s", "a worker with no work for this long retires", MILLISECOND},
     {SERVER(max_jobs, SETTING_COUNT), NULL, "workers restart after this many jobs"},
     {SERVER(max_time, SETTING_DURATION), NULL, "workers restart after this long"},
     {SERVER(max_memory, SETTING_SIZE), NULL, "past this the process stops cleanly, with status 12"},

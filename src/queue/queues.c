@@ -83,10 +83,13 @@ Queues *queues_open(Config *config, bool use_data_dir, Error *err)
     gethostname(host, sizeof host - 1);
     snprintf(queues->process, sizeof queues->process, "%s:%d:%04x", host, getpid(), (unsigned)system_random() & 0xffff);
 
-    if (open_spools(queues, config, err) && (!use_data_dir || open_journals(queues, err)))
-        return queues;
-    queues_close(queues);
-    return NULL;
+    if (!open_spools(queues, config, err) || (use_data_dir && !open_journals(queues, err))) {
+        queues_close(queues);
+        return NULL;
+    }
+    for (size_t i = 0; i < queues->count; i++)
+        queue_configure(queues->list[i], config);
+    return queues;
 }
 
 void queues_close(Queues *queues)

@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define IDLE_LIFE (10 * SECOND)
 /* Appends ring thousands of times a second. A scheduler with nothing to hand out listens only this often. */
 #define QUIET_TIME MILLISECOND
 
@@ -118,7 +117,8 @@ static void run_assignment(Seat *seat)
 static bool await_assignment(Seat *seat)
 {
     Pool *pool = seat->pool;
-    for (Micros deadline = clock_steady() + IDLE_LIFE;; bell_wait(&seat->bell, deadline)) {
+    AUTO(Config) config = queues_config(pool->queues);
+    for (Micros deadline = clock_steady() + config->server.worker_idle;; bell_wait(&seat->bell, deadline)) {
         LOCKED(&pool->lock);
         if (seat->state == SEAT_BUSY)
             return true;
