@@ -151,7 +151,8 @@ void queue_configure(Queue *queue, Config *config)
         queue_view_unref(old);
     update_limits(queue);
     if (queue->spools[STORE_REDIS])
-        spool_set_source(queue->spools[STORE_REDIS], settings ? settings->source_list : NULL, settings ? &settings->job : NULL);
+        spool_set_source(queue->spools[STORE_REDIS], settings ? settings->source_list : NULL,
+                         settings ? &settings->job : NULL);
 }
 
 void queue_set_table(Queue *queue, const QueueView *view, Table *table)

@@ -203,7 +203,7 @@ static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track 
                                         inherited->name,
                                         queue,
                                         .waiting_category = entry->category,
-                                        .workers = sharers - entry->turn.active,
+                                        .workers = sharers,
                                         .stride = track->stride};
             search->entry = entry;
         }

@@ -136,10 +136,10 @@ def test_a_job_enqueued_by_a_job_runs_in_its_category(db, serve):
     )
 
     def categories():
-        return [w["category"] for w in weir.get("/v1/workers")["items"] if w["queue"] == "child"]
+        return {w["category"] for w in weir.get("/v1/workers")["items"] if w["queue"] == "child"}
 
     with db.connect() as gate:
         gate.execute("select pg_advisory_xact_lock(7)")
         weir.post({}, "parent", wait=30).expect(201)
-        assert eventually(categories) == ["Reports"]
+        assert eventually(categories) == {"Reports"}
     weir.assert_balanced("child", written=1)

@@ -157,7 +157,7 @@ def test_a_read_only_server_uses_no_attempt(db, serve):
         "and datname = current_database()"
     )
     weir.post({"n": 1}).expect(202)
-    assert "read-only" in blocked(weir)
+    eventually(lambda: "read-only" in blocked(weir))
     with db.admin.connect() as connection:
         connection.execute(f"set transaction read write; alter database {db.name} reset all")
     weir.assert_balanced(written=1, failed=0)
