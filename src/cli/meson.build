@@ -1,5 +1,6 @@
 sources += files(
   'check.c',
+  'journal.c',
   'migrate.c',
   'reload.c',
   'serve.c',

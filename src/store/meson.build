@@ -1,6 +1,7 @@
 sources += files(
   'choice.c',
   'data_dir.c',
+  'journal/inspect.c',
   'journal/journal.c',
   'journal/lane.c',
   'journal/layout.c',

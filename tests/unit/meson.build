@@ -9,4 +9,5 @@ if check.found()
     test(name, executable(name + '_test', name + '_test.c', dependencies: [core, check], build_by_default: false),
          timeout: 300)
   endforeach
+  subdir('store')
 endif

@@ -1,0 +1,136 @@
+/* weir journal verify and weir journal dump. */
+#include "cli/command.h"
+#include "store/inspect.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    const char *queue;
+    bool pending;
+} Options;
+
+#define QUEUE_FLAG                                                                                                     \
+    {                                                                                                                  \
+        "queue", SETTING_TEXT, offsetof(Options, queue), .help = "only this queue"                                     \
+    }
+
+static const Setting VERIFY_FLAGS[] = {QUEUE_FLAG, {0}};
+static const Setting DUMP_FLAGS[] = {
+    QUEUE_FLAG,
+    {"pending", SETTING_BOOL, offsetof(Options, pending), .help = "leave out the jobs that are known to be written"},
+    {0},
+};
+
+typedef struct {
+    const Options *options;
+    FILE *findings;
+    uint64_t intact, faults;
+} Tally;
+
+static void print_finding(void *context, bool harmful, const char *text)
+{
+    Tally *tally = context;
+    tally->faults += harmful;
+    fprintf(tally->findings, "%s: %s.\n", harmful ? "fault" : "note", text);
+}
+
+static void count_job(void *context, const char *queue, LaneId lane, const Job *job, bool written)
+{
+    (void)queue, (void)lane, (void)job, (void)written;
+    ((Tally *)context)->intact++;
+}
+
+static void print_lane(void *context, const char *queue, const LaneInfo *lane)
+{
+    (void)context;
+    printf("queue %s, lane %" PRId64 ": %" PRIu64 " jobs with %" PRIu64 " rows kept, %" PRIu64
+           " rows not known to be written, %s\n",
+           queue, lane->id, lane->tail.jobs - lane->oldest.jobs, lane->tail.rows - lane->oldest.rows,
+           lane->tail.rows - MIN(lane->position.mark.rows, lane->tail.rows), lane->sealed ? "sealed" : "open");
+}
+
+static void add_options(Buffer *line, Span stored)
+{
+    for (const char *separator = ""; stored.size; separator = ",") {
+        Span value = span_cut(&stored, '\n');
+        buffer_add_text(line, separator);
+        text_add_json(line, span_cut(&value, '='));
+        buffer_add_char(line, ':');
+        text_add_json(line, value);
+    }
+}
+
+static void print_job(void *context, const char *queue, LaneId lane, const Job *job, bool written)
+{
+    const Tally *tally = context;
+    if (written && tally->options->pending)
+        return;
+    SCOPED(Buffer) line = {0};
+    buffer_printf(&line, "{\"id\":\"%s\",\"queue\":", job_id_format(job_id(lane, job)).text);
+    text_add_json(&line, span_of(queue));
+    buffer_printf(&line,
+                  ",\"lane\":\"%" PRId64 "\",\"number\":%" PRIu64 ",\"accepted_at\":\"%s\",\"rows\":%" PRIu32
+                  ",\"written\":%s,\"options\":{",
+                  lane, job->start.jobs, clock_format(job->accepted_at).text, job->rows, written ? "true" : "false");
+    add_options(&line, job->options);
+    buffer_add_text(&line, "},\"body\":");
+    text_add_json(&line, job->body);
+    buffer_add_char(&line, '}');
+    puts(buffer_text(&line));
+}
+
+static bool inspect(const Invocation *invocation, const Inspector *inspector, Error *err)
+{
+    const Options *options = invocation->options;
+    if (invocation->operands.count)
+        return inspect_data_dir(invocation->operands.items[0], options->queue, inspector, err);
+    AUTO(Config) config = config_load(&invocation->source, err);
+    return config && inspect_data_dir(config->server.data_dir, options->queue, inspector, err);
+}
+
+static ExitStatus verify(const Invocation *invocation)
+{
+    Error err;
+    Tally tally = {invocation->options, stdout};
+    if (!inspect(invocation, &(Inspector){&tally, count_job, print_lane, print_finding}, &err))
+        return command_fail(&err);
+    printf("intact jobs: %" PRIu64 ", faults: %" PRIu64 "\n", tally.intact, tally.faults);
+    return tally.faults ? EXIT_FAILED : EXIT_DONE;
+}
+
+static ExitStatus dump(const Invocation *invocation)
+{
+    Error err;
+    Tally tally = {invocation->options, stderr};
+    if (!inspect(invocation, &(Inspector){&tally, print_job, NULL, print_finding}, &err))
+        return command_fail(&err);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        error_system(&err, "cannot write the dump");
+        return command_fail(&err);
+    }
+    return tally.faults ? EXIT_FAILED : EXIT_DONE;
+}
+
+const Command JOURNAL_VERIFY_COMMAND = {
+    .name = "journal verify",
+    .operands = "[DATA_DIR]",
+    .summary = "checks every record in a data directory, without changing it",
+    .most_operands = 1,
+    .configured = true,
+    .tables = {VERIFY_FLAGS},
+    .options_size = sizeof(Options),
+    .run = verify,
+};
+
+const Command JOURNAL_DUMP_COMMAND = {
+    .name = "journal dump",
+    .operands = "[DATA_DIR]",
+    .summary = "prints the jobs in a data directory, each as a line of JSON",
+    .most_operands = 1,
+    .configured = true,
+    .tables = {DUMP_FLAGS},
+    .options_size = sizeof(Options),
+    .run = dump,
+};

@@ -1,0 +1,167 @@
+/*
+ * Each seed runs a journal through several lives that end in a kill or a power cut, and compares what a worker gets
+ * with what was acknowledged. SEEDS says how many to run, and FIRST_SEED where to begin.
+ */
+#include "disk.h"
+#include "rig.h"
+
+#include <inttypes.h>
+
+enum { LIVES = 4, MOST_POSTS = 4096, MOST_AT_ONCE = 6 };
+
+/* What PostgreSQL would keep of a lane. */
+typedef struct {
+    LaneId id;
+    Mark position;
+    uint64_t trimmed_jobs;
+} Ledger;
+
+static struct {
+    uint64_t seed, posts, last_written;
+    bool acknowledged[MOST_POSTS], written[MOST_POSTS];
+    Ledger lanes[MOST_POSTS];
+} world;
+
+#define REQUIRE(condition)                                                                                             \
+    if (!(condition))                                                                                                  \
+    ck_abort_msg("seed %" PRIu64 ": %s is false (%s)", world.seed, #condition, rig.err.message)
+
+static Ledger *ledger_of(LaneId id)
+{
+    Ledger *ledger = world.lanes;
+    while (ledger->id && ledger->id != id)
+        ledger++;
+    ledger->id = id;
+    return ledger;
+}
+
+/* Returns whether all were acknowledged. */
+static bool post_some(void)
+{
+    Post posts[MOST_AT_ONCE] = {0};
+    size_t count = 1 + disk_random(MOST_AT_ONCE), sizes[MOST_AT_ONCE], sent = 0;
+    for (size_t i = 0; i < count; i++)
+        sizes[i] = disk_random(6) ? 10 + disk_random(1500) : disk_random(40000);
+    for (size_t i = 0; i < count; i++)
+        sent += rig_send(&posts[i], world.posts + 1 + i, 1 + sizes[i] % 3, sizes[i]);
+    rig_await(sent);
+    bool all = true;
+    for (size_t i = 0; i < count; i++) {
+        all &= world.acknowledged[++world.posts] = posts[i].append.lane != 0;
+        buffer_free(&posts[i].body);
+    }
+    return all;
+}
+
+static void write_job(const Job *job)
+{
+    uint64_t serial = rig_serial(job);
+    REQUIRE(serial <= world.posts && !world.written[serial]);
+    world.written[serial] = true;
+    if (world.acknowledged[serial]) {
+        REQUIRE(serial > world.last_written);
+        world.last_written = serial;
+    }
+}
+
+/* Writes one batch from the oldest lane that has jobs. Returns whether there was one. */
+static bool work(uint64_t most_rows)
+{
+    rig_look();
+    VECTOR_EACH (lane, &rig.lanes) {
+        Ledger *ledger = ledger_of(lane->id);
+        if (ledger->position.jobs >= lane->tail.jobs)
+            continue;
+        if (!spool_read(rig.spool, lane->id, ledger->position, most_rows, SIZE_MAX, &rig.jobs, &rig.err)) {
+            REQUIRE(disk_is_dead() || disk_has_failed_a_sync());
+            return false;
+        }
+        VECTOR_EACH (job, &rig.jobs.list) {
+            if (!job->lost)
+                write_job(job);
+            ledger->position = job->end;
+        }
+        spool_advance(rig.spool, lane->id, (Position){ledger->position});
+        return true;
+    }
+    return false;
+}
+
+static void correct_and_trim(void)
+{
+    rig_look();
+    VECTOR_EACH (lane, &rig.lanes)
+        spool_correct(rig.spool, lane->id, lane->position, (Position){ledger_of(lane->id)->position});
+    spool_trim(rig.spool, DAY);
+    rig_look();
+    VECTOR_EACH (lane, &rig.lanes)
+        ledger_of(lane->id)->trimmed_jobs = MAX(ledger_of(lane->id)->trimmed_jobs, lane->oldest.jobs);
+}
+
+/* No worker was given a job that the disk did not have. */
+static void check_tails(void)
+{
+    for (const Ledger *ledger = world.lanes; ledger->id && !disk_has_failed_a_sync(); ledger++)
+        REQUIRE(ledger->position.jobs <= MAX(rig_lane(ledger->id).tail.jobs, ledger->trimmed_jobs));
+}
+
+static void live(void)
+{
+    disk_live_for(1 + (int)disk_random(disk_random(3) ? 90 : 20), disk_random(4) == 0);
+    if (rig_open()) {
+        check_tails();
+        while (disk_random(2) && work(100))
+            continue;
+        for (int turn = 0; turn < 100 && !disk_is_dead() && post_some(); turn++) {
+            if (disk_random(3) == 0)
+                work(1 + disk_random(30));
+            if (disk_random(4) == 0)
+                correct_and_trim();
+        }
+    }
+    rig_close();
+    if (disk_random(3))
+        disk_cut_power();
+}
+
+static void run_seed(uint64_t seed)
+{
+    memset(&world, 0, sizeof world);
+    world.seed = seed;
+    disk_begin(rig.home, seed);
+    for (int life = 0; life < LIVES; life++)
+        live();
+    disk_live_for(-1, false);
+    REQUIRE(rig_open());
+    check_tails();
+    while (work(1000))
+        continue;
+    for (uint64_t serial = 1; serial <= world.posts; serial++)
+        REQUIRE(world.written[serial] || !world.acknowledged[serial]);
+    rig_close();
+    disk_end();
+    rig_remove_tree(rig.data_dir.text);
+}
+
+static uint64_t variable(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+START_TEST(no_power_cut_loses_repeats_or_reorders_an_acknowledged_job)
+{
+    rig_set_up(STORE_JOURNAL);
+    rig.limits = (SpoolLimits){.capacity = 512 << 10, .lanes = 1, .ordered = true};
+    uint64_t first = variable("FIRST_SEED", 1);
+    for (uint64_t seed = first; seed < first + variable("SEEDS", 200); seed++)
+        run_seed(seed);
+}
+
+int main(void)
+{
+    TCase *tests = rig_tests();
+    tcase_set_timeout(tests, 60 + (double)variable("SEEDS", 200));
+    tcase_add_test(tests, no_power_cut_loses_repeats_or_reorders_an_acknowledged_job);
+    return rig_run("power cuts", tests);
+}
