@@ -4,6 +4,7 @@ if check.found()
   # One program for each NAME_test.c.
   foreach name : [
     'copy',
+    'config',
     'decode',
   ]
     test(name, executable(name + '_test', name + '_test.c', dependencies: [core, check], build_by_default: false),

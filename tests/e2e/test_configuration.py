@@ -1,0 +1,89 @@
+"""The configuration as the binary reads it, and as the manual describes it."""
+
+import re
+
+import pytest
+
+from harness import ROOT, run_weir
+
+MANUAL = (ROOT / "docs/configuration.md").read_text()
+
+
+def documented(section):
+    """Each key of the section, with its default where that is a literal."""
+    text = re.search(rf"^## \[{section}\b.*?(?=^## |\Z)", MANUAL, re.MULTILINE | re.DOTALL)[0]
+    keys = {}
+    for names, default in re.findall(r"^\| (`.*?) \| (?:`([^`]*)` \|)?", text, re.MULTILINE):
+        first, *others = re.findall(r"`(\w+)`", names)
+        keys.update({first: default, **dict.fromkeys(others, "")})
+    return keys
+
+
+def table(source, name):
+    """The same, from a table of settings."""
+    text = re.search(rf"Setting {name}\[\] = {{(.*?)^}};", (ROOT / source).read_text(), re.MULTILINE | re.DOTALL)[1]
+    keys = dict(re.findall(r'\((\w+), SETTING_\w+\),\s*(?:"([^"]*)")?', text))
+    return {**keys, **{f"{key}_file": "" for key in re.findall(r"FILE_OF\(\w+, (\w+)\)", text)}}
+
+
+@pytest.mark.parametrize("section", ["server", "queue", "category", "redis", "token", "callback"])
+def test_the_manual_has_every_key_with_its_default(section):
+    keys = table("src/config/settings.c", f"{section.upper()}_SETTINGS")
+    if section == "queue":
+        keys.update(table("src/job/options.c", "JOB_DEFAULT_SETTINGS"))
+    assert keys and documented(section) == keys
+
+
+def test_every_server_key_is_a_flag():
+    flags = re.findall(r"^  --([\w-]+)", run_weir("serve", "--help").stdout, re.MULTILINE)
+    assert {key.replace("_", "-") for key in documented("server")} <= set(flags)
+
+
+def test_a_mistake_stops_the_start_and_names_its_line(tmp_path):
+    (tmp_path / "weir.ini").write_text("[queue t]\n\nbatch_size = 10\n")
+    done = run_weir("serve", "--config", "weir.ini", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "weir.ini, line 3" in done.stderr and "batch_rows" in done.stderr
+    assert not (tmp_path / "weir-data").exists()
+
+
+def test_a_missing_file_is_wrong_usage(tmp_path):
+    done = run_weir("serve", "--config", "absent.ini", cwd=tmp_path)
+    assert done.returncode == 2 and "absent.ini: No such file" in done.stderr
+
+
+def test_tables_can_be_served_from_flags_and_variables_alone(db, serve):
+    db.sql('create schema sales; create table sales.orders (n int); create table "Weibo" (n int)')
+    weir = serve(
+        "listen =\n",
+        db=None,
+        args=["--table", "sales.orders", "--table=Weibo", "--listen", "127.0.0.1:0", "--max-body", "1KiB"],
+        env={"DATABASE_URL": db.url, "WEIR_MAX_BODY": "1MiB"},
+    )
+    weir.post({"n": 1}, "sales.orders", wait=20).expect(201)
+    weir.post({"n": 2}, "Weibo", wait=20).expect(201)
+    weir.post([{"n": 3}] * 200, "Weibo").expect(413)
+    assert db.column('select n from sales.orders union all select n from "Weibo"') == [1, 2]
+
+
+def test_libpq_variables_and_secret_files_are_used(db, serve, tmp_path):
+    db.sql("create table t (n int)")
+    (tmp_path / "secret").write_text("hush\n")
+    environment = {"PGHOST": "127.0.0.1", "PGPORT": str(db.port), "PGUSER": db.user, "PGDATABASE": db.name}
+    weir = serve("[queue t]\n[token a]\nsecret_file = ${KEYS}/secret", db=None, env={**environment, "KEYS": tmp_path})
+    weir.post({"n": 1}).expect(401)
+    weir.token = "hush"
+    weir.post({"n": 2}, wait=20).expect(201)
+    assert db.column("select n from t") == [2]
+    assert "hush" not in weir.log
+
+
+def test_the_weibo_example_takes_an_epoch_or_no_time(db, serve):
+    db.sql((ROOT / "sql/examples/weibo.sql").read_text())
+    weir = serve((ROOT / "sql/examples/weibo.ini").read_text())
+    weir.post([{"uid": 1, "content": "你好", "time": 86400}, {"uid": 2, "content": "b"}], "weibo", wait=20).expect(201)
+    weir.post({"id": 9, "uid": 3, "content": "c"}, "weibo").expect(422)
+    assert db.rows("select content, time = '1970-01-02Z', time > now() - '1h'::interval from weibo order by uid") == [
+        ("你好", True, False),
+        ("b", False, True),
+    ]
