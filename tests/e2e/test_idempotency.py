@@ -51,7 +51,7 @@ def test_two_processes_racing_for_the_same_keys_write_each_once(db, serve):
 
 
 def test_the_window_runs_between_acceptance_times_and_old_keys_are_pruned(db, serve):
-    config = "[queue t]\nidempotency_window = 1500ms"
+    config = "retain = 0s\n[queue t]\nidempotency_window = 1500ms"
     a, b = serve(config), serve(config)
     a.pause()
     post(a, "k").expect(202)
