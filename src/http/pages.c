@@ -1,7 +1,7 @@
 /* What needs no token: the health checks, and the dashboard's files. */
 #include "handlers.h"
 
-#include "index.html.h"
+#include "dashboard.h"
 #include "util/text.h"
 
 #define PAGE(name, type, array)                                                                                        \
@@ -18,6 +18,26 @@ static const struct {
     Span content;
 } PAGES[] = {
     PAGE("", "text/html", FILE_INDEX_HTML),
+    PAGE("api.js", "text/javascript", FILE_API_JS),
+    PAGE("base.css", "text/css", FILE_BASE_CSS),
+    PAGE("calls.js", "text/javascript", FILE_CALLS_JS),
+    PAGE("causes.js", "text/javascript", FILE_CAUSES_JS),
+    PAGE("chart.js", "text/javascript", FILE_CHART_JS),
+    PAGE("dom.js", "text/javascript", FILE_DOM_JS),
+    PAGE("failed.js", "text/javascript", FILE_FAILED_JS),
+    PAGE("format.js", "text/javascript", FILE_FORMAT_JS),
+    PAGE("history.js", "text/javascript", FILE_HISTORY_JS),
+    PAGE("icon.svg", "image/svg+xml", FILE_ICON_SVG),
+    PAGE("main.js", "text/javascript", FILE_MAIN_JS),
+    PAGE("mend.js", "text/javascript", FILE_MEND_JS),
+    PAGE("overview.js", "text/javascript", FILE_OVERVIEW_JS),
+    PAGE("panels.css", "text/css", FILE_PANELS_CSS),
+    PAGE("poll.js", "text/javascript", FILE_POLL_JS),
+    PAGE("post.js", "text/javascript", FILE_POST_JS),
+    PAGE("queues.js", "text/javascript", FILE_QUEUES_JS),
+    PAGE("token.js", "text/javascript", FILE_TOKEN_JS),
+    PAGE("widgets.js", "text/javascript", FILE_WIDGETS_JS),
+    PAGE("workers.js", "text/javascript", FILE_WORKERS_JS),
 };
 
 static const char POLICY[] = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
