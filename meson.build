@@ -44,5 +44,6 @@ core = declare_dependency(
 
 executable('weir', 'src/cli/main.c', dependencies: core, install: true)
 
+subdir('docs')
 subdir('tests/unit')
 subdir('tests/fuzz')
