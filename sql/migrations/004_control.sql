@@ -105,6 +105,7 @@ create function weir.lock_holders(key bigint) returns table (pid integer, transa
 $$;
 
 -- The positions of `lanes` (null for one that has none), and the lock that each of the `busy` queues waits for.
+-- `standing` are the unfinished Redis lanes of which nobody has had news lately: their servers may have lost them.
 create function weir.control_survey(request jsonb) returns json language plpgsql as $$
 begin
     return json_build_object(
@@ -115,6 +116,11 @@ begin
                     from weir.lanes l where l.id = asked.id::bigint)
             from jsonb_array_elements_text(request -> 'lanes') with ordinality asked (id, place)
             order by asked.place),
+        'standing', array(
+            select json_build_object('id', h.id::text, 'queue', h.queue, 'place', h.place, 'tail_jobs', h.jobs,
+                                     'tail_rows', h.rows, 'jobs', l.jobs, 'rows', l.rows, 'bytes', l.bytes)
+            from weir.lane_heads h left join weir.lanes l using (id)
+            where h.store = 'redis' and h.jobs > coalesce(l.jobs, 0) and h.seen_at < now() - interval '3 seconds'),
         'locks', (select json_object_agg(queue, weir.lock_reason(queue, weir.from_micros(patience)))
                   from jsonb_each(request -> 'busy') busy (queue, patience)));
 end $$;

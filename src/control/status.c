@@ -107,6 +107,23 @@ static void add_numbers(const Situation *situation, cJSON *status, const cJSON *
     cJSON_AddItemToObject(status, "lanes", lanes);
 }
 
+static void add_servers(cJSON *status, Spool *spool)
+{
+    cJSON *servers = cJSON_AddArrayToObject(status, "servers");
+    PlaceInfos places = {0};
+    spool_places(spool, &places);
+    VECTOR_EACH (place, &places) {
+        cJSON *server = json_append_object(servers);
+        json_add_text(server, "name", place->name);
+        cJSON_AddBoolToObject(server, "draining", place->draining);
+        cJSON_AddBoolToObject(server, "reachable", place->reachable);
+        json_add_integer(server, "pending", (int64_t)place->pending_rows);
+        cJSON_AddBoolToObject(server, "empty", place->reachable && !place->pending_rows);
+        json_add_text(server, "problem", *place->problem ? place->problem : NULL);
+    }
+    VECTOR_FREE(&places);
+}
+
 static void add_as_of(const Situation *situation, cJSON *reply)
 {
     json_add_text(reply, "as_of", clock_format(situation->books ? situation->as_of : clock_wall()).text);
@@ -134,6 +151,8 @@ cJSON *status_of_queue(const Situation *situation, const char *name, Error *err)
         cJSON_AddItemToObject(status, SETTINGS[i],
                               facts ? cJSON_Duplicate(json_get(facts, SETTINGS[i]), true) : cJSON_CreateNull());
     add_numbers(situation, status, book, queue);
+    if (queue && queue_spool(queue, STORE_REDIS))
+        add_servers(status, queue_spool(queue, STORE_REDIS));
     add_as_of(situation, status);
     return status;
 }

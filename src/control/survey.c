@@ -60,12 +60,25 @@ static Position read_position(const cJSON *position)
     return (Position){mark, (uint32_t)json_integer(position, "row"), (uint32_t)json_integer(position, "offset")};
 }
 
-static bool holds(const HeldLanes *lanes, LaneId id)
+static const HeldLane *find_lane(const HeldLanes *lanes, LaneId id)
 {
     VECTOR_EACH (lane, lanes)
         if (lane->info.id == id)
-            return true;
-    return false;
+            return lane;
+    return NULL;
+}
+
+static void recall_lost_lanes(const Upkeep *upkeep, const cJSON *standing)
+{
+    for (const cJSON *head = standing->child; head; head = head->next) {
+        Queue *queue = queues_find(upkeep->queues, span_of(json_text(head, "queue")));
+        Spool *spool = queue ? queue_spool(queue, STORE_REDIS) : NULL;
+        const HeldLane *lane = find_lane(&upkeep->lanes, json_integer(head, "id"));
+        uint64_t jobs = (uint64_t)json_integer(head, "tail_jobs");
+        if (spool && json_text(head, "place") && (!lane || lane->info.tail.jobs < jobs))
+            spool_recall(spool, json_text(head, "place"), json_integer(head, "id"), read_position(head).mark, jobs,
+                         (uint64_t)json_integer(head, "tail_rows"));
+    }
 }
 
 /* A sealed lane that was written to its end and is gone after trimming has been let go for good. */
@@ -77,7 +90,7 @@ static void trim(Upkeep *upkeep, Queue *queue)
     SCOPED(HeldLanes) left = {0};
     held_lanes_add(&left, queue);
     VECTOR_EACH (lane, &upkeep->lanes)
-        if (lane->queue == queue && lane->position.mark.jobs >= lane->info.tail.jobs && !holds(&left, lane->info.id))
+        if (lane->queue == queue && lane->position.mark.jobs >= lane->info.tail.jobs && !find_lane(&left, lane->info.id))
             VECTOR_PUSH(&upkeep->closed, lane->info.id);
 }
 
@@ -113,6 +126,7 @@ bool survey_run(Upkeep *upkeep)
         if (!queue_has_obstacle(watch->queue, OBSTACLE_RECOVERY))
             trim(upkeep, watch->queue);
     }
+    recall_lost_lanes(upkeep, json_get(found, "standing"));
     if (queues_installation(upkeep->queues) != upkeep->installation)
         queues_set_installation(upkeep->queues, upkeep->installation);
     return true;

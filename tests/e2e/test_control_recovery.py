@@ -1,0 +1,123 @@
+"""A database that has gone back in time, or is another one."""
+
+import pytest
+
+from harness import eventually
+
+DDL = "create table t (n int)"
+
+
+def post_each(weir, numbers):
+    return [weir.post({"n": n}, wait=30).expect(201)["id"] for n in numbers]
+
+
+def blocked_for(weir, words):
+    eventually(lambda: words in (weir.queue()["reason"] or ""), f"the reason says {words}")
+    assert weir.queue()["state"] == "blocked"
+
+
+def recover(weir, **query):
+    return weir.request("POST", "/v1/queues/t/resume", **query)
+
+
+def numbers(db):
+    return db.column("select n from t order by n")
+
+
+def test_a_failover_to_a_lagging_replica_is_replayed_even_when_idle(own_postgres, serve, proxy):
+    db = own_postgres.database(DDL)
+    line = proxy(db.port)
+    weir = serve(db=db.through(line))
+    post_each(weir, [1, 2])
+    with own_postgres.replica() as standby:
+        standby.promote()
+        post_each(weir, [3, 4])
+        own_postgres.crash()
+        line.target = standby.port
+        eventually(lambda: numbers(db.through(standby)) == [1, 2, 3, 4], "the lost rows are written again")
+        weir.assert_balanced(accepted=4, written=4)
+        weir.stop()
+
+
+def test_a_position_below_the_oldest_job_waits_for_an_operator(db, serve):
+    db.sql(DDL)
+    weir = serve("retain = 0s\n[queue t]")
+    post_each(weir, [1])
+    db.sql("create table backup as table weir.lanes")
+    lost = post_each(weir, [2, 3])
+    weir.restart()
+    eventually(lambda: not any(path.stat().st_size > 4096 for path in weir.data_dir.rglob("*") if path.is_file()))
+    weir.stop()
+    db.sql("delete from t where n > 1; delete from weir.lanes; insert into weir.lanes table backup")
+
+    weir.start()
+    blocked_for(weir, "recover=skip")
+    weir.post({"n": 4}, wait=0.2).expect(202)
+    assert "recover=skip" in recover(weir).expect(409)["detail"]
+    recover(weir, recover="replay").expect(409)
+    assert "recover" in recover(weir, recover="pray").expect(400)["detail"]
+    assert numbers(db) == [1]
+
+    recover(weir, recover="skip").expect(200)
+    weir.assert_balanced(accepted=4, written=2, failed=2)
+    assert weir.queue()["state"] == "running" and numbers(db) == [1, 4]
+    assert [weir.job(job)["state"] for job in lost] == ["failed", "failed"]
+    (gap,) = weir.failed()
+    assert gap["rows"] == 2
+    assert weir.request("POST", "/v1/queues/t/failed/retry", all=True).expect(202)["rows"] == 0
+    weir.put(f"/v1/queues/t/failed/{gap['id']}", {"n": 2}).expect(409)
+    assert weir.delete("/v1/queues/t/failed", all=True).expect(200)["rows"] == 2
+    weir.assert_balanced(accepted=4, written=2, forgotten=2)
+
+
+@pytest.mark.parametrize("choice, rewritten", [("replay", [1, 2]), ("skip", [])])
+def test_a_replaced_database_waits_for_an_operator_across_restarts(db, serve, choice, rewritten):
+    db.sql(f"{DDL}; create table unused (n int)")
+    weir = serve("[queue t]\n[queue unused]")
+    post_each(weir, [1, 2])
+    weir.pause()
+    weir.post({"n": 3}).expect(202)
+    weir.stop()
+    db.sql("drop schema weir cascade; truncate t")
+
+    weir.start()
+    blocked_for(weir, "replaced")
+    weir.post({"n": 1}, "unused", wait=30).expect(201)
+    weir.restart(kill=True)
+    blocked_for(weir, "replaced")
+    weir.post({"n": 4}, wait=0.2).expect(202)
+    assert "recover=replay" in recover(weir).expect(409)["detail"]
+    assert numbers(db) == []
+
+    recover(weir, recover=choice).expect(200)
+    weir.drain()
+    assert numbers(db) == [*rewritten, 3, 4]
+    weir.restart()
+    weir.assert_balanced(accepted=4, written=len(rewritten) + 2, pending=0)
+    assert weir.queue()["state"] == "running"
+
+
+def test_going_back_to_the_right_database_needs_no_decision(db, postgres, serve):
+    db.sql(DDL)
+    wrong = postgres.database(DDL)
+    weir = serve()
+    post_each(weir, [1])
+    weir.restart(f"database = {wrong.url}\n[queue t]")
+    blocked_for(weir, "replaced")
+    weir.post({"n": 2}).expect(202)
+    weir.restart("[queue t]")
+    weir.drain()
+    assert (numbers(db), numbers(wrong)) == ([1, 2], [])
+
+
+def test_a_schema_that_is_dropped_under_a_running_weir_blocks_its_queues(db, serve):
+    db.sql(DDL)
+    weir = serve()
+    post_each(weir, [1])
+    db.sql("drop schema weir cascade")
+    weir.post({"n": 2}).expect(202)
+    blocked_for(weir, "replaced")
+    assert numbers(db) == [1]
+    recover(weir, recover="skip").expect(200)
+    weir.drain()
+    assert numbers(db) == [1, 2]
