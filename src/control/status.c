@@ -119,7 +119,7 @@ static void add_servers(cJSON *status, Spool *spool)
         cJSON_AddBoolToObject(server, "reachable", place->reachable);
         json_add_integer(server, "pending", (int64_t)place->pending_rows);
         cJSON_AddBoolToObject(server, "empty", place->reachable && !place->pending_rows);
-        json_add_text(server, "problem", *place->problem ? place->problem : NULL);
+        json_add_text(server, "problem", place->problem.kind ? place->problem.message : NULL);
     }
     VECTOR_FREE(&places);
 }
