@@ -1,10 +1,20 @@
 -- What each process's control thread tells the database and asks of it. Every function that control calls takes one
 -- jsonb request and returns JSON.
 
--- Lanes that their store has let go of. Only these may leave weir.lanes: any other would be written again.
+-- Lanes that their store has let go of.
 create table weir.closed_lanes (
     id bigint primary key,
     closed_at timestamptz not null default now()
+);
+
+-- All that stays of a lane after `history`. Without it, an old copy of a data directory would be written again.
+create table weir.pruned_lanes (
+    id bigint primary key,
+    queue text not null,
+    store text not null,
+    jobs bigint not null,
+    rows bigint not null,
+    bytes bigint not null
 );
 
 -- Orders to cancel that no batch can have missed. An order alone may still lose the race against the write.
@@ -104,10 +114,25 @@ create function weir.lock_holders(key bigint) returns table (pid integer, transa
       and l.classid::bigint = (key >> 32) & 4294967295 and l.objid::bigint = key & 4294967295
 $$;
 
+-- Brings back those of the lanes that were pruned. Their rows are in the tallies already.
+create function weir.revive_lanes(ids bigint[]) returns void language plpgsql as $$
+begin
+    if not exists (select from weir.pruned_lanes where id = any (ids)) then
+        return;
+    end if;
+    with revived as (
+        delete from weir.pruned_lanes where id = any (ids) returning *
+    ), placed as (
+        insert into weir.lanes (id, queue, store, jobs, rows, bytes) table revived on conflict do nothing returning *
+    )
+    insert into weir.tallies (queue, accepted) select queue, -rows from placed;
+end $$;
+
 -- The positions of `lanes` (null for one that has none), and the lock that each of the `busy` queues waits for.
 -- `standing` are the unfinished Redis lanes of which nobody has had news lately: their servers may have lost them.
 create function weir.control_survey(request jsonb) returns json language plpgsql as $$
 begin
+    perform weir.revive_lanes(array(select jsonb_array_elements_text(request -> 'lanes')::bigint));
     return json_build_object(
         'installation', (select id::text from weir.installation),
         'positions', array(

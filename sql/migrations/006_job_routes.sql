@@ -104,7 +104,9 @@ declare
     facts weir.job_facts := weir.job_facts(job, held_by, history);
     first_job uuid;
 begin
-    if is_post and facts.state = 'duplicate' then
+    if is_post and facts.state = 'gone' and not exists (select from weir.failed_rows f where f.job = job_answer.job) then
+        facts.state := 'done'; -- it has waited in its lane for longer than `history`
+    elsif is_post and facts.state = 'duplicate' then
         select o.duplicate_of into first_job from weir.outcomes o where o.job = job_answer.job;
         if (weir.job_facts(first_job, null, history)).state <> 'gone' then
             job := first_job;

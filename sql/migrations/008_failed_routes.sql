@@ -146,6 +146,8 @@ begin
                                  where a.id = any (ids) and weir.is_atomic(a.options))));
     with taken as (
         delete from weir.failed_rows f where f.id = any (ids) and not weir.is_gap(f) returning f.*
+    ), by_job as (
+        select job, queue, count(*) as rows from taken group by job, queue
     ), runs as (
         select *, "row" - row_number() over (partition by job, options order by "row") as run from taken
     ), pieces as (
@@ -158,14 +160,12 @@ begin
     ), noted as (
         -- Where the job's record was pruned, a new one knows only of the rows that had failed.
         insert into weir.outcomes as o (job, queue, rows, failed, in_lane)
-        select t.job, t.queue, kept.rows, kept.rows - count(*), false
-        from taken t
-        cross join lateral (select count(*) as rows from weir.failed_rows f where f.job = t.job) kept
-        where not exists (select from weir.outcomes known where known.job = t.job)
-        group by t.job, t.queue, kept.rows
+        select t.job, t.queue, (select count(*) from weir.failed_rows f where f.job = t.job),
+               (select count(*) from weir.failed_rows f where f.job = t.job) - t.rows, false
+        from by_job t where not exists (select from weir.outcomes known where known.job = t.job)
     ), uncounted as (
         update weir.outcomes o set failed = greatest(o.failed - t.rows, 0), noted_at = now()
-        from (select job, count(*) as rows from taken group by job) t where o.job = t.job
+        from by_job t where o.job = t.job
     ), counted as (
         insert into weir.tallies (queue, pending, failed) select queue, count(*), -count(*) from taken group by queue
     )

@@ -114,7 +114,7 @@ begin
         select weir.answer(200, json_build_object(
             'items', coalesce(json_agg(json_build_object(
                 'id', id, 'callback', callback, 'state', case when run_at is null then 'failed' else 'waiting' end,
-                'queue', queue, 'job', job, 'group', group_id, 'attempts', attempts, 'detail', detail,
+                'queue', queue, 'job', job, 'group', info -> 'group', 'attempts', attempts, 'detail', detail,
                 'run_at', weir.rfc3339(run_at), 'created_at', weir.rfc3339(created_at)) order by id)
                 filter (where place <= most), '[]'),
             'next', case when count(*) > most then min(id::text) filter (where place = most) end))

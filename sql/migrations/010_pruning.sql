@@ -30,6 +30,9 @@ begin
     select queue, sum(accepted), sum(delayed), sum(written), sum(skipped), sum(failed), sum(expired), sum(cancelled),
            sum(forgotten)
     from weir.lane_books where id = any (finished) group by queue;
+    insert into weir.pruned_lanes
+    select id, queue, store, jobs, rows, bytes from weir.lanes where id = any (finished) and store <> 'memory'
+    on conflict do nothing;
     delete from weir.lanes where id = any (finished);
     delete from weir.lane_heads where id = any (finished);
     delete from weir.closed_lanes where id = any (finished);

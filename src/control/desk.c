@@ -28,7 +28,7 @@ struct Desk {
     pthread_mutex_t lock;
     cJSON *new_books; /* under lock, like all that follows */
     Micros new_as_of;
-    VECTOR(const Queue *) refreshes;
+    Wishes wishes;
 };
 
 bool desk_takes(TaskKind kind)
@@ -37,35 +37,18 @@ bool desk_takes(TaskKind kind)
            kind == TASK_METRICS;
 }
 
-static void want_refresh(Desk *desk, const Queue *queue)
-{
-    LOCKED(&desk->lock);
-    VECTOR_EACH (wanted, &desk->refreshes)
-        if (*wanted == queue)
-            return;
-    VECTOR_PUSH(&desk->refreshes, queue);
-}
-
-bool desk_take_refresh(Desk *desk, const Queue *queue)
-{
-    LOCKED(&desk->lock);
-    for (size_t i = 0; i < desk->refreshes.count; i++)
-        if (desk->refreshes.items[i] == queue) {
-            VECTOR_REMOVE(&desk->refreshes, i);
-            return true;
-        }
-    return false;
-}
-
 static void admit(Desk *desk, Task *task)
 {
-    if (task->kind == TASK_REFRESH) {
-        want_refresh(desk, queues_find(desk->queues, span_of(task->subject)));
-    } else if (!request_has_no_parameters(task, &task->error)) {
+    if (task->kind != TASK_REFRESH && !request_has_no_parameters(task, &task->error)) {
         task_fail(task);
         return;
     }
-    VECTOR_PUSH(&desk->visitors, (Visitor){task, ++desk->issued, clock_steady() + LONGEST_WAIT});
+    {
+        LOCKED(&desk->lock);
+        *(task->kind == TASK_REFRESH ? &desk->wishes.tables : &desk->wishes.books) = true;
+        desk->wishes.ticket = ++desk->issued;
+    }
+    VECTOR_PUSH(&desk->visitors, (Visitor){task, desk->issued, clock_steady() + LONGEST_WAIT});
     bell_ring(desk->control_bell);
 }
 
@@ -144,7 +127,6 @@ void desk_stop(Desk *desk)
     cJSON_Delete(desk->books);
     cJSON_Delete(desk->new_books);
     VECTOR_FREE(&desk->visitors);
-    VECTOR_FREE(&desk->refreshes);
     free(desk);
 }
 
@@ -158,9 +140,12 @@ bool desk_wants_round(const Desk *desk)
     return desk->issued > desk->served;
 }
 
-uint64_t desk_ticket(const Desk *desk)
+Wishes desk_take_wishes(Desk *desk)
 {
-    return desk->issued;
+    LOCKED(&desk->lock);
+    Wishes wishes = desk->wishes;
+    desk->wishes = (Wishes){.ticket = wishes.ticket};
+    return wishes;
 }
 
 void desk_set_books(Desk *desk, cJSON *books, Micros as_of)

@@ -16,10 +16,15 @@ void desk_stop(Desk *desk);
 bool desk_takes(TaskKind kind);
 void desk_submit(Desk *desk, Task *task);
 
-/* For the control thread. A round takes a ticket when it begins; serving it answers all who came before. */
+/* What those who wait would like to be fresh. Serving the ticket answers them. */
+typedef struct {
+    uint64_t ticket;
+    bool tables, books;
+} Wishes;
+
+/* For the control thread. */
 bool desk_wants_round(const Desk *desk);
-uint64_t desk_ticket(const Desk *desk);
-bool desk_take_refresh(Desk *desk, const Queue *queue);
+Wishes desk_take_wishes(Desk *desk);
 /* Takes over what weir.control_books gave. */
 void desk_set_books(Desk *desk, cJSON *books, Micros as_of);
 void desk_serve(Desk *desk, uint64_t ticket);

@@ -97,7 +97,9 @@ static bool prepare_resume(Draft *draft, Error *err)
 {
     /* The decision is about the lanes as they are now. */
     if (!survey_run(draft->upkeep))
-        return link_why_down(draft->upkeep->link, err);
+        return link_is_up(draft->upkeep->link)
+                   ? error_set(err, ERROR_DATABASE, "the lanes' positions could not be read: try again")
+                   : link_why_down(draft->upkeep->link, err);
     return prepare_queue(draft, err) &&
            recovery_plan(draft->upkeep, local_queue(draft), draft->query.recover, draft->request, err);
 }

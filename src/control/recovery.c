@@ -85,12 +85,23 @@ static cJSON *add_lane(cJSON *list, const HeldLane *lane, Position position)
     return entry;
 }
 
+/* Whether the queue was waiting for a decision, so that its newer lanes have been written nowhere. */
+static bool was_blocked(const Upkeep *upkeep, const Queue *queue)
+{
+    VECTOR_EACH (lane, &upkeep->lanes) {
+        const ForeignLane *foreign = find_foreign(upkeep, lane->info.id);
+        if (lane->queue == queue && foreign && foreign->installation != upkeep->installation)
+            return true;
+    }
+    return false;
+}
+
 static void change_installation(Upkeep *upkeep, int64_t installation)
 {
-    if (upkeep->installation)
-        VECTOR_EACH (lane, &upkeep->lanes)
-            if (lane->info.tail.jobs && !find_foreign(upkeep, lane->info.id))
-                VECTOR_PUSH(&upkeep->foreign, (ForeignLane){lane->info.id, upkeep->installation});
+    VECTOR_EACH (lane, &upkeep->lanes)
+        if (upkeep->installation && lane->info.tail.jobs && !find_foreign(upkeep, lane->info.id) &&
+            !was_blocked(upkeep, lane->queue))
+            VECTOR_PUSH(&upkeep->foreign, (ForeignLane){lane->info.id, upkeep->installation});
     upkeep->installation = installation;
     upkeep->restarts_in_database = -1;
     upkeep->heartbeat_at = 0;

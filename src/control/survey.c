@@ -90,7 +90,8 @@ static void trim(Upkeep *upkeep, Queue *queue)
     SCOPED(HeldLanes) left = {0};
     held_lanes_add(&left, queue);
     VECTOR_EACH (lane, &upkeep->lanes)
-        if (lane->queue == queue && lane->position.mark.jobs >= lane->info.tail.jobs && !find_lane(&left, lane->info.id))
+        if (lane->queue == queue && lane->position.mark.jobs >= lane->info.tail.jobs &&
+            !find_lane(&left, lane->info.id))
             VECTOR_PUSH(&upkeep->closed, lane->info.id);
 }
 

@@ -54,7 +54,7 @@ bool upkeep_look(Upkeep *upkeep)
         note_restarts(upkeep, json_integer(seen, "restarts"));
         categories_apply(upkeep, json_get(seen, "categories"));
         if (json_integer(seen, "installation") != upkeep->installation)
-            upkeep->survey_at = MIN(upkeep->survey_at, upkeep->round_began + BREATH);
+            upkeep->survey_at = MIN(upkeep->survey_at, upkeep->round_ended + BREATH);
         if (upkeep->pool)
             link_tend_pool(upkeep->link, upkeep->pool);
     }
@@ -102,24 +102,21 @@ static void read_books(Upkeep *upkeep)
 /* Brings everything up to date, and with it the answers of those who wait at the desk. */
 static void make_round(Upkeep *upkeep)
 {
-    uint64_t ticket = desk_ticket(upkeep->desk);
-    bool awaited = desk_wants_round(upkeep->desk);
+    Wishes wishes = desk_take_wishes(upkeep->desk);
     Micros start = clock_steady();
-    VECTOR_EACH (watch, &upkeep->watches)
-        watch->wants_description |= desk_take_refresh(upkeep->desk, watch->queue);
     bool looked = upkeep_look(upkeep);
-    if (start >= upkeep->fingerprints_at) {
+    if (wishes.tables || start >= upkeep->fingerprints_at) {
         targets_check_fingerprints(upkeep);
         upkeep->fingerprints_at = start + FINGERPRINT_PAUSE;
     }
     targets_describe(upkeep);
     if (looked && survey_run(upkeep))
         upkeep->has_looked = true;
-    if (heartbeat_send(upkeep, false) || awaited || start >= upkeep->books_at)
+    if (heartbeat_send(upkeep, false) || wishes.books || start >= upkeep->books_at)
         read_books(upkeep);
-    upkeep->round_began = start;
-    upkeep->survey_at = start + SURVEY_PAUSE;
-    desk_serve(upkeep->desk, ticket);
+    upkeep->round_ended = clock_steady();
+    upkeep->survey_at = upkeep->round_ended + SURVEY_PAUSE;
+    desk_serve(upkeep->desk, wishes.ticket);
 }
 
 static void prune(Upkeep *upkeep)
@@ -150,7 +147,7 @@ Micros upkeep_run(Upkeep *upkeep)
         return NEVER;
     }
     if (desk_wants_round(upkeep->desk))
-        upkeep->survey_at = MIN(upkeep->survey_at, upkeep->round_began + BREATH);
+        upkeep->survey_at = MIN(upkeep->survey_at, upkeep->round_ended + BREATH);
     if (clock_steady() >= upkeep->survey_at)
         make_round(upkeep);
     else if (clock_steady() >= upkeep->look_at)

@@ -41,7 +41,7 @@ typedef struct {
     uint64_t config_version;
     VECTOR(Watch) watches; /* in the order of queues_at */
 
-    Micros look_at, look_pause, looked_at, survey_at, round_began, fingerprints_at, books_at, prune_at;
+    Micros look_at, look_pause, looked_at, survey_at, round_ended, fingerprints_at, books_at, prune_at;
     atomic_bool has_looked;
     _Atomic uint64_t restarts;
     int64_t restarts_in_database; /* negative until it is read */

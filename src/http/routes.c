@@ -27,6 +27,8 @@ const Route ROUTES[] = {
     {"POST", "/v1/groups", ACCESS_FOLLOWER, steering_handle, TASK_GROUP_CREATE},
     {"GET", "/v1/groups/{id}", ACCESS_FOLLOWER, steering_handle, TASK_GROUP},
     {"POST", "/v1/groups/{id}/close", ACCESS_FOLLOWER, steering_handle, TASK_GROUP_CLOSE},
+    {"GET", "/v1/calls", ACCESS_ADMIN, steering_handle, TASK_CALLS},
+    {"POST", "/v1/calls/retry", ACCESS_ADMIN, steering_handle, TASK_CALLS_RETRY},
     {"GET", "/metrics", ACCESS_ADMIN, steering_handle, TASK_METRICS},
     {"GET", "/healthz", ACCESS_ANYONE, pages_health},
     {"GET", "/readyz", ACCESS_ANYONE, pages_readiness},

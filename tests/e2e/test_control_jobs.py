@@ -1,6 +1,7 @@
 """Following, delaying, cancelling and releasing jobs."""
 
 import datetime
+import shutil
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -202,14 +203,17 @@ def test_a_token_follows_only_the_jobs_of_its_queues(db, serve):
     weir.get(f"/v1/jobs/{foreign}", wait=30).expect(403)
 
 
-def test_records_are_pruned_after_history_while_counts_and_failed_rows_stay(db, serve):
+def test_records_are_pruned_after_history_while_counts_and_failed_rows_stay(db, serve, tmp_path):
     db.sql("create table t (n int check (n > 0))")
     config = "history = 1s\nretain = 0s\n[queue t]\nidempotency_window = 1s"
-    weir = serve(config)
+    weir = serve()
     done = weir.post({"n": 1}, wait=30, headers={"Idempotency-Key": "k"}).expect(201)["id"]
     failed = weir.post({"n": 0}, wait=30).expect(422)["id"]
     waiting = post(weir, "t", {"n": 2}, delay=3600)
-    weir.restart()
+    weir.stop()
+    shutil.copytree(weir.data_dir, tmp_path / "backup")
+    weir.configure(config)
+    weir.start()
 
     def left():
         return [db.count(f"weir.{table}") for table in ("outcomes", "keys", "lanes", "lane_heads")]
@@ -223,3 +227,8 @@ def test_records_are_pruned_after_history_while_counts_and_failed_rows_stay(db, 
     weir.put(f"/v1/queues/t/failed/{weir.failed()[0]['id']}", {"n": 3}).expect(202)
     assert weir.job(failed, wait=30)["state"] == "done"
     weir.assert_balanced(accepted=3, written=2, failed=0, delayed=1)
+
+    weir.restart(f"data_dir = {tmp_path}/backup\n[queue t]")
+    weir.drain()
+    assert db.column("select n from t order by n") == [1, 3], "an old copy of a pruned lane is not written again"
+    weir.assert_balanced(accepted=3, written=2, delayed=1)
