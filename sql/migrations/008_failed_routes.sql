@@ -131,7 +131,7 @@ $$;
 
 -- The rows of a gap were never seen, so there is nothing to retry.
 create function weir.is_gap(failed weir.failed_rows) returns boolean language sql immutable as $$
-    select failed.sqlstate = 'XX001' or failed.rows > 1
+    select failed.sqlstate = 'XX001' and failed.payload in ('null', '""') or failed.rows > 1
 $$;
 
 -- Makes failed rows wait again, and returns how many. The rows of an atomic job go together.
