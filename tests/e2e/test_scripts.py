@@ -1,0 +1,48 @@
+"""The scripts that a newcomer runs first, and the check of the modules' levels."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import BINARY, ROOT
+
+
+def demo(*flags, **variables):
+    environment = {**os.environ, "WEIR": BINARY, "DATABASE_URL": "", **variables}
+    done = subprocess.run([ROOT / "scripts/demo", "--once", *flags], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.plain
+def test_the_demo_shows_its_messages_and_the_connections_used():
+    messages, connections = re.search(r"(\d+) \| +\d+ \| +(\d+)\n\(1 row", demo()).groups()
+    assert int(messages) == 5000 and 1 <= int(connections) <= 8
+
+
+@pytest.mark.plain
+def test_the_cluster_demo_writes_to_the_database_given(db):
+    demo("--cluster", DATABASE_URL=db.url)
+    assert db.rows("select count(*), count(distinct uid) from weibo") == [(5000, 5000)]
+    assert db.column("select distinct store from weir.lanes where queue = 'weibo' and id > 0") == ["redis"]
+
+
+@pytest.mark.parametrize(
+    "header, complaint",
+    [
+        ("util/a.h", ""),
+        ("pg/a.h", ""),
+        ("job/a.h", "not on a lower level"),
+        ("http/a.h", "not on a lower level"),
+        ("../util/a.h", "private to util"),
+    ],
+)
+def test_includes_may_point_only_downwards(tmp_path, header, complaint):
+    for directory in ("include/util", "include/pg", "include/job", "include/http", "src/util", "src/pg"):
+        (tmp_path / directory).mkdir(parents=True)
+        (tmp_path / directory / "a.h").touch()
+    (tmp_path / "src/pg/a.c").write_text(f'#include "{header}"\n')
+    done = subprocess.run([ROOT / "scripts/check-levels", tmp_path], capture_output=True, text=True)
+    assert done.returncode == bool(complaint) and complaint in done.stderr
