@@ -1,0 +1,138 @@
+"""One row a request, from many clients."""
+
+import contextlib
+import os
+import string
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import Database, Redis, eventually, free_port
+
+from .lab import LONGEST_DRAIN, PEERS, WEIBO, Figures, Lab, node_service, running, table_rate
+from .load import BODY, CLIENTS, flood, flood_rate
+
+WARM_UP, TIME_TO_CONNECT = 1, 3
+
+
+def weir_rate(lab: Lab, config: str = "[queue weibo]") -> float:
+    with lab.database() as db, lab.weir(db, config) as weir:
+        return flood_rate(db, weir, lab.seconds)
+
+
+def node_rate(lab: Lab, mode: str) -> float:
+    with lab.database() as db, node_service(db, mode) as port:
+        flood(port, 2 * WARM_UP)
+        time.sleep(0.5)  # for the requests that were cut off
+        return table_rate(db, lambda: flood(port, lab.seconds), unanswered=CLIENTS)
+
+
+def noop_rate(lab: Lab) -> float:
+    port, threads = free_port(), max(1, len(os.sched_getaffinity(0)) // 2)
+    with running(lab.compiled("noop", "-lmicrohttpd", "-pthread"), port, threads, port=port):
+        start = time.monotonic()
+        return flood(port, lab.seconds) / (time.monotonic() - start)
+
+
+def posts(lab: Lab) -> Figures:
+    """single-row posts, beside a pooled INSERT each, batching by hand, and a server that does nothing"""
+    ours = weir_rate(lab)
+    peers = {"direct": node_rate(lab, "direct"), "batching": node_rate(lab, "batching"), "noop": noop_rate(lab)}
+    return {
+        "weir, rows/s": ours,
+        **{f"{name}, requests/s": rate for name, rate in peers.items()},
+        **{f"weir / {name}": ours / rate for name, rate in peers.items()},
+    }
+
+
+@contextlib.contextmanager
+def php_pipeline(home: Path, db: Database, server: Redis) -> Iterator[int]:
+    port, fpm_socket = free_port(), home / "php-fpm.socket"
+    for directory in (home, home.parent):
+        directory.chmod(0o711)  # under root, nginx serves as another user
+    values = {"home": home, "peers": PEERS, "port": port, "fpm_socket": fpm_socket, "redis_port": server.port}
+    for name in ("nginx.conf", "php-fpm.conf"):
+        (home / name).write_text(string.Template((PEERS / name).read_text()).safe_substitute(values))
+    fpm = max(Path("/usr/sbin").glob("php-fpm*"))
+    with (
+        running(fpm, "--nodaemonize", "--allow-to-run-as-root", "-y", home / "php-fpm.conf"),
+        running("nginx", "-e", "stderr", "-p", home, "-c", home / "nginx.conf", port=port),
+        running("php", PEERS / "consume.php", server.port, db.url),
+    ):
+        eventually(fpm_socket.exists, "PHP-FPM listens")
+        yield port
+
+
+def php_rate(lab: Lab, server: Redis) -> float:
+    with lab.database() as db, lab.directory() as home, php_pipeline(home, db, server) as port:
+
+        def work(seconds: int) -> int:
+            answered = flood(port, seconds)
+            eventually(lambda: db.count("weibo") >= answered, "the list is written", LONGEST_DRAIN)
+            return answered
+
+        work(WARM_UP)
+        time.sleep(0.5)
+        return table_rate(db, lambda: work(lab.seconds), unanswered=CLIENTS)
+
+
+def redis(lab: Lab) -> Figures:
+    """store = redis, beside nginx, PHP-FPM and a PHP consumer on the same Redis"""
+    with lab.directory() as home, contextlib.ExitStack() as stack:
+        server = Redis(home)
+        stack.callback(server.kill)
+        php = php_rate(lab, server.start())
+        ours = weir_rate(lab, f"[queue weibo]\nstore = redis\n{server.section('a')}")
+    return {"weir, rows/s": ours, "PHP, rows/s": php, "weir / PHP": ours / php}
+
+
+def slow_sync(lab: Lab) -> Figures:
+    """single-row posts when each of weir's syncs takes 2 ms, beside the same on this disk"""
+    fast = weir_rate(lab)
+    shim = lab.compiled("slow_sync", "-shared", "-fPIC")
+    with lab.database() as db, lab.weir(db, env={"LD_PRELOAD": shim}) as weir:
+        slow = flood_rate(db, weir, lab.seconds)
+        for _ in range(20):
+            start = time.monotonic()
+            weir.post(BODY, "weibo").expect(202)
+            if time.monotonic() - start < 0.002:
+                raise RuntimeError("a post was answered in less time than a slowed sync takes")
+    return {"this disk, rows/s": fast, "2 ms syncs, rows/s": slow, "2 ms syncs / this disk": slow / fast}
+
+
+def queues(lab: Lab) -> Figures:
+    """single-row posts to 20 queues at once, beside one queue"""
+    one = weir_rate(lab)
+    names = [f"weibo{number}" for number in range(20)]
+    with lab.database("".join(WEIBO.replace("weibo", name) for name in names)) as db:
+        with lab.weir(db, "".join(f"[queue {name}]\n" for name in names)) as weir:
+            many = flood_rate(db, weir, lab.seconds, queues=",".join(names))
+    return {"1 queue, rows/s": one, "20 queues, rows/s": many, "20 queues / 1 queue": many / one}
+
+
+def clients(lab: Lab) -> Figures:
+    """memory and database connections with 10,000 clients, beside 256"""
+    few = weir_rate(lab)
+    connections, descriptors, ended = [], [], threading.Event()
+    with lab.database() as db, lab.weir(db) as weir:
+
+        def watch() -> None:
+            while not ended.wait(0.5):
+                connections.append(db.weir_connections())
+                descriptors.append(len(os.listdir(f"/proc/{weir.pid}/fd")))
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            many = flood_rate(db, weir, lab.seconds + TIME_TO_CONNECT, 10_000)
+        finally:
+            ended.set()
+            watcher.join()
+        return {
+            "10,000 clients, rows/s": many,
+            "10,000 clients / 256 clients": many / few,
+            "peak memory, MiB": weir.peak_memory(),
+            "most descriptors open": max(descriptors),
+            "most database connections": max(connections),
+        }
