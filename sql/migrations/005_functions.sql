@@ -81,13 +81,19 @@ begin
     from (select f.group_id, max(f.total) as total from fresh f group by 1) t where g.id = t.group_id;
 end $$;
 
--- weir.enqueue runs with its caller's rights and inserts here. The caller may not set `caller`, so the trigger, which
--- runs with the schema owner's rights, knows who asks, even from inside another SECURITY DEFINER function.
+-- weir.enqueue runs with its caller's rights and inserts here. One trigger, also with those rights, fills in `caller`.
+-- So the next, which has the schema owner's, knows who asks, even from inside another SECURITY DEFINER function.
 create view weir.inbox as
 select null::text as queue, null::jsonb as rows, null::interval as delay, null::name as caller, null::uuid as job
 where false;
-alter view weir.inbox alter caller set default current_user;
 grant insert (queue, rows, delay), select (job) on weir.inbox to public;
+
+-- A column default would not do: whoever may read the view can put one of their own over it, with another default.
+create function weir.identify() returns trigger language plpgsql set search_path = pg_catalog, pg_temp as $$
+begin
+    new.caller := current_user;
+    return new;
+end $$;
 
 create sequence weir.enqueued_jobs minvalue 0 maxvalue 4294967295 cycle;
 
@@ -126,6 +132,23 @@ begin
     return null;
 end $$;
 
+-- Refuses what would stop the worker that took it, or cost other rows their place.
+create function weir.check_job(rows jsonb, body bytea, delay interval) returns void language plpgsql as $$
+declare
+    list jsonb := case jsonb_typeof(rows) when 'array' then rows else jsonb_build_array(rows) end;
+begin
+    if exists (select from jsonb_array_elements(list) r where jsonb_typeof(r) <> 'object') then
+        raise exception 'rows must be a JSON object, or an array of objects' using errcode = 'invalid_parameter_value';
+    elsif octet_length(body) > 64 * 1024 * 1024 then
+        raise exception 'a job can have 64 MiB of JSON; enqueue these rows in several'
+            using errcode = 'program_limit_exceeded';
+    elsif list @? 'strict $.**{129} ? (@.type() == "array" || @.type() == "object")' then
+        raise exception 'a row is nested deeper than 128 levels' using errcode = 'program_limit_exceeded';
+    elsif delay is null or delay < interval '0' or extract(epoch from delay) > 36525 * 86400::bigint then
+        raise exception 'delay must be from zero to 100 years' using errcode = 'invalid_parameter_value';
+    end if;
+end $$;
+
 create function weir.receive() returns trigger language plpgsql security definer
 set search_path = pg_catalog, pg_temp as $$
 declare
@@ -134,6 +157,7 @@ declare
     accepted timestamptz := clock_timestamp();
     waits boolean := new.delay > interval '0';
     total integer := case jsonb_typeof(new.rows) when 'array' then jsonb_array_length(new.rows) else 1 end;
+    body bytea;
     inside boolean;
     parent_group uuid;
 begin
@@ -147,13 +171,8 @@ begin
         raise exception 'permission denied for queue "%"', q.name using errcode = 'insufficient_privilege',
             hint = 'It needs ' || missing || '.';
     end if;
-    if new.rows is null or jsonb_typeof(new.rows) not in ('object', 'array') or (jsonb_typeof(new.rows) = 'array'
-       and exists (select from jsonb_array_elements(new.rows) r where jsonb_typeof(r) <> 'object')) then
-        raise exception 'rows must be a JSON object, or an array of objects' using errcode = 'invalid_parameter_value';
-    end if;
-    if new.delay is null or new.delay < interval '0' then
-        raise exception 'delay must be zero or more' using errcode = 'invalid_parameter_value';
-    end if;
+    body := convert_to(new.rows::text, 'UTF8');
+    perform weir.check_job(new.rows, body, new.delay);
 
     -- Anyone can set weir.job, so it counts only in a session that weir could have opened.
     inside := coalesce(pg_has_role(session_user, to_regrole(quote_ident(q.role)), 'member'), false);
@@ -165,7 +184,7 @@ begin
     insert into weir.jobs (job, queue, run_at, delayed, first_row, rows, attempts, accepted_at, options, body, category,
                            group_id)
     values (new.job, q.name, accepted + new.delay, waits, 1, total, 0, accepted,
-            convert_to(coalesce('group=' || parent_group || E'\n', ''), 'UTF8'), convert_to(new.rows::text, 'UTF8'),
+            convert_to(coalesce('group=' || parent_group || E'\n', ''), 'UTF8'), body,
             coalesce(case when inside then nullif(weir.context(4), q.category) end, ''), parent_group);
     insert into weir.outcomes (job, queue, rows, group_id, in_lane) values (new.job, q.name, total, parent_group, false);
     insert into weir.tallies (queue, accepted, pending, delayed)
@@ -174,6 +193,8 @@ begin
 end $$;
 revoke all on function weir.receive from public; -- or anyone could hang it on a view of their own
 
+-- Triggers fire in the order of their names.
+create trigger identify instead of insert on weir.inbox for each row execute function weir.identify();
 create trigger receive instead of insert on weir.inbox for each row execute function weir.receive();
 
 create function weir.enqueue(queue text, rows jsonb, delay interval default '0') returns uuid language plpgsql

@@ -143,3 +143,37 @@ def test_a_job_enqueued_by_a_job_runs_in_its_category(db, serve):
         weir.post({}, "parent", wait=30).expect(201)
         assert eventually(categories) == {"Reports"}
     weir.assert_balanced("child", written=1)
+
+
+def test_a_role_that_may_read_everything_cannot_enqueue_as_another(db, serve, role):
+    define(db, "null")
+    serve(CONFIG)
+    db.admin.sql(f"grant pg_read_all_data to {role.user}")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        role.sql(
+            """
+            create temporary view mine as select * from weir.inbox;
+            alter view mine alter caller set default 'app';
+            insert into mine (queue, rows, delay) values ('t', '{}', '0')"""
+        )
+
+
+def test_enqueue_refuses_what_no_worker_could_take(db, serve):
+    define(db, "null")
+    serve(CONFIG)
+    for arguments, cause in [
+        ("'{}', '292235 years'", "100 years"),
+        ("(select jsonb_agg('{\"n\": 1e131000}'::jsonb) from generate_series(1, 520))", "64 MiB"),
+    ]:
+        with pytest.raises(psycopg.Error, match=cause):
+            db.sql(f"select weir.enqueue('t', {arguments})")
+
+
+def test_an_enqueued_row_that_is_nested_too_deeply_takes_no_other_with_it(db, serve):
+    db.sql("create table t (n int, j jsonb)")
+    weir = serve()
+    rows = '[{"n": 1}, {"j": %s}, {"n": 3}]'
+    job = db.value("select weir.enqueue('t', %s)", [rows % ("[" * 127 + "1" + "]" * 127)])
+    assert weir.job(job, wait=30)["state"] == "done"
+    with pytest.raises(psycopg.Error, match="128 levels"):
+        db.sql("select weir.enqueue('t', %s)", [rows % ("[" * 128 + "]" * 128)])
