@@ -14,6 +14,8 @@ typedef enum {
 
 /* The latest failure on the connection. `overran`: the statement had run for all of its statement_timeout. */
 Fault pg_fault(const Pg *pg, bool overran);
+/* Whether the latest failure came from a RAISE. */
+bool pg_was_raised(const Pg *pg);
 /* `routine` is the function of the server that reported the error. Unlike the message, it is never translated. */
 Fault fault_of(const char *sqlstate, const char *routine, bool overran);
 /* A deadlock, a serialization failure or a cancel: once the transaction has given way, another may succeed at once. */

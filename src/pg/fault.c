@@ -30,6 +30,16 @@ static Fault by_code(const char *sqlstate)
     return FAULT_ROW_FOR_NOW;
 }
 
+static bool is_raise(const char *routine)
+{
+    return span_is(span_of(routine), "exec_stmt_raise");
+}
+
+bool pg_was_raised(const Pg *pg)
+{
+    return is_raise(PQresultErrorField(pg_failure(pg), PG_DIAG_SOURCE_FUNCTION));
+}
+
 Fault fault_of(const char *sqlstate, const char *routine, bool overran)
 {
     if (!sqlstate)
@@ -39,7 +49,7 @@ Fault fault_of(const char *sqlstate, const char *routine, bool overran)
     if (span_is(span_of(routine), "ExecWithCheckOptions")) /* row-level security has the code of a missing grant */
         return FAULT_ROW_FOR_GOOD;
     Fault fault = by_code(sqlstate);
-    if (!span_is(span_of(routine), "exec_stmt_raise"))
+    if (!is_raise(routine))
         return fault;
     return fault == FAULT_ROW_FOR_GOOD ? FAULT_ROW_FOR_NOW : fault == FAULT_CONNECTION ? FAULT_SERVER : fault;
 }

@@ -20,8 +20,9 @@ static bool run_call(Pg *pg, const CallChoice *choice, Call *call, Error *err)
         return true;
     call->signals = false;
     Fault fault = pg_fault(pg, clock_steady() - began >= choice->callback->timeout);
-    bool raised = span_is(span_of(PQresultErrorField(pg_failure(pg), PG_DIAG_SOURCE_FUNCTION)), "exec_stmt_raise");
-    if (fault == FAULT_CONNECTION || (!raised && (fault == FAULT_SERVER || fault == FAULT_LOCK)))
+    /* An error that might keep to this call counts against it, or it would stand before the others for ever. */
+    bool passes = fault == FAULT_LOCK || (fault == FAULT_SERVER && !fault_may_keep_to_row(err->sqlstate));
+    if (fault == FAULT_CONNECTION || (passes && !pg_was_raised(pg)))
         return false;
     Error detail;
     error_set(&detail, ERROR_DATABASE, "%s: %s", err->sqlstate, err->message);

@@ -19,11 +19,13 @@
 
 enum { MOST_WITNESSES = 8, STRIDE_GROWTH = 8 };
 #define LOCK_RETRY_DELAY SECOND
+#define LONGEST_RELEASE (36500 * DAY)
 
 typedef struct {
     Fault fault;
     Error error;
     size_t suspect; /* a candidate, or SIZE_MAX */
+    bool raised;    /* by a trigger or function, which may give any code */
     Micros release_delay;
     char column[64]; /* where PostgreSQL names one */
 } Failure;
@@ -34,6 +36,7 @@ typedef struct {
     size_t window;            /* how many to try next */
     size_t bad_from, bad_end; /* a bad row lies before bad_end, and probably at bad_from */
     size_t good_from;         /* where the last bad row ended */
+    size_t accused_end;       /* the unit that ends here has failed once while others went through */
     size_t stride;
     int savepoints;
     bool closed;    /* the savepoint is released */
@@ -95,8 +98,11 @@ static bool attempt(Split *split, size_t from, size_t end, const char *then, Sin
     const char *hint = PQresultErrorField(pg_failure(pg), PG_DIAG_MESSAGE_HINT);
     const char *column = PQresultErrorField(pg_failure(pg), PG_DIAG_COLUMN_NAME);
     snprintf(failure->column, sizeof failure->column, "%s", column ? column : "");
-    failure->release_delay = hint ? strtoll(hint, NULL, 10) : 0;
+    failure->release_delay = MAX(0, MIN(hint ? strtoll(hint, NULL, 10) : 0, LONGEST_RELEASE));
+    failure->raised = pg_was_raised(pg);
     failure->fault = pg_fault(pg, clock_steady() - began >= split->batch->settings->statement_timeout);
+    if (failure->raised && failure->fault == FAULT_LOCK) /* no lock will be let go of */
+        failure->fault = FAULT_SERVER;
     failure->suspect = !written && outcome->suspect < end - from ? from + outcome->suspect : SIZE_MAX;
     bool hurry = failure->fault == FAULT_LOCK && !split->hurried;
     split->hurried = split->hurried || hurry;
@@ -132,7 +138,7 @@ static bool has_witness(Split *split, size_t after)
 static bool may_be_a_row(Split *split)
 {
     const Failure *failure = &split->failure;
-    if (failure->fault == FAULT_CONNECTION || !fault_may_keep_to_row(failure->error.sqlstate) ||
+    if (failure->fault == FAULT_CONNECTION || !(failure->raised || fault_may_keep_to_row(failure->error.sqlstate)) ||
         (failure->fault == FAULT_LOCK && split->batch->settings->ordered))
         return false;
     split->probed = split->probed || rehearse(split, split->at, split->at);
@@ -182,16 +188,38 @@ static void condemn(Split *split, size_t end)
     split->bad_end = 0;
 }
 
+/* For a unit with an error of the server or the table. False unless others go through. */
+static bool accuse(Split *split, size_t end)
+{
+    const Failure *failure = &split->failure;
+    Span earlier = span_of(batch_part_of(split->batch, split->at)->piece.sqlstate);
+    if (split->accused_end == end || span_is(earlier, failure->error.sqlstate)) {
+        if (!may_be_a_row(split))
+            return false;
+        condemn(split, end);
+        return true;
+    }
+    transcript_undo(split->batch->transcript);
+    if (!may_be_a_row(split) || !has_witness(split, end))
+        return false;
+    if (failure->fault == FAULT_LOCK) { /* which uses no attempt */
+        condemn(split, end);
+        return true;
+    }
+    /* The trouble may have passed before the others ran, so the unit is tried once more. */
+    split->accused_end = split->bad_end = end;
+    split->bad_from = split->at;
+    return true;
+}
+
 /* False if the error is not a row's. */
 static bool handle_failure(Split *split, size_t end)
 {
     const Failure *failure = &split->failure;
     bool is_rows = failure->fault == FAULT_ROW_FOR_NOW || failure->fault == FAULT_ROW_FOR_GOOD;
     if (end == unit_end(split, split->at + 1)) {
-        bool seen_before =
-            span_is(span_of(batch_part_of(split->batch, split->at)->piece.sqlstate), failure->error.sqlstate);
-        if (!is_rows && !(may_be_a_row(split) && (seen_before || has_witness(split, end))))
-            return false;
+        if (!is_rows)
+            return accuse(split, end);
         condemn(split, end);
         return true;
     }
@@ -283,10 +311,13 @@ bool batch_write(Batch *batch, Report *report)
     report->stride = (int64_t)split.stride;
     if (!clear)
         report->error = split.failure.error;
+    sql.size = 0; /* the books wait for their locks in full */
+    buffer_printf(&sql, "set local lock_timeout = %" PRId64, settings->lock_timeout / MILLISECOND);
     /* What stands before an obstacle is kept, unless the transaction has to give way to another. */
     batch->doomed =
         (!clear && (split.failure.fault == FAULT_CONNECTION || fault_asks_for_rollback(report->error.sqlstate))) ||
-        (!split.closed && !pg_run(batch->pg, SQL_CLOSE, NULL, &report->error));
+        (!split.closed && !pg_run(batch->pg, SQL_CLOSE, NULL, &report->error)) ||
+        (split.hurried && !pg_run(batch->pg, buffer_text(&sql), NULL, &report->error));
     batch->reached = split.at < split.end ? batch->candidate_items.items[split.at] : batch->items.count;
     return clear;
 }

@@ -133,3 +133,19 @@ def test_a_silent_receiver_delays_no_row_and_its_webhook_survives_a_kill(db, ser
     weir.start()
     eventually(lambda: not db.count("weir.calls"))
     assert len({headers["webhook-id"] for _, headers, _ in receiver.requests}) == 20
+
+
+def test_a_call_that_meets_an_internal_error_holds_up_no_other(db, serve):
+    db.sql(
+        """
+        create or replace function done(rows jsonb, info jsonb) returns boolean language plpgsql as $$ begin
+            perform pg_describe_object(1, 1, 0) where rows = '[{"n": 1}]';  -- XX000, as from many extensions
+            insert into calls values (rows, info);
+            return false;
+        end $$"""
+    )
+    weir = serve(SQL.format(""))
+    for n in 1, 2:
+        weir.post({"n": n}, callback="done", wait=30).expect(201)
+    assert eventually(lambda: db.column("select rows from calls"), timeout=10) == [[{"n": 2}]]
+    assert eventually(lambda: db.column("select left(detail, 5) from weir.calls where run_at is null")) == ["XX000"]

@@ -172,3 +172,22 @@ def test_a_job_whose_ttl_passes_during_a_lock_wait_expires(db, serve):
         rival.execute("select pg_sleep(0.6)")
     assert weir.job(job, wait=30)["state"] == "expired"
     assert db.count() == 0
+
+
+@pytest.mark.parametrize("code", ["serialization_failure", "deadlock_detected", "query_canceled", "disk_full"])
+def test_a_servers_error_that_a_trigger_raises_for_one_row_is_that_rows(db, serve, code):
+    db.sql("create table t (n int);" + trigger(f"if new.n = 2 then raise {code}; end if"))
+    weir = serve(QUICK + "max_attempts = 2")
+    weir.post([{"n": 1}, {"n": 2}, {"n": 3}], wait=10).expect(200)
+    assert numbers(db) == [1, 3]
+
+
+def test_an_error_of_the_server_that_strikes_a_row_once_uses_no_attempt(db, serve):
+    blow = "if new.n = 1 and nextval('tries') = 1 then raise out_of_memory; end if"
+    db.sql(
+        f"""create sequence tries; create table t (n int); {trigger(blow)};
+        create function f(r jsonb) returns void language sql as 'insert into t values ((r ->> ''n'')::int)'"""
+    )
+    weir = serve("[queue t]\nfunction = f\nmax_attempts = 1")  # a function's first statement has one row
+    weir.post([{"n": 1}, {"n": 2}], wait=30).expect(201)
+    assert numbers(db) == [1, 2]
