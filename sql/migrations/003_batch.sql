@@ -30,12 +30,24 @@ end $$;
 
 -- Ends the session that holds a lane while its client, frozen or cut off, has said nothing for five seconds.
 create function weir.evict_silent_holder(lane bigint) returns void language plpgsql as $$
+declare
+    holder pg_stat_activity;
+    copied bigint;
 begin
-    perform pg_terminate_backend(a.pid)
-    from pg_locks l join pg_stat_activity a using (pid)
+    select a.* into holder from pg_locks l join pg_stat_activity a using (pid)
     where l.locktype = 'advisory' and l.granted and l.objsubid = 1 and a.datname = current_database()
       and l.classid::bigint = lane >> 32 and l.objid::bigint = lane & 4294967295
       and a.wait_event in ('ClientRead', 'ClientWrite') and a.state_change < clock_timestamp() - interval '5s';
+    if holder.state = 'active' then -- a COPY over a slow link also waits for its client, but it moves
+        copied := (select c.bytes_processed from pg_stat_progress_copy c where c.pid = holder.pid);
+        perform pg_sleep(1), pg_stat_clear_snapshot();
+        if not exists (select from pg_stat_activity a left join pg_stat_progress_copy c using (pid)
+                       where a.pid = holder.pid and a.state_change = holder.state_change
+                         and c.bytes_processed is not distinct from copied) then
+            return;
+        end if;
+    end if;
+    perform pg_terminate_backend(holder.pid);
 exception when insufficient_privilege then null; -- another role's: it is left to its timeouts
 end $$;
 

@@ -1,6 +1,6 @@
 -- name: BEGIN_BATCH
 -- The arguments follow as constants, so that this is one round trip.
-begin isolation level read committed read write;
+begin isolation level read committed;
 select * from weir.begin_batch
 
 -- name: FINISH_BATCH

@@ -1,5 +1,5 @@
 -- name: BEGIN_CALLS
-begin isolation level read committed read write;
+begin isolation level read committed;
 select weir.prepare_transaction(1000);
 
 -- name: TAKE_CALLS

@@ -7,7 +7,7 @@ select coalesce(max(version), 0) from weir.migrations;
 
 -- name: BEGIN_MIGRATION
 -- The lock's key is "weir" in ASCII.
-begin isolation level read committed read write;
+begin isolation level read committed;
 set local lock_timeout = '30s';
 set local statement_timeout = 0;
 select pg_advisory_xact_lock(2003134834, 0);

@@ -15,7 +15,7 @@ __attribute__((format(printf, 2, 0))) static void compose(Error *err, const char
     if (suffix && size < sizeof text)
         snprintf(text + size, sizeof text - size, ": %.*s", (int)(sizeof text - size), suffix);
     text_mend(text);
-    memcpy(err->message, text, strlen(text) + 1);
+    memcpy(err->message, text, strnlen(text, sizeof text - 1) + 1);
 }
 
 #define COMPOSE(suffix)                                                                                                \

@@ -20,6 +20,7 @@ typedef struct {
     Name callback;
     int64_t workers; /* that may share the waiting jobs */
     int64_t stride;  /* rows that one statement can write in good time; 0: not known */
+    int failures;    /* of this work, in a row */
 } Assignment;
 
 typedef enum {

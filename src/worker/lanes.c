@@ -28,8 +28,8 @@ void lanes_find_ready(Queue *queue, const QueueConfig *settings, ReadyLanes *rea
             if (!has_work(lane))
                 continue;
             earlier_store_has_work = true;
-            bool readable = !lane->confirmed || lane->position.mark.jobs >= lane->oldest.jobs;
-            if (readable && !(settings->ordered && (lane->held || waits_for_earlier(&ready->scratch, lane))))
+            bool readable = !lane->held && (!lane->confirmed || lane->position.mark.jobs >= lane->oldest.jobs);
+            if (readable && !(settings->ordered && waits_for_earlier(&ready->scratch, lane)))
                 VECTOR_PUSH(&ready->list, (ReadyLane){*lane, store});
         }
     }

@@ -199,12 +199,9 @@ static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track 
         int64_t sharers = settings->ordered ? 1 : category_workers(inherited, settings);
         if ((inherited != category || has_room) && entry->turn.active < sharers &&
             offer(schedule, search, inherited, &track->turn, &entry->turn, 0)) {
-            search->best = (Assignment){WORK_WAITING_JOBS,
-                                        inherited->name,
-                                        queue,
-                                        .waiting_category = entry->category,
-                                        .workers = sharers,
-                                        .stride = track->stride};
+            search->best =
+                (Assignment){WORK_WAITING_JOBS,  inherited->name,        queue, .waiting_category = entry->category,
+                             .workers = sharers, .stride = track->stride};
             search->entry = entry;
         }
     }
@@ -267,6 +264,7 @@ bool schedule_next(Schedule *schedule, Assignment *assignment, Micros *wake)
     if (!search.found)
         return false;
     *assignment = search.best;
+    assignment->failures = search.own_turn->failures;
     search.queue_turn->last = search.own_turn->last = ++schedule->turns;
     search.queue_turn->active++;
     search.own_turn->active += search.own_turn != search.queue_turn;

@@ -24,14 +24,16 @@ static bool connect_worker(Worker *worker, const Config *config, Error *err)
 }
 
 /* PostgreSQL's message may quote a row, so the log gets only its code. */
-static void tell_queue(Queue *queue, const Report *report)
+static void tell_queue(const Assignment *assignment, const Report *report)
 {
+    enum { QUIET_RETRIES = 3 };
+    Queue *queue = assignment->queue;
     const Error *error = &report->error;
     if (report->ending == END_COMMITTED && queue_has_obstacle(queue, OBSTACLE_BATCH))
         queue_set_obstacle(queue, OBSTACLE_BATCH, NULL);
     if (report->ending == END_AGAIN)
         log_debug("queue %s: a batch was rolled back (%s)", queue_name(queue), error->sqlstate);
-    if (report->ending != END_OBSTRUCTED)
+    if (report->ending != END_OBSTRUCTED && (report->ending != END_AGAIN || assignment->failures < QUIET_RETRIES))
         return;
     if (!queue_has_obstacle(queue, OBSTACLE_BATCH) && *error->sqlstate)
         log_warning("queue %s is blocked by error %s; `weir status` gives the reason", queue_name(queue),
@@ -60,6 +62,6 @@ Report worker_run(Worker *worker, const Assignment *assignment)
             worker_disconnect(worker);
     }
     if (assignment->queue)
-        tell_queue(assignment->queue, &report);
+        tell_queue(assignment, &report);
     return report;
 }
