@@ -12,10 +12,10 @@ __attribute__((format(printf, 2, 0))) static void compose(Error *err, const char
 {
     char text[ERROR_MESSAGE_SIZE];
     size_t size = (size_t)vsnprintf(text, sizeof text, format, arguments);
-    if (suffix && size < sizeof text)
+    if (*suffix && size < sizeof text)
         snprintf(text + size, sizeof text - size, ": %.*s", (int)(sizeof text - size), suffix);
     text_mend(text);
-    memcpy(err->message, text, strnlen(text, sizeof text - 1) + 1);
+    memcpy(err->message, text, strlen(text) + 1);
 }
 
 #define COMPOSE(suffix)                                                                                                \
@@ -26,7 +26,7 @@ __attribute__((format(printf, 2, 0))) static void compose(Error *err, const char
 
 bool error_set(Error *err, ErrorKind kind, const char *format, ...)
 {
-    COMPOSE(NULL);
+    COMPOSE("");
     err->kind = kind;
     err->sqlstate[0] = '\0';
     return false;
@@ -34,7 +34,7 @@ bool error_set(Error *err, ErrorKind kind, const char *format, ...)
 
 bool error_invalid(Error *err, const char *sqlstate, const char *format, ...)
 {
-    COMPOSE(NULL);
+    COMPOSE("");
     err->kind = ERROR_INVALID;
     memmove(err->sqlstate, sqlstate, MIN(strlen(sqlstate) + 1, sizeof err->sqlstate));
     return false;
