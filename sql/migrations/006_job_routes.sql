@@ -104,9 +104,7 @@ declare
     facts weir.job_facts := weir.job_facts(job, held_by, history);
     first_job uuid;
 begin
-    if is_post and facts.state = 'gone' and not exists (select from weir.failed_rows f where f.job = job_answer.job) then
-        facts.state := 'done'; -- it has waited in its lane for longer than `history`
-    elsif is_post and facts.state = 'duplicate' then
+    if is_post and facts.state = 'duplicate' then
         select o.duplicate_of into first_job from weir.outcomes o where o.job = job_answer.job;
         if (weir.job_facts(first_job, null, history)).state <> 'gone' then
             job := first_job;
@@ -121,18 +119,26 @@ begin
 end $$;
 
 -- All the jobs that clients wait for. Gives the answers that are ready, each with the places of its waiters.
+-- Nearly all are posts that are still in their lanes or have simply succeeded, and those are told apart cheaply.
+-- OFFSET 0 keeps each test an index lookup: a plan that was made for a small table would hash all of it.
 create function weir.control_jobs(request jsonb) returns json language plpgsql stable as $$
 begin
     return (
         with answers as materialized (
-            select w.place, weir.job_answer(w.id, w.held_by, weir.from_micros(request -> 'history'), w.queues,
-                                            w.is_post, w.final, w.hopeful) as answer
+            select w.place, case
+                when w.is_post and w.number < lane.jobs
+                     and not exists (select from weir.outcomes o where o.job = w.id offset 0)
+                     and not exists (select from weir.failed_rows f where f.job = w.id offset 0)
+                     and not exists (select from weir.gaps g where g.lane = w.lane and g.end_job > w.number offset 0)
+                    then weir.answer(200, json_build_object('id', w.id, 'queue', w.held_by, 'state', 'done'))
+                when w.final or w.held_by is null or w.queues is not null or w.number < lane.jobs
+                     or exists (select from weir.cancellations c where (c.lane, c.number) = (w.lane, w.number))
+                    then weir.job_answer(w.id, w.held_by, weir.from_micros(request -> 'history'), w.queues,
+                                         w.is_post, w.final, w.hopeful)
+                end as answer
             from jsonb_to_recordset(request -> 'waits') w (place integer, id uuid, lane bigint, number bigint,
                 held_by text, queues jsonb, is_post boolean, final boolean, hopeful boolean)
-            -- Most are still in their lanes, which is quick to see.
-            where w.final or w.held_by is null or w.queues is not null
-               or w.number < (select l.jobs from weir.lanes l where l.id = w.lane)
-               or exists (select from weir.cancellations c where (c.lane, c.number) = (w.lane, w.number))
+            left join lateral (select l.jobs from weir.lanes l where l.id = w.lane offset 0) lane on true
         )
         select coalesce(json_agg(json_build_object('places', array[place], 'answer', answer)), '[]')
         from answers where answer is not null);
@@ -284,7 +290,7 @@ begin
         delete from weir.orders o where (o.lane, o.number) = (place.lane, place.number) and o.run_at is not null;
         ignored := found or not ordered;
         if facts.begun or not weir.lock_pieces(id) then
-            return weir.await_pieces(jsonb_set(request, '{state}', case when ignored then '{}' else request -> 'state' end));
+            return weir.await_pieces(case when ignored then request || '{"state": {}}' else request end);
         elsif not weir.release_pieces(id, moment) and (ignored or facts.state = 'cancelled') then
             return weir.refusal(409, format('too late: the job has ended, and its state is %s',
                                             (weir.request_facts(request)).state));

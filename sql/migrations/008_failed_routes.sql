@@ -118,7 +118,8 @@ begin
     end if;
     if step.state is null then
         return weir.answer(200, json_build_object(
-            'items', causes, 'rows', (select coalesce(sum((c -> 'rows')::bigint), 0) from jsonb_array_elements(causes) c)));
+            'items', causes,
+            'rows', (select coalesce(sum((c -> 'rows')::bigint), 0) from jsonb_array_elements(causes) c)));
     elsif (request -> 'final')::boolean then
         return weir.refusal(503, 'weir is stopping');
     end if;
@@ -181,7 +182,8 @@ begin
     with taken as (
         delete from weir.failed_rows f where f.id = any (ids) returning f.queue, f.rows
     ), counted as (
-        insert into weir.tallies (queue, failed, forgotten) select queue, -sum(rows), sum(rows) from taken group by queue
+        insert into weir.tallies (queue, failed, forgotten)
+        select queue, -sum(rows), sum(rows) from taken group by queue
     )
     select coalesce(sum(rows), 0) into total from taken;
     return total;

@@ -5,6 +5,7 @@ set transaction isolation level read committed;
 set local lock_timeout = '25ms';
 set local statement_timeout = '4s';
 set local jit = off;
+set local plan_cache_mode = force_generic_plan;
 set local enable_seqscan = off;
 
 -- name: CONTROL_NO_SYNC

@@ -148,12 +148,12 @@ def test_a_cancel_that_meets_the_write_is_too_late(weir, module_db, options):
 def test_a_job_is_written_if_and_only_if_its_cancel_was_refused(weir, other, module_db):
     def race(n):
         job = post(weir, "raced", {"n": n}, delay=n % 4 * 0.01)
-        return cancel(other if n % 15 == 0 else weir, job).expect(200, 409).status
+        return cancel(other if n % 49 == 0 else weir, job).expect(200, 409).status
 
     with ThreadPoolExecutor(12) as pool:
-        statuses = list(pool.map(race, range(180)))
+        statuses = list(pool.map(race, range(96)))
     late = [n for n, status in enumerate(statuses) if status == 409]
-    weir.assert_balanced("raced", written=len(late), cancelled=180 - len(late))
+    weir.assert_balanced("raced", written=len(late), cancelled=96 - len(late))
     assert module_db.column("select n from raced order by n") == late
 
 

@@ -141,6 +141,21 @@ def test_categories_are_changed_live_for_every_process(weir, other):
         assert why in weir.delete(f"/v1/categories/{name}").expect(409)["detail"]
 
 
+def test_a_category_made_by_the_api_runs_its_queues_within_its_limit(db, serve):
+    db.sql("create table t (n int); create table u (n int);" + gate_sql("t", "u"))
+    weir = serve("[queue t]\ncategory = Later\n[queue u]\ncategory = Later")
+    with closed_gate(db):
+        jobs = [weir.post({"n": 1}, queue).expect(202)["id"] for queue in "tu"]
+        assert "Later" in state_becomes(weir, "blocked")["reason"]
+        weir.put("/v1/categories/Later", {"max_active_workers": 1}).expect(200)
+        wait_at_gate(db)
+        weir.job(jobs[0], wait=0.1)
+        assert [worker["state"] for worker in weir.get("/v1/workers")["items"]].count("busy") == 1
+        weir.put("/v1/categories/Later", {"max_active_workers": 2}).expect(200)
+        wait_at_gate(db, batches=2)
+    assert [weir.job(job, wait=30)["state"] for job in jobs] == ["done", "done"]
+
+
 @pytest.mark.parametrize(
     "body, named",
     [
