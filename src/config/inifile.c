@@ -51,11 +51,26 @@ static Span without_quotes(Span text)
     return (Span){text.data + 1, text.size - 2};
 }
 
-/* In the names of tables, functions and lists of columns, double quotes mean what they do in SQL. */
-static bool keeps_double_quotes(const Section *section, const Setting *setting)
+/* What separates the SQL names in this key's value; 0 if it holds none. */
+static char sql_separator(const Section *section, const Setting *setting)
 {
-    return strcmp(setting->name, "table") == 0 || strcmp(setting->name, "function") == 0 ||
-           (section->kind == SECTION_QUEUE && setting->type == SETTING_NAMES);
+    if (strcmp(setting->name, "table") == 0 || strcmp(setting->name, "function") == 0)
+        return '.';
+    return section->kind == SECTION_QUEUE && setting->type == SETTING_NAMES ? ',' : 0;
+}
+
+/* Double quotes around SQL names stay, and mean what they do in SQL. */
+static bool unquote(const Section *section, const Setting *setting, Span *text, Error *err)
+{
+    const Span inner = without_quotes(*text);
+    const char separator = sql_separator(section, setting);
+    if (inner.size == text->size || !inner.size || text->data[0] != '"' || !separator)
+        *text = inner;
+    else if (memchr(inner.data, separator, inner.size))
+        return error_set(err, ERROR_USAGE,
+                         "%s could be one name or several: drop the quotes, or write '\"a%cb\"' for one name",
+                         setting->name, separator);
+    return true;
 }
 
 /* Replaces each ${NAME}. $${ stands for ${. */
@@ -90,10 +105,8 @@ static bool expand(Span text, Buffer *out, Error *err)
 static bool read_value(Reader *reader, Span text, Entry *entry)
 {
     text = without_comment(text);
-    if (text.size && (text.data[0] != '"' || !keeps_double_quotes(reader->section, entry->setting)))
-        text = without_quotes(text);
     SCOPED(Buffer) value = {0};
-    if (!expand(text, &value, reader->err))
+    if (!unquote(reader->section, entry->setting, &text, reader->err) || !expand(text, &value, reader->err))
         return false;
     /* An empty variable must not leave the control routes open in silence. */
     if (text.size && !value.size && strncmp(entry->setting->name, "admin_token", strlen("admin_token")) == 0)
@@ -150,6 +163,12 @@ static bool add_section(Reader *reader, Span line)
     return reader->section != NULL;
 }
 
+/* It comes with text copied from a web page, and looks like a blank. */
+static bool has_no_break_space(Span text)
+{
+    return memmem(text.data, text.size, "\xC2\xA0", 2) != NULL;
+}
+
 static Span cut_line(Span *rest)
 {
     Span line = {rest->data, 0};
@@ -177,6 +196,8 @@ static char *next_line(char *out, int room, void *argument)
             continue;
         if (line.size >= (size_t)room) {
             reader->failed = !error_set(reader->err, ERROR_USAGE, "the line has over %d bytes", room - 1);
+        } else if (has_no_break_space(without_comment(line))) {
+            reader->failed = !error_set(reader->err, ERROR_USAGE, "the line has a no-break space; type a plain one");
         } else if (line.data[0] == '[') {
             reader->failed = !add_section(reader, line);
         } else {

@@ -133,7 +133,7 @@ START_TEST(comment_signs_within_a_value_are_kept)
 
 START_TEST(double_quotes_in_sql_names_stay)
 {
-    load("[queue t]\ntable = \"My Schema\".\"T\"\ncolumns = \"a,b\"\n[token a]\nsecret = s\nqueues = \"t, u\"");
+    load("[queue t]\ntable = \"My Schema\".\"T\"\ncolumns = '\"a,b\"'\n[token a]\nsecret = s\nqueues = \"t, u\"");
     ck_assert_str_eq(config_queue(config, "t")->table, "\"My Schema\".\"T\"");
     ck_assert_str_eq(config_queue(config, "t")->columns.items[0], "a,b");
     ck_assert_str_eq(config->tokens.items[0].queues.items[1], "u");
@@ -222,6 +222,9 @@ static const char *const MISTAKES[][2] = {
     {"listen = x", "line 1: a key needs a section"},
     {"[server]\nadmin_token hush\nhistory = 1d", "line 2: expected key = value"},
     {"[server]\nhistory = 1d\n  hush", "line 3: expected key = value"},
+    {"[server]\nlisten =\xC2\xA0:80", "line 2: the line has a no-break space"},
+    {"[queue t]\ncolumns = \"a, b\"", "line 2: columns could be one name or several"},
+    {"[queue t]\ntable = \"s.t\"", "table could be one name or several"},
     {"[queue t", "must end with ]"},
     {"[queue]", "[queue] is no section"},
     {"[queues t]", "[queues t] is no section"},
