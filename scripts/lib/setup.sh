@@ -47,7 +47,7 @@ install_packages() {
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
     as_root apt-get update -q
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+    as_root scripts/lib/install-unstarted "${missing[@]}"
 }
 
 # Installs what DIRECTORY/package.json asks for, unless that has been done since it changed.
