@@ -1,3 +1,1282 @@
 openapi: 3.1.0
-info: {title: weir, version: 0.1.0}
-paths: {}
+info:
+  title: weir
+  version: 0.1.0
+  description: >-
+    Queues rows durably and writes them to PostgreSQL in batches, exactly once. A running weir serves this document at
+    /openapi.json, with one more operation for each queue, typed after its table. Seconds may have decimals.
+servers:
+  - url: /
+    description: The weir that serves this document.
+# The empty requirement stands for a weir with no token configured, where every route is open.
+security: [{adminToken: []}, {}]
+tags:
+  - {name: rows, description: Posting.}
+  - {name: jobs, description: Following and steering one post.}
+  - {name: queues, description: Status and steering.}
+  - {name: failed, description: Rows that could not be written.}
+  - {name: workers, description: Workers and their categories.}
+  - {name: groups, description: Sets of jobs to wait for.}
+  - {name: calls, description: Callbacks that are yet to succeed.}
+  - {name: service, description: The process itself.}
+
+paths:
+  /v1/queues/{queue}/rows:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    post:
+      operationId: postRows
+      tags: [rows]
+      summary: Post rows to a queue
+      description: >-
+        Makes one job of the body, which may have Content-Encoding gzip and a charset. A post that is refused before it
+        is queued stores nothing.
+      security: [{adminToken: []}, {token: []}, {publicToken: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/delay"}
+        - {$ref: "#/components/parameters/ttl"}
+        - {$ref: "#/components/parameters/atomic"}
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/group"}
+        - {$ref: "#/components/parameters/callback"}
+        - {$ref: "#/components/parameters/on_invalid"}
+        - {$ref: "#/components/parameters/max_attempts"}
+        - {$ref: "#/components/parameters/backoff"}
+        - {$ref: "#/components/parameters/epoch_unit"}
+        - {$ref: "#/components/parameters/time_zone"}
+        - {$ref: "#/components/parameters/date_order"}
+        - {$ref: "#/components/parameters/decimal"}
+        - {$ref: "#/components/parameters/header"}
+        - {$ref: "#/components/parameters/delimiter"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {$ref: "#/components/schemas/Row"}
+                - {type: array, items: {$ref: "#/components/schemas/Row"}}
+          application/x-ndjson:
+            schema: {type: string}
+          text/csv:
+            schema: {type: string}
+          text/tab-separated-values:
+            schema: {type: string}
+          application/x-www-form-urlencoded:
+            schema: {type: string}
+      responses:
+        "200":
+          description: With wait, some of the rows were written and some failed.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "201":
+          description: With wait, the job is done.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "202":
+          description: The job is stored, and has not ended yet. Or it was dropped, where when_full allows that.
+          headers:
+            Location: {$ref: "#/components/headers/Location"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Acceptance"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/jobs/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/jobId"}
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Look up a job
+      security: [{adminToken: []}, {token: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: cancelJob
+      tags: [jobs]
+      summary: Cancel a job
+      description: A conflict means that it is too late.
+      responses:
+        "200":
+          description: It is cancelled, and will never be written.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/jobs/{id}/release:
+    parameters:
+      - {$ref: "#/components/parameters/jobId"}
+    post:
+      operationId: releaseJob
+      tags: [jobs]
+      summary: Set when a job's unwritten rows run
+      parameters:
+        - {$ref: "#/components/parameters/delay"}
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues:
+    get:
+      operationId: listQueues
+      tags: [queues]
+      summary: List the queues
+      description: Answers while PostgreSQL is down, as of the time given.
+      responses:
+        "200":
+          description: The queues of every process on the database.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/QueueList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /v1/queues/{queue}:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    get:
+      operationId: getQueue
+      tags: [queues]
+      summary: Get a queue's state and counts
+      description: Answers while PostgreSQL is down, as of the time given.
+      responses:
+        "200":
+          description: The queue.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Queue"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /v1/queues/{queue}/drain:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    post:
+      operationId: drainQueue
+      tags: [queues]
+      summary: Wait until the jobs accepted so far have left their lanes
+      parameters:
+        - name: timeout
+          in: query
+          description: Seconds to wait.
+          schema: {type: number, minimum: 0, maximum: 3600, default: 30}
+      responses:
+        "200":
+          description: Whether they did so in time.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Completion"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /v1/queues/{queue}/pause:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    post:
+      operationId: pauseQueue
+      tags: [queues]
+      summary: Start no new batch
+      description: Holds for every process, and across restarts. Posts are still accepted.
+      parameters:
+        - name: timeout
+          in: query
+          description: Seconds to wait for running batches.
+          schema: {type: number, minimum: 0, maximum: 3600, default: 10}
+      responses:
+        "200":
+          description: Whether the running batches finished in time. The others were rolled back.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Completion"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues/{queue}/resume:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    post:
+      operationId: resumeQueue
+      tags: [queues]
+      summary: Resume a queue
+      parameters:
+        - name: recover
+          in: query
+          description: The decision for a queue that is blocked after a loss. The queue's reason explains both.
+          schema: {type: string, enum: [replay, skip]}
+      responses:
+        "200":
+          description: It is no longer paused.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Resumed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues/{queue}/failed:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    get:
+      operationId: listFailedRows
+      tags: [failed]
+      summary: List failed rows
+      parameters:
+        - {$ref: "#/components/parameters/failedId"}
+        - {$ref: "#/components/parameters/failedJob"}
+        - {$ref: "#/components/parameters/failedSqlstate"}
+        - {$ref: "#/components/parameters/failedSince"}
+        - {$ref: "#/components/parameters/failedUntil"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: One page, oldest first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FailedRowPage"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: forgetFailedRows
+      tags: [failed]
+      summary: Forget failed rows
+      description: Needs a filter, or all=true.
+      parameters:
+        - {$ref: "#/components/parameters/failedId"}
+        - {$ref: "#/components/parameters/failedJob"}
+        - {$ref: "#/components/parameters/failedSqlstate"}
+        - {$ref: "#/components/parameters/failedSince"}
+        - {$ref: "#/components/parameters/failedUntil"}
+        - {$ref: "#/components/parameters/all"}
+      responses:
+        "200":
+          description: They are gone.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RowsChanged"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues/{queue}/failed/summary:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    get:
+      operationId: summarizeFailedRows
+      tags: [failed]
+      summary: Count failed rows by cause
+      parameters:
+        - {$ref: "#/components/parameters/failedId"}
+        - {$ref: "#/components/parameters/failedJob"}
+        - {$ref: "#/components/parameters/failedSqlstate"}
+        - {$ref: "#/components/parameters/failedSince"}
+        - {$ref: "#/components/parameters/failedUntil"}
+      responses:
+        "200":
+          description: The causes, most frequent first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FailureSummary"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues/{queue}/failed/retry:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+    post:
+      operationId: retryFailedRows
+      tags: [failed]
+      summary: Retry failed rows
+      description: Needs a filter, or all=true. The rows of an atomic job go together.
+      parameters:
+        - {$ref: "#/components/parameters/failedId"}
+        - {$ref: "#/components/parameters/failedJob"}
+        - {$ref: "#/components/parameters/failedSqlstate"}
+        - {$ref: "#/components/parameters/failedSince"}
+        - {$ref: "#/components/parameters/failedUntil"}
+        - {$ref: "#/components/parameters/all"}
+      responses:
+        "202":
+          description: They are pending again.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RowsChanged"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/queues/{queue}/failed/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/queue"}
+      - {$ref: "#/components/parameters/failedRowId"}
+    put:
+      operationId: mendFailedRow
+      tags: [failed]
+      summary: Replace a failed row and retry it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Row"}
+      responses:
+        "202":
+          description: It is pending again.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Mended"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/categories:
+    get:
+      operationId: listCategories
+      tags: [workers]
+      summary: List the categories
+      responses:
+        "200":
+          description: The categories.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CategoryList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/categories/{name}:
+    parameters:
+      - {$ref: "#/components/parameters/categoryName"}
+    get:
+      operationId: getCategory
+      tags: [workers]
+      summary: Get a category
+      responses:
+        "200":
+          description: The category.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Category"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: putCategory
+      tags: [workers]
+      summary: Create a category or change its limits
+      description: The limits are kept in PostgreSQL, and override those in the file.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CategoryLimits"}
+      responses:
+        "200":
+          description: The category.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Category"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: deleteCategory
+      tags: [workers]
+      summary: Delete a category
+      description: A conflict means that it is built in, in use or in the file.
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CategoryDeleted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/workers:
+    get:
+      operationId: listWorkers
+      tags: [workers]
+      summary: List the workers of every process
+      responses:
+        "200":
+          description: Who is doing what.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/WorkerList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /v1/workers/restart:
+    post:
+      operationId: restartWorkers
+      tags: [workers]
+      summary: Replace every worker
+      description: Each finishes its batch first, and posts go on. A process of weir work exits instead.
+      responses:
+        "202":
+          description: Every process will notice in a moment.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Restarted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/groups:
+    post:
+      operationId: createGroup
+      tags: [groups]
+      summary: Create a group
+      security: [{adminToken: []}, {token: []}, {}]
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewGroup"}
+      responses:
+        "201":
+          description: Jobs can now be posted to it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/GroupCreated"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/groups/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/groupId"}
+    get:
+      operationId: getGroup
+      tags: [groups]
+      summary: Look up a group
+      security: [{adminToken: []}, {token: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+        - name: until
+          in: query
+          description: What ends the wait. A wait for a signal also ends with the group.
+          schema: {type: string, enum: [complete, signal], default: complete}
+      responses:
+        "200":
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Group"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/groups/{id}/close:
+    parameters:
+      - {$ref: "#/components/parameters/groupId"}
+    post:
+      operationId: closeGroup
+      tags: [groups]
+      summary: Say how many jobs a group has
+      security: [{adminToken: []}, {token: []}, {}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/GroupClosing"}
+      responses:
+        "200":
+          description: The group.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Group"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/calls:
+    get:
+      operationId: listCalls
+      tags: [calls]
+      summary: List the callbacks that wait or have failed
+      parameters:
+        - name: state
+          in: query
+          description: Only calls in this state.
+          schema: {type: string, enum: [failed, waiting]}
+        - {$ref: "#/components/parameters/callName"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CallPage"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/calls/retry:
+    post:
+      operationId: retryCalls
+      tags: [calls]
+      summary: Retry callbacks that have failed for good
+      description: Needs a filter, or all=true.
+      parameters:
+        - name: id
+          in: query
+          description: Only this call.
+          schema: {type: string, format: uuid}
+        - {$ref: "#/components/parameters/callName"}
+        - {$ref: "#/components/parameters/all"}
+      responses:
+        "202":
+          description: They are waiting again.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CallsRetried"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [service]
+      summary: Get metrics for Prometheus
+      responses:
+        "200":
+          description: The metrics.
+          content:
+            text/plain:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [service]
+      summary: Ask whether the process is alive
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [service]
+      summary: Ask whether posts are accepted
+      description: Yes if every queue's table is known and its store has room, even while PostgreSQL is down.
+      security: []
+      responses:
+        "200":
+          description: They are.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApi
+      tags: [service]
+      summary: Get this document, with a typed operation for each queue
+      responses:
+        "200":
+          description: The document.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: true}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /:
+    get:
+      operationId: getDashboard
+      tags: [service]
+      summary: Get the dashboard
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+
+  /dashboard/{file}:
+    parameters:
+      - {$ref: "#/components/parameters/file"}
+    get:
+      operationId: getDashboardFile
+      tags: [service]
+      summary: Get one of the dashboard's files
+      security: []
+      responses:
+        "200":
+          description: The file.
+          content:
+            "*/*":
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+components:
+  securitySchemes:
+    adminToken: {type: http, scheme: bearer, description: The server's admin_token.}
+    token: {type: http, scheme: bearer, description: "The secret of a [token]. A public one can only post."}
+    publicToken: {type: apiKey, in: query, name: token, description: "The secret of a public [token]."}
+
+  headers:
+    Location:
+      description: The job's address.
+      schema: {type: string}
+    IdempotentReplayed:
+      description: Present where this process knew the post for a repeat, and answers with the first job.
+      schema: {type: string, const: "true"}
+
+  parameters:
+    queue:
+      name: queue
+      in: path
+      required: true
+      description: The queue's name.
+      schema: {type: string}
+    jobId:
+      name: id
+      in: path
+      required: true
+      description: The job's id.
+      schema: {type: string, format: uuid}
+    groupId:
+      name: id
+      in: path
+      required: true
+      description: The group's id.
+      schema: {type: string, format: uuid}
+    failedRowId:
+      name: id
+      in: path
+      required: true
+      description: The failed row's id.
+      schema: {type: integer, format: int64}
+    categoryName:
+      name: name
+      in: path
+      required: true
+      description: The category's name.
+      schema: {type: string}
+    file:
+      name: file
+      in: path
+      required: true
+      description: The file's name.
+      schema: {type: string}
+    wait:
+      name: wait
+      in: query
+      description: Answer once it has ended, or after this many seconds.
+      schema: {type: number, minimum: 0, maximum: 3600}
+    delay:
+      name: delay
+      in: query
+      description: Write no sooner than this many seconds from now.
+      schema: {type: number, minimum: 0}
+    ttl:
+      name: ttl
+      in: query
+      description: Expire if not written within this many seconds of acceptance.
+      schema: {type: number, minimum: 0.001}
+    atomic:
+      name: atomic
+      in: query
+      description: The job's rows are all written or all fail.
+      schema: {type: boolean}
+    name:
+      name: name
+      in: query
+      description: A label for logs and lists.
+      schema: {type: string, maxLength: 200}
+    group:
+      name: group
+      in: query
+      description: The group that the job belongs to.
+      schema: {type: string, format: uuid}
+    callback:
+      name: callback
+      in: query
+      description: The [callback] to run when the job has ended.
+      schema: {type: string}
+    on_invalid:
+      name: on_invalid
+      in: query
+      description: With keep, invalid rows become failed rows and the rest go on. The queue's if left out.
+      schema: {type: string, enum: [reject, keep]}
+    max_attempts:
+      name: max_attempts
+      in: query
+      description: Tries for a row whose error may pass. The queue's if left out.
+      schema: {type: integer, minimum: 1, maximum: 1000000}
+    backoff:
+      name: backoff
+      in: query
+      description: Waits between tries, such as 1s,5s,30s; the last one repeats. The queue's if left out.
+      schema: {type: string}
+    epoch_unit:
+      name: epoch_unit
+      in: query
+      description: The unit of a number sent for a timestamp. The queue's if left out.
+      schema: {type: string, enum: [s, ms, us, ns]}
+    time_zone:
+      name: time_zone
+      in: query
+      description: The zone of a time that names none, such as Asia/Shanghai. The queue's if left out.
+      schema: {type: string}
+    date_order:
+      name: date_order
+      in: query
+      description: How to read 01/02/2026. The queue's if left out.
+      schema: {type: string, enum: [dmy, mdy]}
+    decimal:
+      name: decimal
+      in: query
+      description: The decimal mark of numbers in CSV. The queue's if left out.
+      schema: {type: string, enum: [point, comma]}
+    header:
+      name: header
+      in: query
+      description: The line of a CSV body that names the columns, counting from 1.
+      schema: {type: integer, minimum: 1}
+    delimiter:
+      name: delimiter
+      in: query
+      description: The character between the cells of a CSV body.
+      schema: {type: string}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat on this queue writes nothing more. Bare or quoted.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    failedId:
+      name: id
+      in: query
+      description: Only this failed row.
+      schema: {type: integer, format: int64}
+    failedJob:
+      name: job
+      in: query
+      description: Only the rows of this job.
+      schema: {type: string, format: uuid}
+    failedSqlstate:
+      name: sqlstate
+      in: query
+      description: Only rows that failed with this code.
+      schema: {type: string, minLength: 5, maxLength: 5}
+    failedSince:
+      name: since
+      in: query
+      description: Only rows that failed at this time or later.
+      schema: {type: string, format: date-time}
+    failedUntil:
+      name: until
+      in: query
+      description: Only rows that failed before this time.
+      schema: {type: string, format: date-time}
+    callName:
+      name: callback
+      in: query
+      description: Only the calls of this [callback].
+      schema: {type: string}
+    all:
+      name: all
+      in: query
+      description: Every one, where no filter is given.
+      schema: {type: boolean}
+    limit:
+      name: limit
+      in: query
+      description: The most items on a page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    cursor:
+      name: cursor
+      in: query
+      description: The `next` of the page before.
+      schema: {type: string}
+
+  responses:
+    BadRequest:
+      description: A wrong parameter, or a body that cannot be read.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unauthorized:
+      description: The token is missing or unknown.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Forbidden:
+      description: The token, the page's origin or the host name may not do this.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    NotFound:
+      description: There is no such thing.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Conflict:
+      description: Its state does not allow this.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Gone:
+      description: The job is older than `history`.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    TooLarge:
+      description: The body is too large.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    UnsupportedMediaType:
+      description: weir does not read this Content-Type, charset or Content-Encoding.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Invalid:
+      description: Rows or columns are invalid, or a key came with another body. With wait, nothing could be written.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unavailable:
+      description: Full, stopping, unable to store, or in need of PostgreSQL while it is down. Try again.
+      headers:
+        Retry-After:
+          description: Seconds to wait.
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    Row:
+      description: Values by the names of their columns.
+      type: object
+      additionalProperties: true
+    JobState:
+      type: string
+      enum: [queued, delayed, done, partial, failed, expired, cancelled, duplicate]
+    Problem:
+      description: An error, as in RFC 9457.
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code:
+          type: string
+          enum: [bad_request, unreadable, unauthorized, forbidden, not_found, method_not_allowed, timeout, conflict,
+                 gone, too_large, unsupported_media_type, invalid, full, stopping, store_failed, database_unavailable,
+                 internal]
+        detail: {type: string, description: The cause and the cure.}
+        errors: {type: array, items: {$ref: "#/components/schemas/RowError"}}
+        id: {type: string, format: uuid, description: The job of a post that waited. The members below are its too.}
+        queue: {type: string}
+        state: {$ref: "#/components/schemas/JobState"}
+        rows: {type: integer, format: int64}
+        name: {type: string}
+        group: {type: string, format: uuid}
+        failed: {type: integer, format: int64}
+    RowError:
+      type: object
+      required: [sqlstate, detail]
+      properties:
+        row: {type: integer, description: Counting from 1.}
+        column: {type: [string, "null"]}
+        sqlstate: {type: string}
+        detail: {type: string}
+    Acceptance:
+      type: object
+      required: [state, rows]
+      properties:
+        id: {type: string, format: uuid, description: A post that was dropped has none.}
+        state: {type: string, enum: [queued, delayed, dropped]}
+        rows: {type: integer, format: int64}
+        queue: {type: string, description: This and the members below come only after a wait.}
+        name: {type: string}
+        group: {type: string, format: uuid}
+        run_at: {type: string, format: date-time, description: When its waiting rows are due.}
+        failed: {type: integer, format: int64, description: How many of its rows have failed.}
+        errors: {type: array, items: {$ref: "#/components/schemas/RowError"}}
+    Job:
+      type: object
+      required: [id, queue, state]
+      properties:
+        id: {type: string, format: uuid}
+        queue: {type: string}
+        state: {$ref: "#/components/schemas/JobState"}
+        rows: {type: integer, format: int64}
+        name: {type: string}
+        group: {type: string, format: uuid}
+        run_at: {type: string, format: date-time, description: When its waiting rows are due.}
+        failed: {type: integer, format: int64, description: How many of its rows have failed.}
+        errors: {type: array, items: {$ref: "#/components/schemas/RowError"}}
+        duplicate_of: {type: string, format: uuid, description: The first job with its Idempotency-Key.}
+    Counts:
+      description: In rows. `accepted` is the sum of the others, apart from `dropped`.
+      type: object
+      required: [accepted, pending, delayed, written, skipped, failed, expired, cancelled, forgotten, dropped]
+      properties:
+        accepted: {type: integer, format: int64}
+        pending: {type: integer, format: int64}
+        delayed: {type: integer, format: int64}
+        written: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        expired: {type: integer, format: int64}
+        cancelled: {type: integer, format: int64}
+        forgotten: {type: integer, format: int64}
+        dropped: {type: integer, format: int64}
+    Lane:
+      type: object
+      required: [id, store, place, owner, seen_at, sealed, accepted, pending]
+      properties:
+        id: {type: string}
+        store: {type: string, enum: [journal, memory, redis]}
+        place: {type: [string, "null"], description: The Redis server.}
+        owner: {type: [string, "null"], description: The process that last reported it.}
+        seen_at: {type: [string, "null"], format: date-time}
+        sealed: {type: boolean, description: It takes no more jobs.}
+        accepted: {type: integer, format: int64}
+        pending: {type: integer, format: int64}
+    RedisServer:
+      type: object
+      required: [name, draining, reachable, pending, empty, problem]
+      properties:
+        name: {type: string}
+        draining: {type: boolean}
+        reachable: {type: boolean}
+        pending: {type: integer, format: int64}
+        empty: {type: boolean}
+        problem: {type: [string, "null"]}
+    Queue:
+      type: object
+      required: [name, state, reason, target, store, category, idempotency_window, oldest_age, counts, lanes, as_of]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [running, paused, blocked]}
+        reason: {type: [string, "null"], description: What keeps rows from being written.}
+        target: {type: [string, "null"], description: The table or function.}
+        store: {type: [string, "null"]}
+        category: {type: [string, "null"]}
+        idempotency_window: {type: [number, "null"], description: In seconds.}
+        oldest_age: {type: number, description: Seconds for which the oldest pending row has waited.}
+        counts: {$ref: "#/components/schemas/Counts"}
+        lanes: {type: array, items: {$ref: "#/components/schemas/Lane"}}
+        servers: {type: array, items: {$ref: "#/components/schemas/RedisServer"}}
+        as_of: {type: string, format: date-time}
+    QueueList:
+      type: object
+      required: [items, as_of]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        as_of: {type: string, format: date-time}
+    Completion:
+      type: object
+      required: [completed]
+      properties:
+        completed: {type: boolean}
+    Resumed:
+      type: object
+      required: [queue, paused]
+      properties:
+        queue: {type: string}
+        paused: {type: boolean}
+    FailedRow:
+      type: object
+      required: [id, job, name, row, rows, payload, column, sqlstate, detail, attempts, failed_at]
+      properties:
+        id: {type: integer, format: int64}
+        job: {type: string, format: uuid}
+        name: {type: [string, "null"], description: The job's.}
+        row: {type: integer, description: "Its place in the job, counting from 1."}
+        rows: {type: integer, format: int64, description: More than 1 where it stands for rows that were lost.}
+        payload: {type: string, description: The row as JSON text.}
+        column: {type: [string, "null"]}
+        sqlstate: {type: string}
+        detail: {type: string}
+        attempts: {type: integer}
+        failed_at: {type: string, format: date-time}
+    FailedRowPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/FailedRow"}}
+        next: {type: [string, "null"], description: The cursor for the next page.}
+    FailureCause:
+      type: object
+      required: [sqlstate, column, detail, rows, first_failed_at, last_failed_at]
+      properties:
+        sqlstate: {type: string}
+        column: {type: [string, "null"]}
+        detail: {type: string, description: That of one of the rows.}
+        rows: {type: integer, format: int64}
+        first_failed_at: {type: string, format: date-time}
+        last_failed_at: {type: string, format: date-time}
+    FailureSummary:
+      type: object
+      required: [items, rows]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/FailureCause"}}
+        rows: {type: integer, format: int64}
+    RowsChanged:
+      type: object
+      required: [rows, completed]
+      properties:
+        rows: {type: integer, format: int64}
+        completed: {type: boolean, description: False if weir stopped before it had reached them all.}
+    Mended:
+      type: object
+      required: [job, rows]
+      properties:
+        job: {type: string, format: uuid}
+        rows: {type: integer, format: int64}
+    CategoryLimits:
+      type: object
+      properties:
+        default_workers: {type: integer, minimum: 1, description: For a queue that sets no `workers`.}
+        max_workers: {type: integer, minimum: 1, description: For one queue.}
+        max_active_workers: {type: integer, minimum: 1, description: For the whole category.}
+    Category:
+      type: object
+      required: [name, default_workers, max_workers, max_active_workers, overridden, queues]
+      properties:
+        name: {type: string}
+        default_workers: {type: integer}
+        max_workers: {type: integer}
+        max_active_workers: {type: integer}
+        overridden: {type: boolean, description: Limits were set through this API.}
+        queues: {type: array, items: {type: string}}
+    CategoryList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Category"}}
+    CategoryDeleted:
+      type: object
+      required: [name, deleted]
+      properties:
+        name: {type: string}
+        deleted: {type: boolean}
+    Worker:
+      type: object
+      required: [name, process, state, category, queue, lane, since, batches, jobs, backend_pid]
+      properties:
+        name: {type: string}
+        process: {type: string}
+        state: {type: string, enum: [idle, busy]}
+        category: {type: string}
+        queue: {type: [string, "null"]}
+        lane: {type: [string, "null"]}
+        since: {type: string, format: date-time}
+        batches: {type: integer, format: int64}
+        jobs: {type: integer, format: int64}
+        backend_pid: {type: integer, description: As in pg_stat_activity.}
+    Process:
+      type: object
+      required: [name, seen_at]
+      properties:
+        name: {type: string}
+        seen_at: {type: string, format: date-time}
+    WorkerList:
+      type: object
+      required: [items, processes, as_of]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Worker"}}
+        processes: {type: array, items: {$ref: "#/components/schemas/Process"}}
+        as_of: {type: string, format: date-time}
+    Restarted:
+      type: object
+      required: [restarts]
+      properties:
+        restarts: {type: integer, format: int64, description: How many have been asked for so far.}
+    NewGroup:
+      type: object
+      properties:
+        output: {type: boolean, description: False keeps nothing of what its jobs print.}
+        callback: {type: string, description: "The [callback] to run when the group has ended."}
+    GroupCreated:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string, format: uuid}
+    GroupClosing:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: integer, format: int64, minimum: 0, description: How many were posted to it.}
+    GroupJobs:
+      type: object
+      required: [expected, seen, ended]
+      properties:
+        expected: {type: [integer, "null"], description: Null until the group is closed.}
+        seen: {type: integer, format: int64}
+        ended: {type: integer, format: int64}
+    GroupCounts:
+      description: In rows, of the jobs that have left their lanes.
+      type: object
+      required: [accepted, pending, delayed, written, skipped, failed, expired, cancelled]
+      properties:
+        accepted: {type: integer, format: int64}
+        pending: {type: integer, format: int64}
+        delayed: {type: integer, format: int64}
+        written: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        expired: {type: integer, format: int64}
+        cancelled: {type: integer, format: int64}
+    Group:
+      type: object
+      required: [id, closed, at_end, signalled, jobs, counts, output]
+      properties:
+        id: {type: string, format: uuid}
+        closed: {type: boolean}
+        at_end: {type: boolean, description: "It is closed, and every job has ended."}
+        signalled: {type: boolean, description: A callback has returned true.}
+        jobs: {$ref: "#/components/schemas/GroupJobs"}
+        counts: {$ref: "#/components/schemas/GroupCounts"}
+        output: {type: array, items: {type: string}}
+    Call:
+      type: object
+      required: [id, callback, state, queue, job, group, attempts, detail, run_at, created_at]
+      properties:
+        id: {type: string, format: uuid}
+        callback: {type: string}
+        state: {type: string, enum: [failed, waiting]}
+        queue: {type: [string, "null"]}
+        job: {type: [string, "null"], format: uuid}
+        group: {type: [string, "null"], format: uuid}
+        attempts: {type: integer}
+        detail: {type: [string, "null"], description: Why the last attempt failed.}
+        run_at: {type: [string, "null"], format: date-time}
+        created_at: {type: string, format: date-time}
+    CallPage:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Call"}}
+        next: {type: [string, "null"], description: The cursor for the next page.}
+    CallsRetried:
+      type: object
+      required: [calls, completed]
+      properties:
+        calls: {type: integer, format: int64}
+        completed: {type: boolean, description: False if weir stopped before it had reached them all.}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, const: ok}

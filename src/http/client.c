@@ -3,9 +3,12 @@
 #include "metrics/metrics.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 
 /* Longer than the minute for which load balancers commonly keep an idle connection, so that they close it first. */
 #define KEEP_ALIVE (75 * SECOND)
+/* Some clients close their side as soon as they have sent, and still read a prompt answer. */
+#define HALF_CLOSE_GRACE SECOND
 
 typedef VECTOR(struct pollfd) Sockets;
 typedef VECTOR(Client *) Clients;
@@ -56,6 +59,7 @@ void client_enter(Client *client, const Loop *loop, ClientState state)
     if (client->state == CLIENT_CUT_OFF)
         return;
     client->state = state;
+    client->since = loop->now;
     client->deadline = loop->now + (state == CLIENT_IDLE ? KEEP_ALIVE : loop->config->server.request_timeout);
 }
 
@@ -90,37 +94,46 @@ static void cut_off(Client *client, Loop *loop)
     bell_ring(&loop->mailbox.bell); /* a resume wakes nobody */
 }
 
-/* libmicrohttpd does not watch a suspended connection, which would keep its place until its wait is over. */
-static void cut_off_departed(Loop *loop, Clients *suspended)
+static bool has_unread_bytes(int fd)
+{
+    int count = 0;
+    return ioctl(fd, FIONREAD, &count) == 0 && count > 0;
+}
+
+/* libmicrohttpd does not watch a suspended connection, and misses a close that comes together with data. */
+static void cut_off_departed(Loop *loop, Clients *watched)
 {
     Sockets sockets = {0};
-    VECTOR_EACH (client, suspended)
+    VECTOR_EACH (client, watched)
         VECTOR_PUSH(&sockets, (struct pollfd){.fd = (*client)->fd, .events = POLLRDHUP});
     if (sockets.count && poll(sockets.items, sockets.count, 0) > 0)
         for (size_t i = 0; i < sockets.count; i++)
-            if (sockets.items[i].revents)
-                cut_off(suspended->items[i], loop);
+            if (sockets.items[i].revents && (watched->items[i]->suspended || !has_unread_bytes(sockets.items[i].fd)))
+                cut_off(watched->items[i], loop);
     VECTOR_FREE(&sockets);
+}
+
+static void end_late(Client *client, Loop *loop, bool closing)
+{
+    if (client->state == CLIENT_SENDING && closing)
+        client_interrupt(client, problem_kind(ERROR_STOPPING), "weir is stopping; send the request again");
+    else if (client->state == CLIENT_SENDING)
+        client_interrupt(client, (ProblemKind){408, "timeout"},
+                         "the request did not arrive within request_timeout; send it faster, or in parts");
+    cut_off(client, loop);
 }
 
 void clients_sweep(Loop *loop, bool closing)
 {
-    /* Some clients close their side as soon as they have sent, and still read a prompt answer. */
-    Micros patient_until = loop->now + loop->config->server.request_timeout - SECOND;
-    Clients suspended = {0};
+    Clients watched = {0};
     for (Client *client = LIST_FIRST(&loop->clients); client; client = LIST_NEXT(client, link)) {
-        if (client->state == CLIENT_WAITING) {
-            if (client->suspended && client->deadline < patient_until)
-                VECTOR_PUSH(&suspended, client);
-        } else if (client->state != CLIENT_CUT_OFF && (closing || loop->now >= client->deadline)) {
-            if (client->state == CLIENT_SENDING && closing)
-                client_interrupt(client, problem_kind(ERROR_STOPPING), "weir is stopping; send the request again");
-            else if (client->state == CLIENT_SENDING)
-                client_interrupt(client, (ProblemKind){408, "timeout"},
-                                 "the request did not arrive within request_timeout; send it faster, or in parts");
-            cut_off(client, loop);
-        }
+        if (client->state == CLIENT_CUT_OFF)
+            continue;
+        if (client->state != CLIENT_WAITING && (closing || loop->now >= client->deadline))
+            end_late(client, loop, closing);
+        else if ((client->suspended || client->state == CLIENT_SENDING) && loop->now - client->since > HALF_CLOSE_GRACE)
+            VECTOR_PUSH(&watched, client);
     }
-    cut_off_departed(loop, &suspended);
-    VECTOR_FREE(&suspended);
+    cut_off_departed(loop, &watched);
+    VECTOR_FREE(&watched);
 }

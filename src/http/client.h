@@ -20,8 +20,9 @@ struct Client {
     int fd;
     Certificate *certificate;
     ClientState state;
-    Micros deadline;
+    Micros since, deadline; /* of the state */
     bool suspended;
+    bool path_is_cut; /* libmicrohttpd hands over this request's path only up to a %00 */
 };
 
 /* The MHD_NotifyConnectionCallback of a Loop. */

@@ -7,8 +7,10 @@
 
 void *exchange_announce(void *context, const char *uri, struct MHD_Connection *connection)
 {
-    (void)uri;
-    client_enter(client_of(connection), context, CLIENT_SENDING);
+    Client *client = client_of(connection);
+    const char *nul = strstr(uri, "%00");
+    client->path_is_cut = nul && !memchr(uri, '?', (size_t)(nul - uri));
+    client_enter(client, context, CLIENT_SENDING);
     return NULL;
 }
 
@@ -97,6 +99,8 @@ static bool answer_without_route(Request *request, const char *method, const cha
 static bool admit(Request *request, const char *method, const char *path, Error *err)
 {
     Span variables[ROUTE_MOST_VARIABLES];
+    if (request->client->path_is_cut)
+        return error_set(err, ERROR_NOT_FOUND, "no route has %%00 in its path");
     if (!(request->route = route_find(method, path, variables)))
         return answer_without_route(request, method, path, err);
     for (int i = 0; i < ROUTE_MOST_VARIABLES; i++) {
@@ -121,7 +125,7 @@ static enum MHD_Result send_reply(Request *request)
     Reply *reply = &request->reply;
     if (access_lists_origin(loop->config, request->head.origin)) {
         reply_add_header(reply, "Access-Control-Allow-Origin", request->head.origin);
-        reply_add_header(reply, "Access-Control-Expose-Headers", "Location, Retry-After");
+        reply_add_header(reply, "Access-Control-Expose-Headers", "Location, Retry-After, Idempotent-Replayed");
         reply_add_header(reply, "Vary", "Origin");
     }
     if (loop->shared->refusing) /* so that the client's next request goes to another process */

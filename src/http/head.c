@@ -3,10 +3,9 @@
 #include "util/memory.h"
 #include "util/text.h"
 
-#define HEADER(name, field)                                                                                            \
-    {                                                                                                                  \
-        {name, sizeof(name) - 1}, offsetof(Head, field)                                                                \
-    }
+// clang-format off
+#define HEADER(name, field) {{name, sizeof(name) - 1}, offsetof(Head, field)}
+// clang-format on
 
 static const struct {
     Span name;

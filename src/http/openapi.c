@@ -1,9 +1,150 @@
+/* /openapi.json: openapi.yaml, with an operation for each queue whose rows are typed after its table. */
 #include "handlers.h"
 
 #include "openapi.json.h"
+#include "util/json.h"
+
+#define ANY_ROWS_PATH "/v1/queues/{queue}/rows"
+
+typedef struct {
+    const char *type, *second_type, *format;
+} ValueType;
+
+/* Most JSON libraries round what has more than 53 bits, so such numbers may also come as strings. */
+static ValueType value_type(const Column *column)
+{
+    switch (column->type) {
+    case TYPE_INTEGER:
+        return column->bytes == 8 ? (ValueType){"integer", "string", "int64"} : (ValueType){"integer", NULL, "int32"};
+    case TYPE_NUMERIC:
+    case TYPE_MONEY:
+        return (ValueType){"number", "string"};
+    case TYPE_FLOAT:
+        return (ValueType){"number"};
+    case TYPE_BOOL:
+        return (ValueType){"boolean"};
+    case TYPE_UUID:
+        return (ValueType){"string", NULL, "uuid"};
+    case TYPE_DATE:
+        return (ValueType){"string", NULL, "date"};
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return (ValueType){"string", "number"};
+    default:
+        return (ValueType){"string"};
+    }
+}
+
+static void append_text(cJSON *array, const char *text)
+{
+    cJSON_AddItemToArray(array, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+static void add_types(cJSON *schema, ValueType type, bool nullable)
+{
+    const char *names[3] = {type.type, type.second_type};
+    int count = type.second_type ? 2 : 1;
+    if (nullable)
+        names[count++] = "null";
+    cJSON_AddItemToObject(schema, "type",
+                          count == 1 ? cJSON_CreateString(names[0]) : cJSON_CreateStringArray(names, count));
+    if (type.format)
+        json_add_text(schema, "format", type.format);
+}
+
+/* Of the column's value, or of one element of its array. */
+static void describe_value(cJSON *schema, const Column *column, bool nullable)
+{
+    if (column->type == TYPE_JSON)
+        return;
+    add_types(schema, value_type(column), nullable);
+    if (column->type == TYPE_TEXT && column->length)
+        json_add_integer(schema, "maxLength", (int64_t)column->length);
+    if (column->type != TYPE_ENUM)
+        return;
+    cJSON *labels = cJSON_AddArrayToObject(schema, "enum");
+    for (size_t i = 0; i < column->labels.count; i++)
+        append_text(labels, column->labels.items[i]);
+    if (nullable)
+        append_text(labels, NULL);
+}
+
+static void describe_column(cJSON *schema, const Table *table, const Column *column)
+{
+    bool nullable = !table_refuses_null(table, column);
+    json_add_text(schema, "description", column->type_name);
+    if (column->is_array) {
+        add_types(schema, (ValueType){"array"}, nullable);
+        describe_value(cJSON_AddObjectToObject(schema, "items"), column, true);
+    } else {
+        describe_value(schema, column, nullable);
+    }
+}
+
+static void describe_row(cJSON *schema, const Table *table, const QueueConfig *queue)
+{
+    json_add_text(schema, "type", "object");
+    cJSON *properties = cJSON_AddObjectToObject(schema, "properties");
+    cJSON *required = cJSON_AddArrayToObject(schema, "required");
+    cJSON_AddBoolToObject(schema, "additionalProperties", queue->unknown_keys == UNKNOWN_IGNORE || queue->extra_column);
+    AUTO(ColumnRoles) roles = table_roles(table, queue);
+    for (size_t i = 0; i < table_column_count(table); i++) {
+        const Column *column = &table_columns(table)[i];
+        if (!(roles[i] & ROLE_SETTABLE))
+            continue;
+        describe_column(cJSON_AddObjectToObject(properties, column->name.data), table, column);
+        /* An upsert needs only the key of a row that exists. */
+        if ((roles[i] & ROLE_REQUIRED) && (queue->mode != MODE_UPSERT || (roles[i] & ROLE_KEY)))
+            append_text(required, column->name.data);
+    }
+}
+
+static const char *joined(Arena *arena, const char *before, const char *name, const char *after)
+{
+    SCOPED(Buffer) text = {0};
+    buffer_printf(&text, "%s%s%s", before, name, after);
+    return arena_copy(arena, buffer_span(&text)).data;
+}
+
+static void replace_text(cJSON *object, const char *name, const char *text)
+{
+    cJSON_ReplaceItemInObjectCaseSensitive(object, name, cJSON_CreateString(text));
+}
+
+/* openapi.yaml gives the body as one row or an array of them. */
+static void refer_to_row(cJSON *operation, const char *reference)
+{
+    cJSON *content = json_get(json_get(json_get(operation, "requestBody"), "content"), "application/json");
+    cJSON *forms = json_get(json_get(content, "schema"), "oneOf");
+    replace_text(cJSON_GetArrayItem(forms, 0), "$ref", reference);
+    replace_text(json_get(cJSON_GetArrayItem(forms, 1), "items"), "$ref", reference);
+}
+
+static void add_queue(cJSON *document, const QueueView *view, Arena *arena)
+{
+    const char *name = view->settings->name;
+    cJSON *paths = json_get(document, "paths");
+    cJSON *operation = cJSON_Duplicate(json_get(json_get(paths, ANY_ROWS_PATH), "post"), true);
+    cJSON_AddItemToObject(cJSON_AddObjectToObject(paths, joined(arena, "/v1/queues/", name, "/rows")), "post",
+                          operation);
+    replace_text(operation, "operationId", joined(arena, "postRows_", name, ""));
+    replace_text(operation, "summary", joined(arena, "Post rows to ", name, ""));
+    if (!view->table || !view->settings->table)
+        return;
+    cJSON *schemas = json_get(json_get(document, "components"), "schemas");
+    describe_row(cJSON_AddObjectToObject(schemas, joined(arena, "Row_", name, "")), view->table, view->settings);
+    refer_to_row(operation, joined(arena, "#/components/schemas/Row_", name, ""));
+}
 
 void openapi_handle(Request *request)
 {
-    buffer_add_text(&request->reply.body, FILE_OPENAPI_JSON);
+    Queues *queues = request->loop->shared->queues;
+    AUTO(cJSON) document = cJSON_Parse(FILE_OPENAPI_JSON);
+    for (size_t i = 0; i < queues_count(queues); i++) {
+        AUTO(QueueView) view = queue_view(queues_at(queues, i));
+        if (view->settings)
+            add_queue(document, view, &request->arena);
+    }
+    json_print(document, &request->reply.body);
     reply_begin(&request->reply, MHD_HTTP_OK, NULL);
 }

@@ -4,13 +4,9 @@
 #include "dashboard.h"
 #include "util/text.h"
 
-#define PAGE(name, type, array)                                                                                        \
-    {                                                                                                                  \
-        name, type "; charset=utf-8",                                                                                  \
-        {                                                                                                              \
-            array, sizeof(array) - 1                                                                                   \
-        }                                                                                                              \
-    }
+// clang-format off
+#define PAGE(name, type, array) {name, type "; charset=utf-8", {array, sizeof(array) - 1}}
+// clang-format on
 
 /* The first is served at /, the others at /dashboard/NAME. */
 static const struct {

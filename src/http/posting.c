@@ -169,6 +169,7 @@ static void first_job_found(Request *request)
     if (!state) {
         check_group(request);
     } else if (first->same_body) {
+        reply_add_header(&request->reply, "Idempotent-Replayed", "true");
         answer_with_job(request, first->id, state, first->rows);
     } else {
         error_set(&request->post.error, ERROR_INVALID,

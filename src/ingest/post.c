@@ -1,6 +1,9 @@
 #include "intake.h"
 
+#include "decode/json.h"
 #include "util/text.h"
+
+#include <xxhash.h>
 
 void post_free(Post *post)
 {
@@ -56,6 +59,23 @@ static bool row_is_valid(const Post *post, Binder *binder, const Row *row, Arena
     return !row->defect;
 }
 
+static Span shard_key(const Inlet *inlet, const Row *row, Arena *arena)
+{
+    if (inlet->binder)
+        return binder_shard_key(inlet->binder, row, arena);
+    /* A key must go to the same server before the table is known as after. */
+    for (uint32_t i = row->field_count; i--;)
+        if (span_is_like(span_trim(row->fields[i].name), inlet->view->settings->shard_by))
+            return row->fields[i].kind == VALUE_NULL ? (Span){0} : json_unescape(&row->fields[i], arena);
+    return (Span){0};
+}
+
+static uint64_t shard_of(const Inlet *inlet, const Row *row, Arena *arena)
+{
+    Span key = shard_key(inlet, row, arena);
+    return key.data ? XXH3_64bits(key.data, key.size) : 0;
+}
+
 /* Goes on past invalid rows, because a body that cannot be read at all is the greater fault. */
 static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
 {
@@ -76,7 +96,8 @@ static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
             post->row_errors.size = 0;
             return false;
         }
-        job->rows++;
+        if (++job->rows == 1 && inlet->view->settings->shard_by)
+            post->append.shard = shard_of(inlet, &row, arena);
         if (strict && listed < POST_MOST_ROW_ERRORS && !row_is_valid(post, inlet->binder, &row, arena, &problem)) {
             list_row_error(post, job->rows, &problem);
             listed++;
