@@ -144,7 +144,7 @@ static enum MHD_Result begin(Request *request, const char *method, const char *p
     Loop *loop = request->loop;
     const Head *head = &request->head;
     Error err;
-    bool readable = head_read(&request->head, request->client->connection, version, &err);
+    bool readable = head_read(&request->head, request->client->connection, path, version, &err);
     if (!readable || !admit(request, method, path, &err) || !check_size(loop, head->announced, &err))
         request_refuse(request, &err);
     loop->progress |= head->expect != NULL;

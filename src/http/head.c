@@ -3,6 +3,9 @@
 #include "util/memory.h"
 #include "util/text.h"
 
+/* About what libmicrohttpd spends on each header, cookie and parameter, and what the headers of a reply need. */
+enum { ENTRY_OVERHEAD = 72, REPLY_ROOM = 1024 };
+
 // clang-format off
 #define HEADER(name, field) {{name, sizeof(name) - 1}, offsetof(Head, field)}
 // clang-format on
@@ -27,6 +30,7 @@ typedef struct {
     Head *head;
     Error *err;
     bool valid;
+    size_t memory;
 } Reading;
 
 static bool take_header(Head *head, Span name, const char *value, Error *err)
@@ -50,10 +54,10 @@ static bool take_header(Head *head, Span name, const char *value, Error *err)
 static enum MHD_Result visit_header(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
                                     const char *value, size_t value_size)
 {
-    (void)kind;
-    (void)value_size;
     Reading *reading = context;
-    reading->valid = take_header(reading->head, (Span){name, name_size}, value ? value : "", reading->err);
+    reading->memory += name_size + value_size + ENTRY_OVERHEAD;
+    if (kind == MHD_HEADER_KIND)
+        reading->valid = take_header(reading->head, (Span){name, name_size}, value ? value : "", reading->err);
     return reading->valid ? MHD_YES : MHD_NO;
 }
 
@@ -75,12 +79,17 @@ static bool check_framing(const Head *head, const char *version, Error *err)
                      text_excerpt(span_of(head->transfer_encoding)).text);
 }
 
-bool head_read(Head *head, struct MHD_Connection *connection, const char *version, Error *err)
+bool head_read(Head *head, struct MHD_Connection *connection, const char *path, const char *version, Error *err)
 {
     *head = (Head){0};
-    Reading reading = {head, err, true};
-    MHD_get_connection_values_n(connection, MHD_HEADER_KIND, visit_header, &reading);
+    Reading reading = {head, err, true, strlen(path)};
+    MHD_get_connection_values_n(connection, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, visit_header,
+                                &reading);
     if (head->content_length) /* libmicrohttpd has refused whatever is not a number */
         head->announced = strtoull(head->content_length, NULL, 10);
+    /* Otherwise a post could be stored, and its connection then closed for want of room to say so. */
+    if (reading.memory > CONNECTION_MEMORY - REPLY_ROOM)
+        return error_set(err, ERROR_USAGE,
+                         "the headers are too large: send fewer or shorter ones (cookies count twice)");
     return reading.valid && check_framing(head, version, err);
 }

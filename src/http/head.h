@@ -6,6 +6,9 @@
 #include <microhttpd.h>
 #include <stdint.h>
 
+/* libmicrohttpd has this much for each connection: for the headers of a request and of its reply, and for buffers. */
+enum { CONNECTION_MEMORY = 16 * 1024 };
+
 /* NULL where absent. */
 typedef struct {
     const char *host, *origin, *fetch_site, *authorization;
@@ -15,4 +18,4 @@ typedef struct {
 } Head;
 
 /* Fails where a proxy in front of weir might take the request, or its end, for something else. */
-bool head_read(Head *head, struct MHD_Connection *connection, const char *version, Error *err);
+bool head_read(Head *head, struct MHD_Connection *connection, const char *path, const char *version, Error *err);

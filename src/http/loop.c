@@ -16,7 +16,6 @@
 #include <limits.h>
 #include <poll.h>
 
-enum { CONNECTION_MEMORY = 16 * 1024 };
 #define PARKED_PAUSE MILLISECOND
 #define SWEEP_INTERVAL (250 * MILLISECOND)
 /* How long a stop waits for clients that are still sending or reading. */

@@ -204,6 +204,43 @@ def test_a_request_that_can_be_read_two_ways_ends_its_connection(weir, headers, 
         assert wire.has_ended()
 
 
+def test_chunks_may_be_split_anywhere(weir):
+    request = head("Transfer-Encoding: chunked") + b'9;x=y\r\n{"n": 71}\r\n9\r\n{"n": 71}\r\n0\r\nTrailer: z\r\n\r\n'
+    with Wire(weir) as wire:
+        wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for byte in request:
+            assert not select.select([wire.socket], [], [], 0.002)[0]
+            wire.send(bytes([byte]))
+        assert wire.reply().expect(202)["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        head("Content-Length: 100") + b'{"n": 72}',
+        head("Transfer-Encoding: chunked") + b'9\r\n{"n": 72}\r\n',
+        head("Transfer-Encoding: chunked") + b'9\r\n{"n": 72}\r\nnot a size\r\n\r\n',
+    ],
+    ids=["short", "no last chunk", "a broken chunk"],
+)
+def test_a_body_that_never_ends_stores_nothing(weir, unfinished):
+    with Wire(weir, unfinished) as wire:
+        wire.socket.shutdown(socket.SHUT_WR)
+        wire.has_ended()
+    weir.drain()
+    assert weir.db.count("t where n = 72") == 0
+
+
+def test_headers_that_leave_no_room_for_the_reply_store_nothing(weir):
+    accepted = 0
+    for size in range(14_000, 16_400, 40):
+        with Wire(weir, head("Filler: " + "x" * size, "Content-Length: 9") + b'{"n": 73}') as wire:
+            with contextlib.suppress(AssertionError, ConnectionError):
+                accepted += wire.reply().status == 202
+    weir.drain()
+    assert weir.db.count("t where n = 73") == accepted > 0
+
+
 def test_only_the_old_protocol_may_leave_out_the_host(weir):
     for version, status in ((b"1.0", 200), (b"1.1", 400)):
         with Wire(weir, b"GET /healthz HTTP/%s\r\n\r\n" % version) as wire:

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
-from harness import ROOT, Client, eventually
+from harness import ROOT, Client, eventually, run_weir
 
 DOCUMENT = yaml.safe_load((ROOT / "openapi.yaml").read_text())
 OPERATIONS = {
@@ -118,8 +118,8 @@ def test_the_document_and_the_manual_name_every_route_parameter_and_code():
     assert [word for word in words if not re.search(rf"[` ]{re.escape(word)}[`=]", manual)] == []
 
 
-def test_the_document_has_the_programs_version(weir):
-    assert weir.run("--version").stdout.split()[-1] == DOCUMENT["info"]["version"]
+def test_the_document_has_the_programs_version():
+    assert run_weir("--version").stdout.split()[-1] == DOCUMENT["info"]["version"]
 
 
 def test_every_parameter_in_the_document_is_known_to_its_route(weir):
