@@ -107,7 +107,12 @@ export class Chart {
     const distance = (/** @type {Point} */ point) => Math.abs(x(point.time) - pointerX);
     const point = this.#points.reduce((best, next) => (distance(next) < distance(best) ? next : best));
     const at = x(point.time);
-    const box = { x: at > width / 2 ? at - 150 : at + 10, y: y(top), width: 140, height: 26 + 16 * this.#levels.length };
+    const box = {
+      x: at > width / 2 ? at - 150 : at + 10,
+      y: y(top),
+      width: 140,
+      height: 26 + 16 * this.#levels.length,
+    };
     return svg(
       "g",
       {},

@@ -44,7 +44,8 @@ export const svg = (tag, attributes = {}, ...children) =>
 function update(shown, wanted) {
   for (const name of shown.getAttributeNames())
     if (!wanted.hasAttribute(name) && name !== "aria-busy") shown.removeAttribute(name);
-  for (const { name, value } of wanted.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  for (const { name, value } of wanted.attributes)
+    if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   if (shown instanceof HTMLElement && wanted instanceof HTMLElement) shown.onclick = wanted.onclick;
   render(shown, ...wanted.childNodes);
 }

@@ -12,13 +12,14 @@ import { actions, button, confirmed, empty, messageOf } from "./widgets.js";
  * @import {Cause} from "./causes.js"
  * @typedef {{id: number, job: string, name: ?string, row: number, rows: number, payload: string, sqlstate: string,
  *   detail: string, attempts: number, failed_at: string}} FailedRow the payload is JSON text, and stays text
+ * @typedef {{cause: Cause, cursors: string[]}} Place a cause, and the way to one page of its rows
  * @typedef {{items: FailedRow[], next: ?string}} Page
  */
 
 const PAGE_ROWS = "10";
 const LOST = "XX001"; // stands for rows that were never seen, so there is nothing to mend or retry
 
-/** @type {?{cause: Cause, cursors: string[]}} the cause whose rows are shown, and the way to their page */
+/** @type {?Place} */
 let opened = null;
 
 /** @type {(queue: string, query: Record<string, string>) => Promise<string>} */
@@ -35,7 +36,7 @@ async function forget(queue, query, shown) {
   return `Forgot ${counted(rows, "row")}.`;
 }
 
-/** @param {typeof opened} place */
+/** @param {?Place} place */
 function open(place) {
   opened = place;
   refresh();

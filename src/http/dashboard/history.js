@@ -2,7 +2,7 @@
 
 /**
  * @import {Queue} from "./api.js"
- * @typedef {{accepted: number, written: number, pending: number, delayed: number}} Levels accepted and written are rates
+ * @typedef {{accepted: number, written: number, pending: number, delayed: number}} Levels the first two are rates
  * @typedef {{time: number, queues: Map<string, Levels>}} Sample
  * @typedef {Levels & {time: number}} Point
  */
@@ -12,8 +12,10 @@ const AVERAGED_MS = 3500; // the counts are up to a second old, which would make
 
 /** @type {Sample[]} */
 const samples = [];
-/** @type {{time: number, queues: Map<string, Queue>}[]} */
-const recent = [];
+/** @type {Map<string, {time: number, queue: Queue, partial: boolean}[]>} */
+const recent = new Map();
+/** @type {Set<string>} */
+const everWritten = new Set();
 
 /** @type {(change: number, ms: number) => number} */
 const perSecond = (change, ms) => (ms > 0 ? (Math.max(change, 0) * 1000) / ms : 0);
@@ -26,14 +28,27 @@ const levelsOf = ({ counts, as_of }, before, elapsedMs) => ({
   delayed: counts.delayed,
 });
 
+/**
+ * A weir that has not reached PostgreSQL since its start reports no totals. Their return is no burst of rows.
+ * @param {Queue} queue
+ */
+const mayLackTotals = ({ name, state, counts }) => !counts.written && (state === "blocked" || everWritten.has(name));
+
+/** @type {(queue: Queue, time: number) => Levels} */
+function measure(queue, time) {
+  if (queue.counts.written) everWritten.add(queue.name);
+  const partial = mayLackTotals(queue);
+  const readings = (recent.get(queue.name) ?? []).filter((reading) => reading.partial === partial);
+  readings.push({ time, queue, partial });
+  while (readings.length > 2 && readings[1].time <= time - AVERAGED_MS) readings.shift();
+  recent.set(queue.name, readings);
+  return levelsOf(queue, readings[0].queue, time - readings[0].time);
+}
+
 /** @param {Queue[]} queues */
 export function record(queues) {
   const time = Date.now();
-  recent.push({ time, queues: new Map(queues.map((queue) => [queue.name, queue])) });
-  while (recent.length > 2 && recent[1].time <= time - AVERAGED_MS) recent.shift();
-  const [base] = recent;
-  const levels = (/** @type {Queue} */ queue) => levelsOf(queue, base.queues.get(queue.name) ?? queue, time - base.time);
-  samples.push({ time, queues: new Map(queues.map((queue) => [queue.name, levels(queue)])) });
+  samples.push({ time, queues: new Map(queues.map((queue) => [queue.name, measure(queue, time)])) });
   while (samples[0].time < time - KEPT_MS) samples.shift();
 }
 
@@ -41,7 +56,8 @@ export function record(queues) {
 function total({ time, queues }, names) {
   const point = { time, accepted: 0, written: 0, pending: 0, delayed: 0 };
   for (const name of names)
-    for (const [level, value] of Object.entries(queues.get(name) ?? {})) point[/** @type {keyof Levels} */ (level)] += value;
+    for (const [level, value] of Object.entries(queues.get(name) ?? {}))
+      point[/** @type {keyof Levels} */ (level)] += value;
   return point;
 }
 

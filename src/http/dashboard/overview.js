@@ -38,7 +38,13 @@ export function showOverview(queues) {
     figure("Accepted", "accepted", now.accepted, "rows/s", [inAll("accepted"), ...those("dropped")].join(" · ")),
     figure("Written", "written", now.written, "rows/s", [inAll("written"), ...those("skipped")].join(" · ")),
     figure("Backlog", "pending", now.pending, "rows", waiting.join(" · ") || "nothing waits"),
-    figure("Failed", failed ? "bad" : "", failed, "rows", ended.join(" · ") || (failed ? "kept, with their reasons" : "none")),
+    figure(
+      "Failed",
+      failed ? "bad" : "",
+      failed,
+      "rows",
+      ended.join(" · ") || (failed ? "kept, with their reasons" : "none"),
+    ),
   );
   const points = pointsOf(names);
   for (const chart of CHARTS) chart.show(points);

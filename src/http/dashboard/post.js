@@ -7,7 +7,7 @@ import { badge, messageOf, setOptions } from "./widgets.js";
 
 /**
  * @typedef {{id?: string, state?: string, rows?: number, code?: string, detail?: string,
- *   errors?: {row: number, detail: string}[]}} Answer a job or a problem
+ *   errors?: {row: number, column?: ?string, detail: string}[]}} Answer a job or a problem
  */
 
 const WAIT_SECONDS = "5";
@@ -28,7 +28,9 @@ const answerView = (status, { id, state, rows, code, detail, errors = [] }) => [
   badge(`${status} ${state ?? code}`, status >= 400 ? "bad" : status === 201 ? "good" : "pending"),
   id && html("small", {}, rows === undefined ? `job ${id}` : `${counted(rows, "row")} in job ${id}`),
   !errors.length && html("p", { class: "problem" }, detail),
-  ...errors.map((error) => html("p", { class: "problem" }, `Row ${error.row}: ${error.detail}`)),
+  ...errors.map(({ row, column, detail }) =>
+    html("p", { class: "problem" }, `Row ${row}${column ? `, ${column}` : ""}: ${detail}`),
+  ),
 ];
 
 byId("post", HTMLFormElement).onsubmit = async (event) => {
@@ -50,9 +52,16 @@ function showExample() {
   body.placeholder = FORMATS[format.selectedIndex].example;
 }
 
-setOptions(format, FORMATS.map(({ type, label }) => [type, label]));
+setOptions(
+  format,
+  FORMATS.map(({ type, label }) => [type, label]),
+);
 format.onchange = showExample;
 showExample();
 
 /** @param {import("./api.js").Queue[]} queues */
-export const offerQueues = (queues) => setOptions(queue, queues.map(({ name }) => [name, name]));
+export const offerQueues = (queues) =>
+  setOptions(
+    queue,
+    queues.map(({ name }) => [name, name]),
+  );

@@ -14,7 +14,8 @@ import { actions, badge, button, table, titled } from "./widgets.js";
 /** @param {Queue} queue */
 async function pause({ name }) {
   const { completed } = await call("POST", `${queuePath(name)}/pause`).finally(refresh);
-  return `Paused ${name}. ${completed ? "It still accepts posts." : "A batch that did not end in time was rolled back."}`;
+  const outcome = completed ? "It still accepts posts." : "A batch that did not end in time was rolled back.";
+  return `Paused ${name}. ${outcome}`;
 }
 
 /** @param {Queue} queue */
@@ -46,7 +47,9 @@ const QUEUE_COLUMNS = [
     title: "",
     cell: (queue) =>
       actions(
-        queue.state === "paused" ? button("Resume", () => resume(queue), "primary") : button("Pause", () => pause(queue)),
+        queue.state === "paused"
+          ? button("Resume", () => resume(queue), "primary")
+          : button("Pause", () => pause(queue)),
       ),
   },
 ];
@@ -58,7 +61,11 @@ const LANE_COLUMNS = [
   { title: "Store", cell: ({ store, place }) => (place ? `${store} ${place}` : store) },
   { title: "Accepted", kind: "number", cell: ({ accepted }) => count(accepted) },
   { title: "Pending", kind: "number", cell: ({ pending }) => count(pending) },
-  { title: "Owner", kind: "prose", cell: ({ owner, seen_at }) => `${owner ?? "–"}${seen_at ? `, seen ${ago(seen_at)}` : ""}` },
+  {
+    title: "Owner",
+    kind: "prose",
+    cell: ({ owner, seen_at }) => `${owner ?? "–"}${seen_at ? `, seen ${ago(seen_at)}` : ""}`,
+  },
 ];
 
 /** @type {Column<Server & {queue: string}>[]} */

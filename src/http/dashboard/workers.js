@@ -16,7 +16,8 @@ import { badge, empty, messageOf, onClick, table, titled } from "./widgets.js";
 const WORKER_COLUMNS = [
   {
     title: "Worker",
-    cell: ({ name, category, backend_pid }) => titled(name, backend_pid ? `${category} · backend ${backend_pid}` : category),
+    cell: ({ name, category, backend_pid }) =>
+      titled(name, backend_pid ? `${category} · backend ${backend_pid}` : category),
   },
   { title: "State", cell: ({ state }) => badge(state, state) },
   { title: "Queue", cell: ({ queue }) => queue ?? "–" },
