@@ -137,24 +137,24 @@ static void note_outcome(Account *account)
 {
     const Part *part = account->part;
     const JobOptions *options = part->options;
-    Outcome *outcome = &account->outcome;
+    Outcome outcome = account->outcome;
     bool first_sight = part->job && !part->piece.first_row;
-    bool may_fail = outcome->failed || (account->waits && part->course == COURSE_WRITE);
+    bool may_fail = outcome.failed || (account->waits && part->course == COURSE_WRITE);
     Uuid key_hash = options->key ? ledger_key_hash(account->batch->scope.queue, options->key) : (Uuid){0};
 
-    outcome->job = account->id.text;
-    outcome->rows = part->job ? part->job->rows : part->piece.rows;
-    outcome->duplicate_of = part->repeats;
-    outcome->key_hash = options->key ? key_hash.text : NULL;
-    outcome->name = options->name;
-    outcome->callback = part->job ? options->callback : NULL;
-    outcome->on_failure = account->batch->settings->on_failure;
+    outcome.job = account->id.text;
+    outcome.rows = part->job ? part->job->rows : part->piece.rows;
+    outcome.duplicate_of = part->repeats;
+    outcome.key_hash = options->key ? key_hash.text : NULL;
+    outcome.name = options->name;
+    outcome.callback = part->job ? options->callback : NULL;
+    outcome.on_failure = account->batch->settings->on_failure;
     SCOPED(Buffer) rows = {0};
-    if ((outcome->callback && first_sight && !part->repeats) || (outcome->on_failure && may_fail)) {
+    if ((outcome.callback && first_sight && !part->repeats) || (outcome.on_failure && may_fail)) {
         batch_add_job_rows(account->batch, part, &rows);
-        outcome->callback_rows = buffer_span(&rows);
+        outcome.callback_rows = buffer_span(&rows);
     }
-    books_note_outcome(account->books, outcome);
+    books_note_outcome(account->books, &outcome);
 }
 
 /* A job that is written whole, in one batch, and that nothing hangs on, costs no record. */
@@ -180,7 +180,7 @@ static uint32_t enter_part(Account *account, const Part *part, size_t count)
     account->outcome.in_lane = part->job && done < part->piece.rows;
     account->books->counts.expired += account->outcome.expired;
     account->books->counts.cancelled += account->outcome.cancelled;
-    if (part->ordered)
+    if (part->job && part->ordered)
         books_note_obeyed(account->books, part->job->start.jobs);
     if (part->course != COURSE_LOST)
         note_outcome(account);

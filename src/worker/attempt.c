@@ -18,14 +18,12 @@ static bool call_function(Batch *batch, size_t from, size_t count, Error *err)
     SCOPED(Buffer) scratch = {0};
     FunctionCall *calls = arena_zeroed(&arena, count + 1, sizeof *calls);
     bool announce = false;
-    const Part *previous = NULL;
     for (size_t i = 0; i < count; i++) {
         const Part *part = batch_part_of(batch, from + i);
         calls[i].row = batch->candidates.items[from + i].cells[0];
-        if (part != previous || part->keeps_output)
+        if (i == 0 || part != batch_part_of(batch, from + i - 1) || part->keeps_output)
             calls[i].context = context_of(batch, part, &arena, &scratch);
         announce = announce || part->keeps_output;
-        previous = part;
     }
     transcript_start(batch->transcript, batch, from, count);
     bool called = function_call(batch->view->table, batch->pg, calls, count, announce, err);

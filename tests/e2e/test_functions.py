@@ -128,7 +128,8 @@ def test_enqueue_ignores_the_callers_search_path(db, serve):
 def test_a_job_enqueued_by_a_job_runs_in_its_category(db, serve):
     db.sql(
         """
-        create function parent(r jsonb) returns uuid language plpgsql as $$ begin return weir.enqueue('child', r); end $$;
+        create function parent(r jsonb) returns uuid language plpgsql as
+        $$ begin return weir.enqueue('child', r); end $$;
         create function child(r jsonb) returns void language sql as 'select pg_advisory_xact_lock(7)'"""
     )
     weir = serve(
