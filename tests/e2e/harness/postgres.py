@@ -170,7 +170,7 @@ class Postgres:
 
     def close(self):
         self.crash()
-        shutil.rmtree(self.home)
+        shutil.rmtree(self.home, ignore_errors=True)  # it may be closed twice
 
     def __enter__(self):
         return self

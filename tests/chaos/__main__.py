@@ -1,0 +1,67 @@
+"""The command line of scripts/chaos."""
+
+import argparse
+import collections
+import random
+import sys
+import tempfile
+import time
+
+from . import STORES, Plan, Stage, check, strike
+from .faults import FAULTS
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        prog="scripts/chaos",
+        description="Posts rows while things break, then checks each row. The amounts are for each store.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="chooses the faults and the jobs")
+    parser.add_argument("--store", choices=[*STORES, "both"], default="both", help="where the queues are kept")
+    parser.add_argument("--faults", type=int, default=30, help="how many strike")
+    parser.add_argument("--rows", type=int, default=300_000, help="how many are acknowledged, at least")
+    parser.add_argument("--seconds", type=float, default=600, help="no fault begins after this, and the run fails")
+    parser.add_argument("--longest-outage", type=float, default=12, help="in seconds")
+    kinds = sorted({fault.__name__ for faults in FAULTS.values() for fault in faults})
+    parser.add_argument("--only", nargs="+", choices=kinds, default=(), metavar="KIND", help=", ".join(kinds))
+    return parser.parse_args()
+
+
+def run(store, plan):
+    """Returns what went wrong."""
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="weir-chaos-") as home, Stage(home, store) as stage:
+        findings = ["the run did not end"]
+        try:
+            jobs, faults = strike(stage, plan, lambda line: print(f"{time.monotonic() - began:6.1f} s  {line}"))
+            findings = check(stage, jobs)
+        finally:
+            if findings:
+                print(stage.logs, file=sys.stderr)
+        books = {queue: stage.weir.counts(queue) for queue in stage.QUEUES}
+    rows = collections.Counter()
+    for job in jobs:
+        rows[job.answer] += job.rows + job.has_bad_row
+    print(f"{store}: {faults.total()} faults in {time.monotonic() - began:.0f} s: {dict(faults.most_common())}")
+    print(f"{store}: {len(jobs)} jobs, with these rows: {dict(rows)}")
+    for queue, counts in books.items():
+        print(f"{store}: {queue} queue: { {name: count for name, count in counts.items() if count} }")
+    if faults.total() < plan.faults:
+        findings.append("the time ran out before the last fault")
+    return findings
+
+
+def main():
+    arguments = parse_arguments()
+    plan = Plan(
+        arguments.seed, arguments.faults, arguments.rows, arguments.seconds, arguments.longest_outage, arguments.only
+    )
+    print(plan)
+    stores = STORES if arguments.store == "both" else [arguments.store]
+    findings = [f"{store}: {finding}" for store in stores for finding in run(store, plan)]
+    print("\n".join(findings) or "No row was lost, repeated, reordered or changed, and the books balance.")
+    return bool(findings)
+
+
+sys.exit(main())

@@ -1,0 +1,55 @@
+"""Compares the tables and the books with what the clients were told."""
+
+import dataclasses
+from pathlib import Path
+
+from psycopg import sql
+from psycopg.rows import dict_row
+
+from harness import eventually
+
+from .load import NOTES
+
+QUERY = sql.SQL(Path(__file__).with_name("findings.sql").read_text())
+SENT = """
+    create temporary table sent (
+        job int primary key, queue text, client int, rows int, has_bad_row boolean, answer text, resends int)"""
+
+
+def await_rest(stage, queue):
+    stage.weir.drain(queue, timeout=300)
+    eventually(lambda: not stage.db.count("weir.jobs"), "no job waits")
+
+
+def check_books(stage, queue, jobs):
+    written = stage.db.count(queue)
+    failed = stage.db.value("select count(*) from weir.failed_rows where queue = %s", [queue])
+    repeats = sum(job.resends * (job.rows + job.has_bad_row) for job in jobs if job.queue == queue)
+    nothing = dict.fromkeys(["pending", "delayed", "expired", "cancelled", "forgotten", "dropped"], 0)
+    try:
+        skipped = stage.weir.assert_balanced(queue, written=written, failed=failed, **nothing)["skipped"]
+    except AssertionError as error:
+        return [f"{queue}: {written} rows are written and {failed} failed, but the books say {error}"]
+    return [f"{queue}: {skipped} rows are skipped, but {repeats} were sent again"] if skipped > repeats else []
+
+
+def check_rows(stage, jobs):
+    findings = []
+    with stage.db.connect() as connection, connection.cursor(row_factory=dict_row) as cursor:
+        cursor.execute(f"set work_mem = '128MB'; {SENT}")
+        with cursor.copy("copy sent from stdin") as copy:
+            for job in jobs:
+                copy.write_row(dataclasses.astuple(job))
+        cursor.execute("analyze sent")
+        for queue in stage.QUEUES:
+            cursor.execute(QUERY.format(table=sql.Identifier(queue)), {"queue": queue, "notes": NOTES})
+            findings += ["{queue}: {finding}, in {jobs} jobs such as {examples}".format(**row) for row in cursor]
+    return findings
+
+
+def check(stage, jobs):
+    """Returns a sentence for each kind of broken promise."""
+    for queue in stage.QUEUES:
+        await_rest(stage, queue)
+    books = [finding for queue in stage.QUEUES for finding in check_books(stage, queue, jobs)]
+    return check_rows(stage, jobs) + books

@@ -1,0 +1,66 @@
+"""Deals out the faults under load. The seed fixes their order and length, but not where threads are when they hit."""
+
+import collections
+import dataclasses
+import random
+import time
+
+from harness import eventually
+
+from .faults import FAULTS, FREEZES, await_writes, kill_one
+from .load import Load
+
+
+@dataclasses.dataclass
+class Plan:
+    seed: int
+    faults: int
+    rows: int
+    seconds: float
+    longest_outage: float
+    kinds: tuple = ()  # names; all that the store has if empty
+
+
+def deal(kinds, chance):
+    """Every kind comes once before any comes again."""
+    while True:
+        yield from chance.sample(kinds, len(kinds))
+
+
+def outage(fault, plan, chance):
+    """In seconds. Most are short, but some freezes must outlast weir's patience."""
+    if fault in FREEZES and chance.random() < 0.25:
+        return plan.longest_outage
+    return min(plan.longest_outage, chance.expovariate(4))
+
+
+def strike(stage, plan, say=print):
+    """Returns the jobs that were posted, and how many faults of each kind struck, less the kills within them."""
+    chance = random.Random(f"{plan.seed} {stage.store}")
+    kinds = [fault for fault in FAULTS[stage.store] if not plan.kinds or fault.__name__ in plan.kinds]
+    assert kinds, f"the {stage.store} store has none of these faults"
+    struck = collections.Counter()
+    deadline = time.monotonic() + plan.seconds
+    with Load(stage.weir, stage.QUEUES, plan.seed) as load:
+
+        def await_rows(rows):
+            eventually(lambda: load.acknowledged >= rows, "posts are accepted", timeout=120, interval=0.005)
+
+        for fault in deal(kinds, chance):
+            if struck.total() >= plan.faults or time.monotonic() > deadline:
+                break
+            if chance.random() < 0.7:  # or else it strikes while weir is still getting over the last
+                await_writes(stage)
+            load.goal = plan.rows * (struck.total() + 1) // plan.faults
+            await_rows(load.acknowledged + (load.goal - load.acknowledged) * chance.uniform(0.2, 0.9))
+            seconds, also_kill = outage(fault, plan, chance), chance.random() < 0.25
+            say(f"{fault.__name__} for {seconds:.2f} s{', and a kill' if also_kill else ''}")
+            with fault(stage, chance):
+                time.sleep(seconds)
+                if also_kill:
+                    kill_one(stage, chance)
+            struck[fault.__name__] += 1
+        load.goal = plan.rows * struck.total() // plan.faults
+        await_rows(load.goal)
+        await_writes(stage)
+    return load.jobs, struck

@@ -1,0 +1,75 @@
+"""The servers of one run. weir reaches PostgreSQL and Redis through proxies."""
+
+import contextlib
+from pathlib import Path
+
+from harness import Postgres, Proxy, Redis, Weir
+
+STORES = ("journal", "redis")
+TABLE = """
+    create table {} (
+        arrival bigint generated always as identity, job int, n int check (n > 0), note text, amount numeric);
+"""
+
+
+class Stage(contextlib.ExitStack):
+    QUEUES = ("unordered", "ordered")  # each has a table of its name
+
+    def __init__(self, home, store):
+        super().__init__()
+        self.home, self.store = Path(home), store
+        self.processes = []
+
+    def __enter__(self):
+        try:
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _set_up(self):
+        # With synchronous_commit off a crash loses the last commits, unless weir asks for more.
+        self.postgres = self.enter_context(Postgres(synchronous_commit="off", max_wal_size="128MB"))
+        self._first_db = self.postgres.create().database("".join(map(TABLE.format, self.QUEUES)))
+        self.line = self._proxy(self.postgres)
+        if self.store == "redis":
+            self.redis = Redis(self.home / "redis")
+            self.callback(self.redis.kill)
+            self.redis_line = self._proxy(self.redis.start())
+        self.weir = self._start("serve")
+        if self.store == "redis":  # a rival for the same lanes
+            self._start("work")
+        self.db.admin.sql("checkpoint")
+
+    def _proxy(self, server):
+        return self.enter_context(contextlib.closing(Proxy(server.port)))
+
+    def _start(self, command):
+        process = Weir(self.home / command, self.db.through(self.line), self.config(), command=command)
+        self.callback(process.close)
+        self.processes.append(process)
+        return process.start()
+
+    def config(self, batch_rows=5000, workers=2):
+        keys = f"store = {self.store}\nbatch_rows = {batch_rows}\nworkers = {workers}\nlock_timeout = 1s\n"
+        redis = f"[redis a]\nurl = redis://127.0.0.1:{self.redis_line.port}\n" if self.store == "redis" else ""
+        server = "retain = 60s\ndrain_timeout = 200ms\n"
+        return f"{server}[queue unordered]\n{keys}[queue ordered]\nordered = true\n{keys}{redis}"
+
+    @property
+    def db(self):
+        """On whichever server is the primary now, by no proxy."""
+        return self._first_db.through(self.postgres)
+
+    def switch_to(self, replica):
+        """Ends the primary, and sends weir to the replica."""
+        self.postgres.close()
+        replica.promote()
+        self.postgres = replica
+        self.line.target = replica.port
+        self.line.cut()
+
+    @property
+    def logs(self):
+        return "".join(f"--- weir {process.command}\n{process.log[-12000:]}" for process in self.processes)

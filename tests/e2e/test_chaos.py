@@ -1,0 +1,46 @@
+"""A short run of what scripts/chaos does at length."""
+
+import pytest
+
+from chaos import Plan, Stage, check, strike
+from chaos.checker import check_rows
+from chaos.load import Job
+
+
+@pytest.mark.parametrize(
+    "store, kinds",
+    [
+        ("journal", ("kill", "postgres_crash", "lost_commit_reply", "full_disk", "migration")),
+        ("redis", ("kill", "redis_restart", "lost_commit_reply", "lost_redis_reply")),
+    ],
+    ids=["journal", "redis"],
+)
+def test_a_handful_of_faults_breaks_no_promise(tmp_path, store, kinds):
+    with Stage(tmp_path, store) as stage:
+        jobs, struck = strike(stage, Plan(1, len(kinds), 20_000, seconds=120, longest_outage=0.2, kinds=kinds))
+        assert set(struck) == set(kinds)
+        assert check(stage, jobs) == [], stage.logs
+
+
+def test_the_checker_finds_each_kind_of_damage(tmp_path):
+    with Stage(tmp_path, "journal") as stage:
+        jobs, _ = strike(stage, Plan(1, 1, 3000, seconds=120, longest_outage=0, kinds=("reload",)))
+        assert check(stage, jobs) == []
+        first = "arrival = (select min(arrival) from {})".format
+        stage.db.sql(
+            f"""
+            delete from unordered where {first("unordered")};
+            insert into unordered (job, n, note, amount) select job, n, note, amount from unordered limit 1;
+            update ordered set arrival = default where {first("ordered")};
+            update ordered set amount = amount * 1.0 where {first("ordered")};
+            insert into ordered (job, n, note, amount) values (-1, 6, 'plain -1', -1.6)"""
+        )
+        refused = Job(-1, "ordered", 0, rows=6, has_bad_row=False, answer="refused")
+        assert [finding.split(",")[0] for finding in check_rows(stage, [*jobs, refused])] == [
+            "unordered: rows are lost",
+            "unordered: rows are repeated",
+            "ordered: refused rows are written",
+            "ordered: rows are changed",
+            "ordered: rows are lost",
+            "ordered: rows are reordered",
+        ]
