@@ -1,0 +1,58 @@
+"""Work that any released version left unfinished is all there for this one. See scripts/make-fixture."""
+
+import json
+import shutil
+
+import pytest
+
+from harness import ROOT, eventually, run_weir
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def test_this_version_has_a_fixture():
+    assert (FIXTURES / run_weir("--version").stdout.split()[1]).is_dir()
+
+
+def restore(fixture, db, serve):
+    for dump in "tables.sql", "weir.sql":
+        db.sql((fixture / dump).read_text())
+    weir = serve((fixture / "weir.ini").read_text().removeprefix("[server]\n"), start=False)
+    shutil.copytree(fixture / "data", weir.data_dir)
+    verified = weir.run("journal", "verify")
+    assert verified.returncode == 0, verified.stdout + verified.stderr
+    return weir.start()
+
+
+def repeat_key(weir, queue, key, body, job):
+    assert weir.post(body, queue, headers={"Idempotency-Key": key}, wait=30).expect(201)["id"] == job
+
+
+def mend_failed_row(weir, queue, payload, mended):
+    (row,) = weir.failed(queue)
+    assert json.loads(row["payload"]) == payload
+    weir.put(f"/v1/queues/{queue}/failed/{row['id']}", mended).expect(202)
+
+
+@pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.iterdir() if path.is_dir()))
+def test_what_a_version_left_is_finished(db, serve, version):
+    expected = json.loads((FIXTURES / version / "expected.json").read_text())
+    weir = restore(FIXTURES / version, db, serve)
+    for queue in expected["paused"]:
+        eventually(lambda: weir.queue(queue)["state"] == "paused")
+        weir.resume(queue)
+    repeat_key(weir, **expected["key"])
+    mend_failed_row(weir, **expected["failed"])
+    for job in expected["delayed"]:
+        assert weir.job(job)["state"] == "delayed"
+        weir.request("POST", f"/v1/jobs/{job}/release").expect(200)
+
+    for job in expected["done"] + expected["delayed"]:
+        assert weir.job(job, wait=30)["state"] == "done"
+    group = weir.get(f"/v1/groups/{expected['group']['id']}", wait=30).expect(200)
+    assert (group["at_end"], group["output"]) == (True, expected["group"]["output"])
+    for queue, counts in expected["counts"].items():
+        weir.assert_balanced(queue, **counts)
+    eventually(lambda: not db.count("weir.calls"))
+    for query, rows in expected["queries"].items():
+        assert [list(row) for row in db.rows(query)] == rows
