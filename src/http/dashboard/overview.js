@@ -11,13 +11,18 @@ const CHARTS = [
   new Chart(byId("backlog-chart", SVGSVGElement), ["pending", "delayed"]),
 ];
 
-/** @type {(title: string, tone: string, value: number, unit: string, detail: string) => HTMLElement} */
-const figure = (title, tone, value, unit, detail) =>
+/** @type {(title: string, tone: string, value: number, per: string, detail: string) => HTMLElement} */
+const figure = (title, tone, value, per, detail) =>
   html(
     "div",
     { class: `card figure ${tone}` },
     html("span", { class: "key" }, title),
-    html("strong", {}, value < 1e6 ? count(value) : compact(value), html("span", { class: "unit" }, unit)),
+    html(
+      "strong",
+      {},
+      value < 1e6 ? count(value) : compact(value),
+      html("span", { class: "unit" }, (value === 1 ? "row" : "rows") + per),
+    ),
     html("small", {}, detail),
   );
 
@@ -35,16 +40,10 @@ export function showOverview(queues) {
   const failed = sum("failed");
   render(
     byId("figures", HTMLElement),
-    figure("Accepted", "accepted", now.accepted, "rows/s", [inAll("accepted"), ...those("dropped")].join(" · ")),
-    figure("Written", "written", now.written, "rows/s", [inAll("written"), ...those("skipped")].join(" · ")),
-    figure("Backlog", "pending", now.pending, "rows", waiting.join(" · ") || "nothing waits"),
-    figure(
-      "Failed",
-      failed ? "bad" : "",
-      failed,
-      "rows",
-      ended.join(" · ") || (failed ? "kept, with their reasons" : "none"),
-    ),
+    figure("Accepted", "accepted", now.accepted, "/s", [inAll("accepted"), ...those("dropped")].join(" · ")),
+    figure("Written", "written", now.written, "/s", [inAll("written"), ...those("skipped")].join(" · ")),
+    figure("Backlog", "pending", now.pending, "", waiting.join(" · ") || "nothing waits"),
+    figure("Failed", failed ? "bad" : "", failed, "", ended.join(" · ") || (failed ? "kept for a retry" : "none")),
   );
   const points = pointsOf(names);
   for (const chart of CHARTS) chart.show(points);

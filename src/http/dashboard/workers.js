@@ -1,7 +1,7 @@
 // Who is doing what, and the limits of each category.
 import { call, read } from "./api.js";
 import { byId, render } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, duration, excerpt } from "./format.js";
 import { badge, empty, messageOf, onClick, table, titled } from "./widgets.js";
 
 /**
@@ -27,7 +27,7 @@ const WORKER_COLUMNS = [
 
 /** @type {(workers: Worker[]) => Column<Category>[]} */
 const categoryColumns = (workers) => [
-  { title: "Category", cell: ({ name, queues }) => titled(name, queues.join(", ") || "no queues") },
+  { title: "Category", cell: ({ name, queues }) => titled(name, excerpt(queues.join(", "), 48) || "no queues") },
   {
     title: "Busy",
     kind: "number",
