@@ -16,6 +16,12 @@ void sink_free(Sink *sink);
 DEFINE_AUTO(Sink, sink_free)
 
 /*
+ * How many of the rows one transaction should take; at least one, if there are any. Each update of a row makes
+ * PostgreSQL walk the versions that its transaction has left, so a hot key needs a commit now and then.
+ */
+size_t sink_reach(Sink *sink, const BoundRow *rows, size_t count);
+
+/*
  * Writes the rows, as if one by one in order, in the open transaction. After a failure, which pg_fault judges, the
  * caller rolls back to a savepoint. With no rows it still runs a statement, to learn whether the table takes any.
  */

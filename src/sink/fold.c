@@ -36,7 +36,7 @@ static bool fold_cells(const Target *target, Slot slot, Span earlier, Span later
     *folded = later;
     if (roles & ROLE_INCREMENT)
         return !column->constrained && !column->domain && add_cells(column, earlier, later, arena, folded);
-    if (!earlier.data == !later.data && span_equal(earlier, later))
+    if (earlier.data && later.data ? span_equal(earlier, later) : earlier.data == later.data)
         return true;
     return !(roles & ROLE_KEY) && !column->constrained && slot.reading == READ_PLAIN &&
            cell_is_valid(target->table, column, earlier);

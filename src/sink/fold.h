@@ -1,7 +1,4 @@
-/*
- * Merges two upserts of one key. Each update of a row makes PostgreSQL walk the versions that the same transaction has
- * left, so a batch that keeps hitting one key would take quadratic time.
- */
+/* Merges two upserts of one key, so that a hot key costs one update for each batch. */
 #pragma once
 
 #include "target.h"

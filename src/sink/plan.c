@@ -97,7 +97,7 @@ static size_t step_upserts(Plan *plan, const Target *target, const BoundRow *row
             continue;
         }
         wave = earlier ? earlier->wave + 1 : may_pass ? 0 : wave;
-        steps[taken] = (Step){rows[i], (uint32_t)i, wave};
+        steps[taken] = (Step){rows[i], (uint32_t)i, wave, entry && entry->step ? entry->step->updates_before + 1 : 0};
         if (entry)
             entry->step = &steps[taken];
         taken++;

@@ -5,8 +5,9 @@
 
 typedef struct {
     BoundRow row;
-    uint32_t index; /* among the rows that were given */
-    uint32_t wave;  /* it is written after all of a lower wave */
+    uint32_t index;          /* among the rows that were given */
+    uint32_t wave;           /* it is written after all of a lower wave */
+    uint32_t updates_before; /* earlier steps with its key */
 } Step;
 
 typedef struct {

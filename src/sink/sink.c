@@ -9,6 +9,7 @@ enum {
     LARGEST_KEPT_BUFFER = 4 * CHUNK_SIZE,
     FEW_RUNS = 4,
     SHORT_RUN = 8,
+    MOST_UPDATES = 250, /* of one row in one transaction */
 };
 
 struct Sink {
@@ -46,6 +47,18 @@ void sink_free(Sink *sink)
     free(sink->target.roles);
     free(sink->room);
     free(sink);
+}
+
+size_t sink_reach(Sink *sink, const BoundRow *rows, size_t count)
+{
+    if (sink->target.queue->mode != MODE_UPSERT || count <= MOST_UPDATES)
+        return count;
+    plan_make(&sink->plan, &sink->target, rows, count);
+    VECTOR_EACH (run, &sink->plan.runs)
+        for (const Step *step = run->steps; step < run->steps + run->count; step++)
+            if (step->updates_before == MOST_UPDATES)
+                count = MIN(count, step->index);
+    return count;
 }
 
 /* The context of an error has a line "COPY name, line 7", in the server's language. 0 if there is none. */
@@ -97,6 +110,11 @@ static void add_parameters(Sink *sink, const Run *run, PgParams *params)
         pg_param_integer(params, (int64_t)run->count);
         return;
     }
+    if (run->count == 1) {
+        for (size_t i = 0; i < width; i++)
+            pg_param_bytes(params, run->steps[0].row.cells[i]);
+        return;
+    }
     PgArray *arrays = memory_zeroed(width, sizeof *arrays);
     for (size_t row = 0; row < run->count; row++) {
         const Span *cells = run_cells(run, row, sink->room);
@@ -126,10 +144,10 @@ static bool insert_runs(Sink *sink, Pg *pg, const Run *runs, size_t count, SinkO
     SCOPED(PgParams) params = {0};
     pg_pipeline_start(pg);
     for (size_t i = 0; i < count; i++) {
-        bool repeats = i && runs[i].shape == runs[i - 1].shape;
+        bool repeats = i && runs[i].shape == runs[i - 1].shape && (runs[i].count == 1) == (runs[i - 1].count == 1);
         sink->sql.size = 0;
         if (!repeats)
-            statement_add_insert(&sink->sql, &sink->target, runs[i].shape);
+            statement_add_insert(&sink->sql, &sink->target, runs[i].shape, runs[i].count == 1);
         pg_params_clear(&params);
         add_parameters(sink, &runs[i], &params);
         pg_pipeline_send(pg, repeats ? NULL : buffer_text(&sink->sql), &params);

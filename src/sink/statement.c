@@ -5,6 +5,7 @@ typedef struct {
     Buffer *sql;
     const Target *target;
     const Shape *shape;
+    bool single;
 } Draft;
 
 static const Column *column_at(const Draft *draft, size_t slot)
@@ -40,16 +41,29 @@ void statement_add_copy(Buffer *sql, const Target *target, const Shape *shape)
     add(&draft, " from stdin");
 }
 
-/* The casts name no length, because an explicit cast would cut a text to it; assigning to the column checks it. */
-static void add_sent_rows(const Draft *draft)
+/* Adds a relation of the parameters, as texts. */
+static void add_texts(const Draft *draft)
 {
     size_t count = draft->shape->count;
     if (!count) {
-        add(draft, "select n from generate_series(1, $1::integer) n");
-        return;
+        add(draft, "generate_series(1, $1::integer)");
+    } else {
+        add(draft, draft->single ? "(select " : "unnest(");
+        for (size_t i = 0; i < count; i++)
+            buffer_printf(draft->sql, "%s$%zu::text%s", i ? ", " : "", i + 1, draft->single ? "" : "[]");
+        add(draft, draft->single ? ", 1)" : ") with ordinality");
     }
+    add(draft, " as texts(");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(draft->sql, "c%zu, ", i);
+    add(draft, "n)");
+}
+
+/* The casts name no length, because an explicit cast would cut a text to it; assigning to the column checks it. */
+static void add_sent_rows(const Draft *draft)
+{
     add(draft, "select n");
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < draft->shape->count; i++) {
         Reading reading = draft->shape->slots[i].reading;
         if (reading == READ_PLAIN) {
             buffer_printf(draft->sql, ", c%zu::%s", i, column_at(draft, i)->cast);
@@ -61,12 +75,8 @@ static void add_sent_rows(const Draft *draft)
         }
         buffer_printf(draft->sql, " as c%zu", i);
     }
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(draft->sql, "%s$%zu::text[]", i ? ", " : " from unnest(", i + 1);
-    add(draft, ") with ordinality as texts(");
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(draft->sql, "c%zu, ", i);
-    add(draft, "n)");
+    add(draft, " from ");
+    add_texts(draft);
 }
 
 /* Adds "sent.c0, sent.c2" for the columns of the key. */
@@ -186,9 +196,17 @@ static void add_found_rows(const Draft *draft)
     add(draft, " for no key update of t");
 }
 
+/* UPDATE would apply one of two rows with equal keys in silence; a subquery of two rows raises 21000 instead. */
+static void add_repeat_guard(const Draft *draft)
+{
+    add(draft, ", (select twice from generate_series(1, 2) twice where exists (select from found group by ");
+    add_key(draft, "found");
+    add(draft, " having count(*) > 1))");
+}
+
 static void add_update_first(const Draft *draft)
 {
-    add(draft, "with sent as (");
+    add(draft, draft->single ? "with sent as not materialized (" : "with sent as (");
     add_sent_rows(draft);
     add(draft, "), found as (");
     add_found_rows(draft);
@@ -206,11 +224,9 @@ static void add_update_first(const Draft *draft)
     add_on_conflict(draft);
     add(draft, " returning 1) select ");
     add(draft, sets_any(draft) ? "(select count(*) from changed) + " : "");
-    /* UPDATE would apply one of two rows with equal keys in silence; a subquery of two rows raises 21000 instead. */
-    add(draft, "(select count(*) from added), (select from_two from generate_series(1, 2) from_two where exists (");
-    add(draft, "select from found group by ");
-    add_key(draft, "found");
-    add(draft, " having count(*) > 1))");
+    add(draft, "(select count(*) from added)");
+    if (!draft->single)
+        add_repeat_guard(draft);
 }
 
 /*
@@ -233,9 +249,9 @@ static bool needs_update_first(const Target *target, const Shape *shape)
     return false;
 }
 
-void statement_add_insert(Buffer *sql, const Target *target, const Shape *shape)
+void statement_add_insert(Buffer *sql, const Target *target, const Shape *shape, bool single)
 {
-    Draft draft = {sql, target, shape};
+    Draft draft = {sql, target, shape, single};
     if (needs_update_first(target, shape)) {
         add_update_first(&draft);
         return;

@@ -299,6 +299,8 @@ bool batch_write(Batch *batch, Report *report)
     batch->reached = batch->items.count;
     if (!split.end)
         return true;
+    if (!settings->function)
+        split.end = unit_end(&split, sink_reach(batch->sink, batch->candidates.items, split.end));
 
     SCOPED(Buffer) sql = {0};
     buffer_printf(&sql, "set local statement_timeout = %" PRId64 "; savepoint attempt",
@@ -318,6 +320,6 @@ bool batch_write(Batch *batch, Report *report)
         (!clear && (split.failure.fault == FAULT_CONNECTION || fault_asks_for_rollback(report->error.sqlstate))) ||
         (!split.closed && !pg_run(batch->pg, SQL_CLOSE, NULL, &report->error)) ||
         (split.hurried && !pg_run(batch->pg, buffer_text(&sql), NULL, &report->error));
-    batch->reached = split.at < split.end ? batch->candidate_items.items[split.at] : batch->items.count;
+    batch->reached = split.at < batch->candidates.count ? batch->candidate_items.items[split.at] : batch->items.count;
     return clear;
 }

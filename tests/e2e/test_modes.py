@@ -43,6 +43,11 @@ create table keyless (s text unique);
 create table hot (id int primary key, likes bigint, s text);
 create table hot_small (id int primary key, likes smallint, at timestamptz);
 create table contended (id int primary key, title text not null default '', likes int check (likes > 0));
+create table watched (id int primary key, likes int);
+create table watched_log (began timestamptz default now());
+create function watch() returns trigger language plpgsql as
+    $$ begin insert into watched_log default values; return new; end $$;
+create trigger watch after insert or update on watched for each row execute function watch();
 create table versions (id int primary key, v timestamptz);
 create table by_default (id serial primary key, n int);
 """
@@ -62,6 +67,9 @@ mode = upsert
 increment = likes
 ordered = false
 workers = 4
+[queue watched]
+mode = upsert
+increment = likes
 [queue versions]
 mode = upsert
 version_column = v
@@ -159,6 +167,12 @@ def test_a_hot_key_is_updated_once_for_a_batch(weir, module_db):
     assert module_db.rows("select * from hot order by id") == [(0, 2500, "4998"), (1, 2500, "4999")]
     assert module_db.value("select pg_relation_size('hot')") == 8192
     weir.assert_balanced("hot", written=5000)
+
+
+def test_a_hot_key_that_cannot_be_merged_is_spread_over_transactions(weir, module_db):
+    weir.post([{"id": 1, "likes": 1}] * 1000, "watched", wait=30).expect(201)
+    assert module_db.rows("select * from watched") == [(1, 1000)]
+    assert module_db.value("select max(n) from (select count(*) as n from watched_log group by began) batches") <= 250
 
 
 def test_a_bad_row_of_a_hot_key_fails_though_a_later_one_replaces_it(weir, module_db):

@@ -99,6 +99,36 @@ def test_a_trigger_may_fill_a_column_or_drop_a_row(weir, module_db):
     weir.assert_balanced("triggered", written=2, skipped=1)
 
 
+def test_a_foreign_table_takes_rows(db, serve):
+    db.admin.sql(
+        f"""
+        create extension postgres_fdw;
+        create server far foreign data wrapper postgres_fdw
+            options (host '127.0.0.1', port '{db.port}', dbname '{db.name}');
+        create user mapping for app server far options (password_required 'false');
+        grant usage on foreign server far to app
+        """
+    )
+    db.sql("create table base (n int); create foreign table t (n int) server far options (table_name 'base')")
+    serve().post([{"n": 1}, {"n": 2}], wait=30).expect(201)
+    assert db.column("select n from base order by n") == [1, 2]
+
+
+def test_upserts_go_through_a_view_and_row_level_security(db, serve):
+    db.sql(
+        """
+        create table base (id int primary key, title text not null, n int);
+        insert into base values (1, 'mine', 0), (-1, 'hidden', 0);
+        alter table base enable row level security, force row level security;
+        create policy positive on base using (id > 0);
+        create view t as select * from base
+        """
+    )
+    rows = [{"id": 1, "n": 1}, {"id": -1, "title": "taken", "n": 2}, {"id": 2, "title": "new", "n": 3}]
+    assert failures(serve("[queue t]\nmode = upsert\nconflict = id").post(rows, wait=30).expect(200)) == [(2, "42501")]
+    assert db.admin.rows("select * from base order by id") == [(-1, "hidden", 0), (1, "mine", 1), (2, "new", 3)]
+
+
 def test_weirs_own_tables_never_hide_the_users(db, serve):
     db.sql(f"create table jobs (n int); alter database {db.name} set search_path = weir, public")
     serve("[queue jobs]").post({"n": 1}, "jobs", wait=30).expect(201)
