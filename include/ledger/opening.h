@@ -4,6 +4,12 @@
 #include "job/job.h"
 #include "pg/pg.h"
 
+/* An earlier lane that must be written this far first. A failover can undo what this process knows of it. */
+typedef struct {
+    LaneId lane; /* 0: none */
+    uint64_t jobs;
+} Precedent;
+
 typedef struct {
     int64_t installation;
     const char *queue, *target;
@@ -13,6 +19,7 @@ typedef struct {
     const char *category;         /* that the batch runs in */
     const char *waiting_category; /* of the waiting jobs that it takes and leaves: empty for the queue's own */
     Micros lock_timeout;
+    Precedent after;
 } BatchScope;
 
 typedef enum { OPENING_GO, OPENING_BUSY, OPENING_PAUSED, OPENING_FOREIGN } OpeningVerdict;

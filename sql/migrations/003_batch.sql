@@ -55,7 +55,7 @@ end $$;
 -- foreign. Pauses and orders are read after the locks are held, so that whoever wrote one can wait for the holders.
 create function weir.begin_batch(
     installation_id bigint, queue_name text, lane_id bigint, store_name text, target text, is_function boolean,
-    lock_timeout_ms bigint, category text,
+    lock_timeout_ms bigint, category text, after_lane bigint, after_jobs bigint,
     out verdict text, out fingerprint text, out has_orders boolean,
     out jobs bigint, out rows bigint, out bytes bigint, out next_row integer, out next_offset integer,
     out backend_pid integer
@@ -80,6 +80,10 @@ begin
             exit when found;
             insert into weir.lanes (id, queue, store) values (lane_id, queue_name, store_name) on conflict do nothing;
         end loop;
+    end if;
+    if after_lane <> 0 and not exists (select from weir.lanes l where l.id = after_lane and l.jobs >= after_jobs) then
+        verdict := 'busy';
+        return;
     end if;
     select case when exists (select from weir.pauses p where p.queue = queue_name) then 'paused' else 'go' end,
            exists (select from weir.orders o where o.lane = lane_id and o.number >= jobs)

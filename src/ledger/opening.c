@@ -23,7 +23,7 @@ bool ledger_open_batch(Pg *pg, const BatchScope *scope, Arena *arena, Opening *o
     buffer_printf(&sql, ", %s, %" PRId64 ", ", scope->is_function ? "true" : "false",
                   scope->lock_timeout / MILLISECOND);
     pg_add_literal(&sql, scope->category);
-    buffer_add_char(&sql, ')');
+    buffer_printf(&sql, ", %" PRId64 ", %" PRIu64 ")", scope->after.lane, scope->after.jobs);
     AUTO(PGresult) result = pg_query(pg, buffer_text(&sql), NULL, err);
     if (!result)
         return false;

@@ -1,6 +1,7 @@
 /* What the scheduler asks of a worker, and what the worker reports. */
 #pragma once
 
+#include "ledger/opening.h"
 #include "queue/queues.h"
 
 enum { NAME_SIZE = 192 };
@@ -15,7 +16,8 @@ typedef struct {
     Name category; /* that it runs in */
     Queue *queue;  /* NULL for calls */
     StoreKind store;
-    LaneInfo lane;         /* id 0 unless WORK_LANE */
+    LaneInfo lane; /* id 0 unless WORK_LANE */
+    Precedent after;
     Name waiting_category; /* of the waiting jobs or the calls, as the database has it */
     Name callback;
     int64_t workers; /* that may share the waiting jobs */

@@ -14,6 +14,16 @@ static bool waits_for_earlier(const LaneInfos *lanes, const LaneInfo *lane)
     return false;
 }
 
+static Precedent precedent_of(const LaneInfos *lanes, const LaneInfo *lane)
+{
+    for (const LaneInfo *earlier = lane; earlier > lanes->items;) {
+        earlier--;
+        if (earlier->oldest.jobs < earlier->tail.jobs && strcmp(earlier->place, lane->place) == 0)
+            return (Precedent){earlier->id, earlier->tail.jobs};
+    }
+    return (Precedent){0};
+}
+
 void lanes_find_ready(Queue *queue, const QueueConfig *settings, ReadyLanes *ready)
 {
     ready->list.count = 0;
@@ -30,7 +40,9 @@ void lanes_find_ready(Queue *queue, const QueueConfig *settings, ReadyLanes *rea
             earlier_store_has_work = true;
             bool readable = !lane->held && (!lane->confirmed || lane->position.mark.jobs >= lane->oldest.jobs);
             if (readable && !(settings->ordered && waits_for_earlier(&ready->scratch, lane)))
-                VECTOR_PUSH(&ready->list, (ReadyLane){*lane, store});
+                VECTOR_PUSH(&ready->list,
+                            (ReadyLane){*lane, store,
+                                        settings->ordered ? precedent_of(&ready->scratch, lane) : (Precedent){0}});
         }
     }
 }

@@ -1,11 +1,13 @@
 /* Which of a queue's lanes have work that may start, in what order. */
 #pragma once
 
+#include "ledger/opening.h"
 #include "queue/queue.h"
 
 typedef struct {
     LaneInfo info;
     StoreKind store;
+    Precedent after;
 } ReadyLane;
 
 typedef struct {

@@ -187,8 +187,8 @@ static bool offer_queue(Schedule *schedule, Search *search, Queue *queue, Track 
         bool full = ready->info.tail.rows - ready->info.position.mark.rows >= (uint64_t)settings->batch_rows;
         Micros linger = full || queue_has_waiters(queue) ? 0 : lane->linger_until;
         if (has_room && !lane->turn.active && offer(schedule, search, category, &track->turn, &lane->turn, linger))
-            search->best =
-                (Assignment){WORK_LANE, category->name, queue, ready->store, ready->info, .stride = track->stride};
+            search->best = (Assignment){WORK_LANE,    category->name,         queue, ready->store, ready->info,
+                                        ready->after, .stride = track->stride};
     }
     bool any_work = schedule->ready.list.count || track->turn.active;
     VECTOR_EACH (entry, &schedule->agenda) {

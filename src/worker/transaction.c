@@ -185,7 +185,8 @@ static Ending run_once(Batch *batch, int64_t installation, Report *report, bool 
                                 STORE_NAMES[assignment->store],
                                 assignment->category.text,
                                 assignment->waiting_category.text,
-                                settings->lock_timeout};
+                                settings->lock_timeout,
+                                assignment->after};
     pg_set_patience(batch->pg, settings->lock_timeout + PATIENCE_MARGIN);
     if (!ledger_open_batch(batch->pg, &batch->scope, &batch->arena, &batch->opening, &report->error))
         return ending_of(batch, &report->error);

@@ -110,3 +110,17 @@ def test_a_newer_schema_is_refused(db, serve):
     db.sql("insert into weir.migrations (version) values (999)")
     refused = weir.run("migrate")
     assert refused.returncode == 1 and "upgrade weir" in refused.stderr
+
+
+def test_an_ordered_queue_keeps_its_order_when_a_failover_takes_back_an_earlier_lane(db, serve):
+    db.sql(TABLE)
+    weir = serve("[queue t]\nordered = true")
+    weir.post({"n": 1}, wait=30).expect(201)
+    weir.restart()
+    weir.post({"n": 2}, wait=30).expect(201)
+    with db.connect() as replica:  # leaves what one that had lagged would have, while a batch waits to begin
+        replica.execute("delete from t; update weir.lanes set jobs = 0, rows = 0, bytes = 0, written = 0")
+        weir.post({"n": 3}).expect(202)
+        eventually(lambda: db.count("pg_locks where locktype = 'transactionid' and not granted"))
+    eventually(lambda: db.count() == 3)
+    assert db.column("select n from t order by id") == [1, 2, 3]
