@@ -19,7 +19,9 @@ def test_a_handful_of_faults_breaks_no_promise(tmp_path, store, kinds):
     with Stage(tmp_path, store) as stage:
         jobs, struck = strike(stage, Plan(1, len(kinds), 20_000, seconds=120, longest_outage=0.2, kinds=kinds))
         assert set(struck) == set(kinds)
-        assert check(stage, jobs) == [], stage.logs
+        findings = check(stage, jobs)
+        print(stage.logs)
+        assert not findings, "; ".join(findings)
 
 
 def test_the_checker_finds_each_kind_of_damage(tmp_path):
