@@ -47,7 +47,7 @@ typedef struct {
     Position position;      /* as last learnt from PostgreSQL */
     bool confirmed;         /* false: `position` is only a hint that an earlier process left */
     bool sealed;            /* it takes no more jobs */
-    bool held;              /* ordered, on Redis: it must wait for lanes on other servers */
+    bool held;              /* Redis: its server is out of reach, or order makes it wait for lanes on other servers */
     Micros waiting_since;   /* when the first job past the position was accepted, or near it; 0 if there is none */
     char place[PLACE_SIZE]; /* the Redis server's name, or empty */
 } LaneInfo;

@@ -91,6 +91,7 @@ Connection *connection_open(const char *url, Error *err)
     SCOPED(Address) address = {0};
     if (!parse_url(url, &address, err))
         return NULL;
+    assert(address.host && address.path);
     char *host = address.host + (address.host[0] == '[');
     host[strcspn(host, "]")] = '\0';
     int port = address.port ? (int)strtol(address.port, NULL, 10) : 6379;

@@ -224,7 +224,8 @@ function operations.trim(id, text, now)
     end
     ignore_maxmemory()
     if wanted.oldest_jobs > lane.oldest_jobs and wanted.oldest_jobs <= lane.jobs then
-        lane.oldest_jobs, lane.oldest_rows, lane.oldest_bytes = wanted.oldest_jobs, wanted.oldest_rows, wanted.oldest_bytes
+        lane.oldest_jobs, lane.oldest_rows = wanted.oldest_jobs, wanted.oldest_rows
+        lane.oldest_bytes = wanted.oldest_bytes
         if lane.oldest_jobs == lane.jobs then
             redis.call('UNLINK', stream(id))
         else

@@ -6,8 +6,6 @@
 #include "metrics/metrics.h"
 #include "util/system.h"
 
-#include <inttypes.h>
-
 static const Micros COOL_OFF = 250 * MILLISECOND, SHORTAGE = 15 * SECOND;
 
 static void disconnect(Link *link)
@@ -51,10 +49,10 @@ void link_fail(Link *link, Error *err)
     }
 }
 
-static bool is_failing(const Link *link)
+static ErrorKind failure_of(const Link *link)
 {
     LOCKED(&link->owner->spool->lock);
-    return link->failure.kind != ERROR_NONE;
+    return link->failure.kind;
 }
 
 static void recover(Link *link)
@@ -69,7 +67,7 @@ static void probe(Link *link)
 {
     SCOPED(Buffer) worth = {0};
     Error err;
-    bool failing = is_failing(link);
+    bool failing = failure_of(link) != ERROR_NONE;
     buffer_printf(&worth, "Redis server %s: ", link->name);
     if (!examine_server(link->connection, &worth, &err) || (failing && !examine_writes(link->connection, &err))) {
         link_fail(link, &err);
@@ -119,24 +117,27 @@ typedef struct {
     Micros due, pause;
 } Polling;
 
+/* Fails only if the connection does: a list that cannot be read must not keep posts out. */
+static bool empty_source(Link *link, bool *moved, Error *err)
+{
+    ErrorKind failure = failure_of(link);
+    if (failure && failure != ERROR_FULL) /* it may be the list that fills the server */
+        return true;
+    bool failed_before = link->source_fails;
+    link->source_fails = !source_move(link, moved, err);
+    if (connection_is_broken(link->connection))
+        return !link->source_fails;
+    if (link->source_fails && !failed_before)
+        log_error("queue %s: Redis server %s: source_list: %s", link->owner->spool->queue, link->name, err->message);
+    return true;
+}
+
 static bool poll_when_due(Link *link, Polling *polling, Error *err)
 {
     if (clock_steady() < polling->due)
         return true;
     bool grown = false, moved = false;
-    bool polled = catalog_poll(link, &grown, err);
-    Error refusal;
-    if (polled && !is_failing(link) && !source_move(link, &moved, &refusal)) {
-        if (connection_is_broken(link->connection)) {
-            *err = refusal;
-            return false;
-        }
-        if (!link->source_fails)
-            log_error("queue %s: Redis server %s: source_list: %s", link->owner->spool->queue, link->name,
-                      refusal.message);
-        link->source_fails = true;
-    }
-    link->source_fails = link->source_fails && !moved;
+    bool polled = catalog_poll(link, &grown, err) && empty_source(link, &moved, err);
     const RedisSpool *redis = link->owner;
     LOCKED(&redis->spool->lock);
     polling->pause = MIN((grown || moved ? 0 : polling->pause) + MAX(redis->idle_step, MILLISECOND),

@@ -93,11 +93,11 @@ void order_hold_lanes(Spool *spool)
     bool rings_differ = false;
     VECTOR_EACH (each, &spool->lanes) {
         RedisLane *lane = redis_lane(*each);
-        lane->base.info.held = false;
+        lane->base.info.held = !lane->link->reachable;
         if (!spool->limits.ordered || !lane_has_pending(*each))
             continue;
         first = first ? first : lane;
         rings_differ = rings_differ || lane->entry.ring != first->entry.ring;
-        lane->base.info.held = rings_differ || lacks_news(spool->state, lane);
+        lane->base.info.held |= rings_differ || lacks_news(spool->state, lane);
     }
 }

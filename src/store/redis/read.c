@@ -12,6 +12,7 @@ typedef struct {
     const Reading *reading;
     Connection *connection;
     Mark at, tail;
+    uint64_t searched; /* no entry that ends within so many bytes of the lane is of use */
     Jobs *jobs;
 } Reader;
 
@@ -52,7 +53,7 @@ static redisReply *fetch(Reader *reader, Error *err)
     Connection *connection = reader->connection;
     SCOPED(Buffer) key = {0};
     buffer_printf(&key, "weir:lane:%" PRId64, reader->reading->lane);
-    uint64_t first = reader->at.bytes + 1, last = reader->at.bytes + likely_size(reader);
+    uint64_t first = reader->searched + 1, last = reader->searched + likely_size(reader);
     connection_send(connection, WORDS(SPAN("XRANGE"), buffer_span(&key), NUMBER(first), NUMBER(last)));
     connection_send(connection,
                     WORDS(SPAN("XRANGE"), buffer_span(&key), NUMBER(last + 1), SPAN("+"), SPAN("COUNT"), SPAN("1")));
@@ -130,21 +131,30 @@ static bool read_some(Reader *reader, Error *err)
         add_group(reader, within->element[i]);
     if (after->elements)
         add_group(reader, after->element[0]);
-    if (reader->at.jobs == before)
+    if (reader->at.jobs == before &&
+        (!after->elements || !reply_numbers(reply_text(after->element[0]->element[0]).data, &reader->searched, 1)))
         add_lost(reader, reader->tail);
+    return true;
+}
+
+static bool read_at_least_one(Reader *reader, Error *err)
+{
+    while (!reader->jobs->list.count)
+        if (!read_some(reader, err))
+            return false;
     return true;
 }
 
 bool redis_read(Spool *spool, const Reading *reading, Jobs *jobs, Error *err)
 {
-    Reader reader = {.reading = reading, .at = reading->from, .jobs = jobs};
+    Reader reader = {.reading = reading, .at = reading->from, .searched = reading->from.bytes, .jobs = jobs};
     if (!begin(spool, &reader, err))
         return false;
     if (!reader.link)
         return true;
     if (!reader.connection)
         reader.connection = connection_open(reader.link->url, err);
-    if (reader.connection && read_some(&reader, err)) {
+    if (reader.connection && read_at_least_one(&reader, err)) {
         give_back(&reader);
         return true;
     }

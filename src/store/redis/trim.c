@@ -59,6 +59,8 @@ void redis_trim(Spool *spool, Micros history)
     }
     VECTOR_EACH (each, &redis->links) {
         Link *link = *each;
+        VECTOR_EACH (entry, &link->forgotten)
+            catalog_drop(spool, redis_lane(spool_find(spool, entry->id)));
         link->clearing =
             link->claim.fingerprint && !link->claim.cleared && order_is_cleared(link) ? link->claim : (RingClaim){0};
         if (link->trims.count || link->forgotten.count || link->clearing.fingerprint)

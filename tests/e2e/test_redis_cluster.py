@@ -1,0 +1,136 @@
+"""Two weir processes on several Redis servers, under load and through faults."""
+
+import contextlib
+import http.client
+import itertools
+import signal
+import threading
+
+import pytest
+
+from harness import eventually
+
+TABLE = "create table t (id serial, client int, n int)"
+
+
+class Load:
+    """Clients that each post numbered rows one after another, to the processes in turn. None is sent twice."""
+
+    def __init__(self, processes, clients=6):
+        self.processes, self.acknowledged, self.statuses = processes, [], set()
+        self._stop = threading.Event()
+        self._threads = [threading.Thread(target=self._run, args=(client,)) for client in range(clients)]
+
+    def _run(self, client):
+        for n in itertools.count():
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                status = self.processes[n % len(self.processes)].post({"client": client, "n": n}).status
+                self.statuses.add(status)
+                if status == 202:
+                    self.acknowledged.append((client, n))
+            if self._stop.wait(0.002):
+                return
+
+    def flows(self, posts=100):
+        goal = len(self.acknowledged) + posts
+        eventually(lambda: len(self.acknowledged) >= goal, "posts are accepted")
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+
+def sections(servers, draining=""):
+    return "".join(
+        server.section(name) + f"draining = {name in draining}\n".lower() for name, server in servers.items()
+    )
+
+
+def server_status(weir, name):
+    return next((server for server in weir.queue()["servers"] if server["name"] == name), None)
+
+
+def has_streams(server):
+    return bool(server.call("KEYS", "weir:lane:*"))
+
+
+@pytest.mark.races
+@pytest.mark.parametrize("ordered", [False, True])
+def test_nothing_is_lost_or_repeated_while_processes_and_servers_come_and_go(db, serve, redis, ordered):
+    db.sql(TABLE)
+    queue = "[queue t]\nstore = redis\n" + ("ordered = true\nshard_by = client\n" if ordered else "")
+    servers = {name: redis() for name in "abc"}
+    processes = first, second = [serve(queue + sections(servers)) for _ in range(2)]
+
+    with Load(processes, clients=12) as load:
+        load.flows()
+        first.restart(kill=True)
+        load.flows()
+        servers["b"].kill()
+        load.flows()
+        servers["b"].start()
+        for weir in processes:
+            eventually(lambda: server_status(weir, "b")["reachable"], "b is back")
+
+        first.pause()  # so that each key's jobs wait on its old server and on its new one at once
+        load.flows()
+        servers["d"] = redis()
+        for draining in ("", "a"):
+            for weir in processes:
+                weir.reload(queue + sections(servers, draining))
+                load.flows(50)
+        eventually(lambda: server_status(second, "a")["draining"] and not server_status(second, "a")["empty"])
+        first.resume()
+        eventually(lambda: server_status(second, "a")["empty"], "a is empty")
+        load.flows()
+
+    assert load.statuses <= {202, 503} and has_streams(servers["d"])
+    acknowledged = set(load.acknowledged)
+    eventually(lambda: acknowledged <= set(db.rows("select client, n from t")), "every acknowledged row is written")
+    eventually(lambda: second.assert_balanced(pending=0, failed=0)["written"] == db.count())
+    rows = db.rows("select client, n from t order by id")
+    assert len(rows) == len(set(rows))
+    if ordered:
+        in_order = [row for row in rows if row in acknowledged]
+        assert sorted(in_order, key=lambda row: row[0]) == sorted(in_order)
+
+
+def test_a_key_keeps_to_one_server_and_only_an_unordered_queue_goes_around_a_dead_one(db, serve, redis):
+    db.sql(TABLE)
+    servers = {name: redis() for name in "ab"}
+    queue = "table = t\nstore = redis\nshard_by = client\n"
+    weir = serve(f"[queue t]\n{queue}[queue strict]\n{queue}ordered = true\n{sections(servers)}")
+    for name in ("t", "strict"):
+        for n in range(5):
+            weir.post({"client": 7, "n": n}, queue=name, wait=30).expect(201)
+    [home] = [name for name, server in servers.items() if has_streams(server)]
+
+    servers[home].kill()
+    eventually(lambda: not server_status(weir, home)["reachable"], "the server is seen to be down")
+    weir.post({"client": 7, "n": 5}, wait=30).expect(201)
+    assert f"Redis server {home}" in weir.post({"client": 7, "n": 5}, queue="strict").expect(503)["detail"]
+    servers[home].start()
+    eventually(lambda: weir.post({"client": 7, "n": 6}, queue="strict", wait=30).expect(201))
+
+
+def test_a_frozen_server_is_passed_over_and_its_jobs_are_settled_when_it_thaws(db, serve, redis):
+    db.sql(TABLE)
+    servers = {name: redis() for name in "ab"}
+    weir = serve("[queue t]\nstore = redis\n" + sections(servers))
+    with Load([weir], clients=4) as load:
+        load.flows()
+        servers["a"].process.send_signal(signal.SIGSTOP)
+        weir.wait_for_log("Redis server a: it does not answer")
+        weir.post({"client": 99, "n": 0}).expect(202)
+        servers["a"].process.send_signal(signal.SIGCONT)
+        weir.wait_for_log("Redis server a takes jobs again")
+        load.flows()
+    weir.drain()
+    rows = db.rows("select client, n from t")
+    assert set(load.acknowledged) <= set(rows) and len(rows) == len(set(rows))
