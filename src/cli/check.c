@@ -78,10 +78,11 @@ static void check_data_dir(Inspection *inspection)
 static void check_redis(Inspection *inspection, const RedisConfig *server)
 {
     SCOPED(Buffer) worth = {0};
+    bool durable;
     Error err;
     turn_to(inspection, "redis", server->name);
-    if (expect(inspection, stores_check_redis(server, &worth, &err), &err))
-        say(inspection, FINDING_OK, "%s", buffer_text(&worth));
+    if (expect(inspection, stores_check_redis(server, &worth, &durable, &err), &err))
+        say(inspection, durable ? FINDING_OK : FINDING_WARNING, "%s", buffer_text(&worth));
 }
 
 static bool check_database(Inspection *inspection, Pg *pg)

@@ -17,4 +17,4 @@ struct Stores {
 };
 
 /* Logs the text, unless a spool has done so before. */
-void stores_announce(Stores *stores, const char *text);
+void stores_announce(Stores *stores, LogLevel level, const char *text);

@@ -52,14 +52,14 @@ void stores_configure(Stores *stores, const Config *config)
         redis_configure(*spool);
 }
 
-void stores_announce(Stores *stores, const char *text)
+void stores_announce(Stores *stores, LogLevel level, const char *text)
 {
     LOCKED(&stores->mutex);
     VECTOR_EACH (known, &stores->announced)
         if (strcmp(*known, text) == 0)
             return;
     VECTOR_PUSH(&stores->announced, memory_strdup(text));
-    log_info("%s", text);
+    log_write(level, "%s", text);
 }
 
 bool stores_list_queues(Stores *stores, FileNames *names, Error *err)

@@ -35,7 +35,7 @@ static const char *worth_of(Span appends, Span syncs)
            "under appendonly yes, appendfsync always and maxmemory-policy noeviction";
 }
 
-bool examine_server(Connection *connection, Buffer *worth, Error *err)
+bool examine_server(Connection *connection, Buffer *worth, bool *durable, Error *err)
 {
     /* Hosted servers and narrow ACLs forbid either command. */
     AUTO(redisReply) info = connection_call(connection, WORDS(SPAN("INFO")), err);
@@ -55,7 +55,9 @@ bool examine_server(Connection *connection, Buffer *worth, Error *err)
         return error_set(err, ERROR_USAGE,
                          "it runs in cluster mode; weir spreads jobs itself, so give it plain servers, each in a "
                          "[redis] section");
-    buffer_add_text(worth, worth_of(info_value(info, "aof_enabled"), setting_value(syncs)));
+    Span appends = info_value(info, "aof_enabled");
+    *durable = span_is(appends, "1") && span_is(setting_value(syncs), "always");
+    buffer_add_text(worth, worth_of(appends, setting_value(syncs)));
     return true;
 }
 
@@ -72,10 +74,10 @@ static bool may_run_scripts(Connection *connection, Error *err)
     return reply || error_prefix(err, "weir must be allowed to run scripts on the keys weir:*");
 }
 
-bool stores_check_redis(const RedisConfig *server, Buffer *worth, Error *err)
+bool stores_check_redis(const RedisConfig *server, Buffer *worth, bool *durable, Error *err)
 {
     AUTO(Connection) connection = connection_open(server->url, err);
-    return (connection && examine_server(connection, worth, err) && examine_writes(connection, err) &&
+    return (connection && examine_server(connection, worth, durable, err) && examine_writes(connection, err) &&
             may_run_scripts(connection, err)) ||
            error_prefix(err, "Redis server %s", server->name);
 }

@@ -3,7 +3,8 @@
 
 #include "connection.h"
 
-/* Adds a sentence on what a 202 is worth. Fails with ERROR_USAGE if the server could discard jobs to make room. */
-bool examine_server(Connection *connection, Buffer *worth, Error *err);
+/* Says what a 202 is worth, as stores_check_redis does. Fails with ERROR_USAGE if the server could discard jobs to make
+ * room. */
+bool examine_server(Connection *connection, Buffer *worth, bool *durable, Error *err);
 /* Whether it takes writes now. */
 bool examine_writes(Connection *connection, Error *err);

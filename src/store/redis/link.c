@@ -67,13 +67,14 @@ static void probe(Link *link)
 {
     SCOPED(Buffer) worth = {0};
     Error err;
-    bool failing = failure_of(link) != ERROR_NONE;
+    bool durable, failing = failure_of(link) != ERROR_NONE;
     buffer_printf(&worth, "Redis server %s: ", link->name);
-    if (!examine_server(link->connection, &worth, &err) || (failing && !examine_writes(link->connection, &err))) {
+    if (!examine_server(link->connection, &worth, &durable, &err) ||
+        (failing && !examine_writes(link->connection, &err))) {
         link_fail(link, &err);
         return;
     }
-    stores_announce(link->owner->spool->stores, buffer_text(&worth));
+    stores_announce(link->owner->spool->stores, durable ? LOG_INFO : LOG_WARNING, buffer_text(&worth));
     link->probe_at = NEVER;
     if (failing)
         recover(link);

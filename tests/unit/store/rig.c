@@ -42,7 +42,7 @@ static int free_port(void)
 static bool redis_answers(void)
 {
     SCOPED(Buffer) worth = {0};
-    return stores_check_redis(&rig.server, &worth, &rig.err);
+    return stores_check_redis(&rig.server, &worth, &(bool){false}, &rig.err);
 }
 
 static void start_redis(void)
