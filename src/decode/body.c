@@ -145,9 +145,7 @@ static bool settle_format(const SentBody *sent, Media media, Span body, JobOptio
 {
     if (media == MEDIA_CSV || media == MEDIA_TSV) {
         options->format = FORMAT_CSV;
-        if (media == MEDIA_TSV && !options->delimiter)
-            options->delimiter = "tab";
-        return csv_settle_layout(body, sent, options, err);
+        return csv_settle_layout(body, media == MEDIA_TSV, sent, options, err);
     }
     if (options->header || options->delimiter)
         return error_set(err, ERROR_USAGE, "header and delimiter are for CSV; set Content-Type to text/csv");

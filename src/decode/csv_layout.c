@@ -7,7 +7,8 @@
 
 enum { MOST_LINES = 24, LONGEST_NAME = 1024 };
 
-static const char *const DELIMITERS[] = {",", ";", "tab", "|"};
+enum { COMMA, SEMICOLON, TAB, BAR };
+static const char *const DELIMITERS[] = {[COMMA] = ",", [SEMICOLON] = ";", [TAB] = "tab", [BAR] = "|"};
 
 /* A line that is not empty, as one delimiter splits it. */
 typedef struct {
@@ -210,10 +211,12 @@ static const char *announced_delimiter(Span body)
     return NULL;
 }
 
-static void survey_lines(Survey *survey, const JobOptions *options)
+static void survey_lines(Survey *survey, bool tsv, const JobOptions *options)
 {
     const char *announced = announced_delimiter(survey->body);
     const char *delimiter = options->delimiter ? options->delimiter : announced;
+    if (!delimiter && tsv && memchr(survey->body.data, '\t', survey->body.size))
+        delimiter = "tab";
     uint64_t first_line = options->header ? (uint64_t)options->header : announced ? 2 : 1;
     Place start = FIRST_PLACE;
     while (start.line < first_line && start.offset < survey->body.size)
@@ -225,7 +228,7 @@ static void survey_lines(Survey *survey, const JobOptions *options)
         return;
     }
     /* A single column shows no delimiter and gets the first, which must not be the decimal mark. */
-    size_t first = options->decimal == DECIMAL_COMMA;
+    size_t first = tsv ? TAB : options->decimal == DECIMAL_COMMA ? SEMICOLON : COMMA;
     for (size_t i = 0; i < COUNT_OF(DELIMITERS); i++) {
         const Reading *reading = read_lines(survey, DELIMITERS[(first + i) % COUNT_OF(DELIMITERS)], start, most);
         if (reading->count && is_surely_header(reading->lines))
@@ -233,7 +236,7 @@ static void survey_lines(Survey *survey, const JobOptions *options)
     }
 }
 
-bool csv_settle_layout(Span body, const SentBody *sent, JobOptions *options, Error *err)
+bool csv_settle_layout(Span body, bool tsv, const SentBody *sent, JobOptions *options, Error *err)
 {
     if (!csv_delimiter(options->delimiter))
         return error_set(err, ERROR_USAGE,
@@ -241,9 +244,10 @@ bool csv_settle_layout(Span body, const SentBody *sent, JobOptions *options, Err
                          text_excerpt(span_of(options->delimiter)).text);
     SCOPED(CsvReader) reader;
     csv_reader_open(&reader);
+    reader.may_be_spaced = true;
     SCOPED(Arena) arena = {0};
     Survey survey = {.body = body, .sent = sent, .reader = &reader, .arena = &arena};
-    survey_lines(&survey, options);
+    survey_lines(&survey, tsv, options);
 
     Choice header = choose_by_names(&survey);
     if (header.line ? !check_titles(header, err) : !choose_by_shape(&survey, &header, err))

@@ -109,6 +109,26 @@ static const char *feed(CsvReader *reader, const char *start, const char *at, co
     return NULL;
 }
 
+/* As feed, but leaves out the space after each delimiter. Clears `spaced` where there is none. */
+static const char *feed_spaced(CsvReader *reader, const char *start, Span line, bool *spaced)
+{
+    while (line.size) {
+        const char *at = line.data;
+        size_t cells = reader->cells.count;
+        span_cut(&line, reader->delimiter);
+        const char *problem = feed(reader, start, at, line.data);
+        if (problem)
+            return problem;
+        if (reader->cells.count == cells || !line.size)
+            continue;
+        if (line.data[0] == ' ')
+            line = span_from(line, 1);
+        else if (line.data[0] != reader->delimiter && !is_blank(line.data[0]))
+            *spaced = false;
+    }
+    return NULL;
+}
+
 static bool has_paired_quotes(Span text)
 {
     bool paired = true;
@@ -117,10 +137,10 @@ static bool has_paired_quotes(Span text)
     return paired;
 }
 
-static CsvRecord parse_quoted(CsvReader *reader, Span body, size_t offset)
+static CsvRecord parse(CsvReader *reader, Span body, size_t offset, bool spaced)
 {
     const char *start = body.data + offset;
-    CsvRecord record = {.end = offset};
+    CsvRecord record = {.end = offset, .spaced = spaced};
     size_t line = offset;
     csv_set_delim(&reader->parser, (unsigned char)reader->delimiter);
     reader->cells.count = 0;
@@ -128,7 +148,9 @@ static CsvRecord parse_quoted(CsvReader *reader, Span body, size_t offset)
     while (!reader->ended && !record.problem && record.end < body.size) {
         line = record.end;
         record.end = place_next_line(body, line);
-        record.problem = feed(reader, start, body.data + line, body.data + record.end);
+        const char *at = body.data + line, *end = body.data + record.end;
+        record.problem =
+            spaced ? feed_spaced(reader, start, span_between(at, end), &record.spaced) : feed(reader, start, at, end);
     }
     if (!reader->ended && !record.problem && csv_fini(&reader->parser, on_cell, on_record, reader) != 0)
         record.problem = "a quoted cell has no closing quote";
@@ -149,10 +171,15 @@ CsvRecord csv_read_record(CsvReader *reader, Span body, size_t offset, Arena *ar
 {
     const char *start = body.data + offset, *end = body.data + body.size;
     reader->arena = arena;
+    if (reader->may_be_spaced && *start != '\n' && *start != '\r') { /* libcsv would pass over an empty line */
+        CsvRecord record = parse(reader, body, offset, true);
+        if (record.spaced)
+            return record;
+    }
     reader->cells.count = 0;
     const char *stop = split_unquoted(reader, start, end);
     if (!stop)
-        return parse_quoted(reader, body, offset);
+        return parse(reader, body, offset, false);
     size_t line_end = stop == end ? 0 : *stop == '\r' && stop + 1 < end && stop[1] == '\n' ? 2 : 1;
     return (CsvRecord){.text = span_between(start, stop), .end = (size_t)(stop - body.data) + line_end};
 }

@@ -16,13 +16,15 @@ typedef struct {
     size_t end; /* past its line end; for CSV_BROKEN, as far as was read */
     CsvState state;
     const char *problem; /* unless it is intact */
+    bool spaced;         /* a space followed each delimiter, and was dropped */
 } CsvRecord;
 
 typedef struct {
     struct csv_parser parser;
     char delimiter;
-    Fields cells; /* of the last record, without names; at most ROW_MOST_FIELDS + 1 */
-    Arena *arena; /* these two serve libcsv's callbacks */
+    bool may_be_spaced; /* records may be typed as "a, b, c" */
+    Fields cells;       /* of the last record, without names; at most ROW_MOST_FIELDS + 1 */
+    Arena *arena;       /* these two serve libcsv's callbacks */
     bool ended;
 } CsvReader;
 

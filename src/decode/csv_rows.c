@@ -31,12 +31,22 @@ static void add_column(Decoder *decoder, Span name, Span *text)
     VECTOR_PUSH(&decoder->columns, column);
 }
 
+/* Whether the header is typed as "a, b, c", with no other spaces around its names. */
+static bool is_spaced(const CsvRecord *header, const Fields *cells)
+{
+    VECTOR_EACH (cell, cells)
+        if (span_trim(cell->value).size < cell->value.size)
+            return false;
+    return header->spaced && cells->count > 1;
+}
+
 static bool read_header(Decoder *decoder, Error *err)
 {
     size_t start = 0;
     for (int64_t line = 1; line < decoder->options->header && start < decoder->body.size; line++)
         start = place_next_line(decoder->body, start);
     decoder->csv.delimiter = csv_delimiter(decoder->options->delimiter);
+    decoder->csv.may_be_spaced = true;
     decoder->columns.count = decoder->named_columns = 0;
     arena_reset(&decoder->header);
 
@@ -45,6 +55,7 @@ static bool read_header(Decoder *decoder, Error *err)
         record = csv_read_record(&decoder->csv, decoder->body, start, &decoder->header);
         if (record.state != CSV_INTACT)
             return explain(decoder, &record, err);
+        decoder->csv.may_be_spaced = is_spaced(&record, &decoder->csv.cells);
         VECTOR_EACH (cell, &decoder->csv.cells)
             add_column(decoder, span_trim(cell->value), &record.text);
     }

@@ -71,8 +71,7 @@ static bool find_element(Scanner *scanner, bool first)
     if (!first && next != ',')
         return scan_fail(scanner, "expected a comma or ]");
     scanner->at += !first;
-    scan_blanks(scanner);
-    return true;
+    return first || scan_check_comma(scanner, scan_blanks(scanner));
 }
 
 static bool find_object(Scanner *scanner)
@@ -121,6 +120,8 @@ Decoded ndjson_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
             return DECODED_ROW;
         scan_fail(&scanner, "there is more after the row; NDJSON has one row on each line");
     }
+    if (span_is(line, "[") || span_is(line, "{"))
+        scan_fail(&scanner, "NDJSON has one whole row on each line; send this as application/json");
     row->text = line;
     explain(decoder, &scanner, row_set_defect(row, arena));
     return DECODED_ROW;

@@ -144,8 +144,10 @@ static inline bool scan_scalar(Scanner *scanner, char first, Field *field)
 /* Reads a key and its colon. */
 static inline bool scan_key(Scanner *scanner, Field *field)
 {
-    if (scan_blanks(scanner) != '"')
-        return scan_fail(scanner, "expected a key in double quotes");
+    char first = scan_blanks(scanner);
+    if (first != '"')
+        return (first != '}' || scan_check_comma(scanner, first)) &&
+               scan_fail(scanner, "expected a key in double quotes");
     if (!scan_string(scanner, &field->name, field))
         return false;
     scan_blanks(scanner);
@@ -182,6 +184,8 @@ static bool scan_nested(Scanner *scanner, int depth, Field *inner)
             return true;
         if (!take(scanner, ','))
             return fail_unclosed(scanner, closers[open - 1]);
+        if (!scan_check_comma(scanner, scan_blanks(scanner)))
+            return false;
     }
 }
 

@@ -31,6 +31,12 @@ static inline bool scan_fail(Scanner *scanner, const char *problem)
     return false;
 }
 
+/* Takes the next byte after a comma. */
+static inline bool scan_check_comma(Scanner *scanner, char next)
+{
+    return (next != ']' && next != '}') || scan_fail(scanner, "a comma stands before the closing bracket; remove it");
+}
+
 /* Reads the value after any blanks, inside `depth` levels. Sets all but the name, and never clears `unstorable`. */
 bool scan_value(Scanner *scanner, int depth, Field *field);
 /* Reads the object that the scanner stands at. Keeps at most ROW_MOST_FIELDS + 1 members. */

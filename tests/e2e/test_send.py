@@ -174,6 +174,12 @@ def test_failed_rows_are_named_by_their_line_and_the_rest_is_written(weir, send,
     assert weir.db.count() == ROWS - 1
 
 
+def test_rows_with_one_cause_get_one_note(send, write):
+    report = send(write("a.csv", "n,remark\n1,a\n2,b\n3,c\n"), status=1)
+    assert report.count('"remark"') == 1 and "line 2: " in report and "next 2 rows" in report
+    assert "empty" in send(write("a.json", "\n"), status=1)
+
+
 def test_a_syntax_error_deep_in_a_file_names_its_place(send, write):
     text = json.dumps(objects()).replace('{"n": 5999', '{"n": ?')
     assert f"line 2, byte {text.index('?') + 1}:" in send(write("a.json", "\n" + text), status=1)

@@ -68,7 +68,12 @@ static const char *without_place(const char *detail)
     return colon && strncmp(detail, "line ", 5) == 0 && is_digit(detail[5]) ? colon + 2 : detail;
 }
 
-/* Returns how many there were. */
+static bool is_same_error(const cJSON *a, const cJSON *b)
+{
+    return span_equal(span_of(without_place(json_text(a, "detail"))), span_of(without_place(json_text(b, "detail"))));
+}
+
+/* Returns how many there were. A run of rows with one cause, such as a column that is unknown, gets one note. */
 static size_t report_row_errors(Delivery *delivery, const Reply *reply, const uint64_t *lines, const Flight *flight)
 {
     const cJSON *errors = json_get(reply->json, "errors");
@@ -77,6 +82,14 @@ static size_t report_row_errors(Delivery *delivery, const Reply *reply, const ui
         SCOPED(Buffer) detail = {0};
         add_printable(&detail, without_place(json_text(error, "detail")));
         size_t row = (size_t)json_integer(error, "row");
+        size_t alike = 0;
+        for (; error->next && is_same_error(error, error->next) &&
+               (size_t)json_integer(error->next, "row") == row + alike + 1;
+             error = error->next)
+            alike++;
+        count += alike;
+        if (alike)
+            buffer_printf(&detail, " (and so for the next %zu row%s)", alike, alike == 1 ? "" : "s");
         if (lines && row >= 1 && row <= flight->rows)
             progress_note(delivery->progress, "line %" PRIu64 ": %s", lines[row - 1], buffer_text(&detail));
         else

@@ -117,6 +117,8 @@ static bool settle_format(Input *input, const InputSource *source, Error *err)
         return false;
 
     InputFormat format = format_of(source, start);
+    if (format == INPUT_JSON && input->ended && !span_trim(start).size)
+        return error_set(err, ERROR_UNREADABLE, "it is empty");
     if (format == INPUT_JSON || format == INPUT_NDJSON) {
         input->options.format = format == INPUT_JSON ? FORMAT_JSON : FORMAT_NDJSON;
         return !(input->options.header || input->options.delimiter) ||
