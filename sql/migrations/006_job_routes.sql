@@ -93,8 +93,8 @@ begin
     end if;
     return json_strip_nulls(json_build_object(
         'id', job, 'queue', facts.queue, 'state', facts.state, 'rows', outcome.rows, 'name', outcome.name,
-        'failed', nullif(outcome.failed, 0), 'group', outcome.group_id, 'run_at', weir.rfc3339(facts.run_at), 'errors', errors,
-        'duplicate_of', outcome.duplicate_of));
+        'failed', nullif(outcome.failed, 0), 'group', outcome.group_id, 'run_at', weir.rfc3339(facts.run_at),
+        'errors', errors, 'duplicate_of', outcome.duplicate_of));
 end $$;
 
 -- The answer for one who waits, or null while there is reason to go on. A post follows a repeat to the first job.

@@ -153,9 +153,8 @@ static bool prepare_category(Draft *draft, Error *err)
 static bool prepare_category_put(Draft *draft, Error *err)
 {
     CategoryConfig category = {0};
-    AUTO(cJSON) given = NULL;
     if (!prepare_category(draft, err) ||
-        !request_read_body(draft->task, CATEGORY_SETTINGS, &category, &draft->arena, &given, err))
+        !request_read_body(draft->task, CATEGORY_SETTINGS, &category, &draft->arena, err))
         return false;
     cJSON *limits = cJSON_AddObjectToObject(draft->request, "limits");
     for (const Setting *limit = CATEGORY_SETTINGS; limit->name; limit++) {
@@ -196,8 +195,7 @@ static cJSON *finish_categories(const Upkeep *upkeep, const Task *task, const cJ
 static bool prepare_group_create(Draft *draft, Error *err)
 {
     Query body = {.output = true};
-    AUTO(cJSON) given = NULL;
-    if (!request_read_body(draft->task, GROUP_BODY, &body, &draft->arena, &given, err))
+    if (!request_read_body(draft->task, GROUP_BODY, &body, &draft->arena, err))
         return false;
     if (body.callback && !config_callback(draft->upkeep->config, body.callback))
         return error_set(err, ERROR_USAGE, "callback \"%s\" is not in the configuration: add a [callback] section",
@@ -210,8 +208,7 @@ static bool prepare_group_create(Draft *draft, Error *err)
 static bool prepare_group_close(Draft *draft, Error *err)
 {
     Query body = {.jobs = -1};
-    AUTO(cJSON) given = NULL;
-    if (!request_read_body(draft->task, CLOSE_BODY, &body, &draft->arena, &given, err))
+    if (!request_read_body(draft->task, CLOSE_BODY, &body, &draft->arena, err))
         return false;
     if (body.jobs < 0)
         return error_set(err, ERROR_USAGE, "jobs is missing: send {\"jobs\": n}, the number posted to the group");

@@ -43,17 +43,18 @@ bool request_has_no_parameters(const Task *task, Error *err)
     return !task->parameter_count || refuse_unknown(NULL, task->parameters[0].name, "parameter", err);
 }
 
-bool request_read_body(const Task *task, const Setting *table, void *target, Arena *arena, cJSON **given, Error *err)
+bool request_read_body(const Task *task, const Setting *table, void *target, Arena *arena, Error *err)
 {
     enum { LARGEST_BODY = 4096 };
     Span text = span_trim(task->body);
     if (text.size > LARGEST_BODY)
         return error_set(err, ERROR_TOO_LARGE, "the body has %zu bytes; this route takes %d", text.size, LARGEST_BODY);
-    *given = text.size ? cJSON_ParseWithOpts(arena_copy(arena, text).data, NULL, true) : cJSON_CreateObject();
-    if (!cJSON_IsObject(*given))
+    AUTO(cJSON) given =
+        text.size ? cJSON_ParseWithOpts(arena_copy(arena, text).data, NULL, true) : cJSON_CreateObject();
+    if (!cJSON_IsObject(given))
         return error_set(err, ERROR_UNREADABLE, "the body must be one JSON object");
     uint64_t seen = 0;
-    for (const cJSON *member = (*given)->child; member; member = member->next) {
+    for (const cJSON *member = given->child; member; member = member->next) {
         if (cJSON_IsNull(member) && setting_find(table, span_of(member->string)))
             continue;
         SCOPED(Buffer) value = {0};
