@@ -3,7 +3,7 @@
  *
  * A post that waits for its sync is parked: its handler returns with no reply, and is called again on every turn. That
  * saves the system calls of suspending, but the daemon then always claims to have work. So while anything is parked,
- * the next turn comes only after progress, a ring, a socket's event or PARKED_PAUSE.
+ * the next turn comes only after progress, a ring, a socket's event or PARKED_PAUSE_MS.
  */
 #include "loop.h"
 
@@ -16,7 +16,7 @@
 #include <limits.h>
 #include <poll.h>
 
-#define PARKED_PAUSE MILLISECOND
+enum { PARKED_PAUSE_MS = 1 };
 #define SWEEP_INTERVAL (250 * MILLISECOND)
 /* How long a stop waits for clients that are still sending or reading. */
 #define STOP_GRACE (2 * SECOND)
@@ -77,9 +77,7 @@ static bool await_work(Loop *loop, int epoll_fd, Micros next_sweep)
     bool claims_work = MHD_get_timeout(loop->daemon, &unused) == MHD_YES; /* it has no timeouts of its own */
     if (claims_work && (loop->progress || !loop->parked))
         return loop->mailbox.bell.rung;
-    int timeout = claims_work                  ? PARKED_PAUSE / MILLISECOND
-                  : LIST_EMPTY(&loop->clients) ? -1
-                                               : clock_poll_timeout(next_sweep);
+    int timeout = claims_work ? PARKED_PAUSE_MS : LIST_EMPTY(&loop->clients) ? -1 : clock_poll_timeout(next_sweep);
     struct pollfd watched[] = {{.fd = loop->mailbox.bell.fd, .events = POLLIN}, {.fd = epoll_fd, .events = POLLIN}};
     poll(watched, COUNT_OF(watched), timeout);
     return watched[0].revents;

@@ -5,6 +5,15 @@
 
 #include <xxhash.h>
 
+/* How many times max_body the names of a CSV body may come to, once they stand in every row. */
+enum { MOST_NAME_GROWTH = 16 };
+
+typedef struct {
+    uint64_t left;
+    uint32_t field_count; /* of the row that `each_row` was measured on */
+    size_t each_row;
+} NameAllowance;
+
 void post_free(Post *post)
 {
     buffer_free(&post->row_errors);
@@ -76,6 +85,25 @@ static uint64_t shard_of(const Inlet *inlet, const Row *row, Arena *arena)
     return key.data ? XXH3_64bits(key.data, key.size) : 0;
 }
 
+/* A row that fails or waits is kept as a JSON object, so a small body with a long header could fill any memory. */
+static bool spend_on_names(NameAllowance *allowance, const Row *row, Error *err)
+{
+    if (row->field_count != allowance->field_count) {
+        SCOPED(Buffer) names = {0};
+        for (uint32_t i = 0; i < row->field_count; i++)
+            text_add_json(&names, row->fields[i].name);
+        allowance->field_count = row->field_count;
+        allowance->each_row = names.size;
+    }
+    if (allowance->each_row > allowance->left)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "repeated for each row, the names of the columns come to more than %d times max_body; "
+                         "post fewer rows at a time",
+                         MOST_NAME_GROWTH);
+    allowance->left -= allowance->each_row;
+    return true;
+}
+
 /* Goes on past invalid rows, because a body that cannot be read at all is the greater fault. */
 static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
 {
@@ -83,6 +111,7 @@ static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
     Arena *arena = &intake->row_arena;
     bool strict = post->options.on_invalid == INVALID_REJECT;
     int listed = 0;
+    NameAllowance names = {(uint64_t)inlet->view->config->server.max_body * MOST_NAME_GROWTH};
     decoder_start(intake->decoder, job->body, &post->options, 0);
     for (;;) {
         Row row;
@@ -93,6 +122,10 @@ static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
             return !listed;
         if (decoded == DECODED_ERROR || (strict && row.defect && row.defect->kind == ERROR_UNREADABLE)) {
             post->error = decoded == DECODED_ERROR ? problem.error : *row.defect;
+            post->row_errors.size = 0;
+            return false;
+        }
+        if (post->options.format == FORMAT_CSV && !spend_on_names(&names, &row, &post->error)) {
             post->row_errors.size = 0;
             return false;
         }

@@ -165,6 +165,12 @@ def test_a_body_that_inflates_past_the_limit_is_refused(weir):
     weir.post(gzip.compress(row_of(MIB + 1)), headers={"Content-Encoding": "gzip"}).expect(413)
 
 
+@pytest.mark.parametrize("name, status", [("x" * 100, 422), ("x" * 1000, 413), ("\x01" * 100, 413)], ids=range(3))
+def test_a_header_may_not_grow_without_bound_by_being_repeated_for_each_row(weir, name, status):
+    body = f"n,{name}\n" + "1,2\n" * 50_000
+    weir.post(body, content_type="text/csv").expect(status)
+
+
 def test_bodies_share_one_budget_that_single_rows_do_not_need(weir):
     held, other = row_of(900_000), row_of(500_000)
 
