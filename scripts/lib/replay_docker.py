@@ -75,7 +75,7 @@ def build(work: Path) -> Stage:
             stage.directory = argument
             stage.path(".").mkdir(parents=True, exist_ok=True)
         elif keyword == "ENV":
-            stage.environment.update(pair.split("=", 1) for pair in shlex.split(argument))
+            stage.environment |= dict(pair.split("=", 1) for pair in shlex.split(argument))
         elif keyword == "USER":
             stage.user = argument
         elif keyword in ("CMD", "ENTRYPOINT", "EXPOSE", "HEALTHCHECK", "VOLUME"):
