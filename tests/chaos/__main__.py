@@ -29,7 +29,7 @@ def parse_arguments():
 
 
 def run(store, plan):
-    """Returns what went wrong."""
+    """Returns whether all was well."""
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="weir-chaos-") as home, Stage(home, store) as stage:
         findings = ["the run did not end"]
@@ -49,7 +49,9 @@ def run(store, plan):
         print(f"{store}: {queue} queue: { {name: count for name, count in counts.items() if count} }")
     if faults.total() < plan.faults:
         findings.append("the time ran out before the last fault")
-    return findings
+    for finding in findings or ["no row was lost, repeated, reordered or changed, and the books balance"]:
+        print(f"{store}: {finding}")
+    return not findings
 
 
 def main():
@@ -59,9 +61,7 @@ def main():
     )
     print(plan)
     stores = STORES if arguments.store == "both" else [arguments.store]
-    findings = [f"{store}: {finding}" for store in stores for finding in run(store, plan)]
-    print("\n".join(findings) or "No row was lost, repeated, reordered or changed, and the books balance.")
-    return bool(findings)
+    return not all([run(store, plan) for store in stores])
 
 
 sys.exit(main())

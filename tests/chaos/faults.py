@@ -1,9 +1,13 @@
 """Each fault is a context: the trouble begins on the way in, and is over on the way out."""
 
 import resource
+import time
 from contextlib import contextmanager
 
 from harness import eventually
+
+# For 15 s after Redis was full, weir retains no drained jobs, and so promises nothing about a failover.
+SHORTAGE_SECONDS = 17
 
 
 def kill_one(stage, chance):
@@ -55,6 +59,7 @@ def read_only_server(stage, chance):
 @contextmanager
 def failover(stage, chance):
     """The replica misses all that is written from here on, which is at least a batch of each queue."""
+    time.sleep(max(0, stage.retains_from - time.monotonic()))
     replica = stage.enter_context(stage.postgres.replica())
     replica.admin.sql("alter system set primary_conninfo = ''")
     replica.admin.sql("select pg_reload_conf()")
@@ -135,6 +140,7 @@ def full_redis(stage, chance):
     stage.redis.call("CONFIG", "SET", "maxmemory", 1)
     yield
     stage.redis.call("CONFIG", "SET", "maxmemory", 0)
+    stage.retains_from = time.monotonic() + SHORTAGE_SECONDS
 
 
 @contextmanager

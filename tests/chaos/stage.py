@@ -19,6 +19,7 @@ class Stage(contextlib.ExitStack):
         super().__init__()
         self.home, self.store = Path(home), store
         self.processes = []
+        self.retains_from = 0  # monotonic
 
     def __enter__(self):
         try:
