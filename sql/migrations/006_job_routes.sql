@@ -82,7 +82,8 @@ declare
 begin
     select * into outcome from weir.outcomes o where o.job = job_report.job;
     if facts.loss is not null then
-        errors := json_build_array(json_build_object('sqlstate', 'XX001', 'detail', facts.loss));
+        errors := json_build_array(
+            json_build_object('row', 1, 'column', null, 'sqlstate', 'XX001', 'detail', facts.loss));
     elsif outcome.job is not null or facts.run_at is not null then
         select json_agg(e) into errors from (
             select f."row", f."column", f.sqlstate, f.detail from weir.failed_rows f where f.job = job_report.job
@@ -91,10 +92,13 @@ begin
             where j.job = job_report.job and j.sqlstate is not null
             order by 1 limit 100) e;
     end if;
-    return json_strip_nulls(json_build_object(
-        'id', job, 'queue', facts.queue, 'state', facts.state, 'rows', outcome.rows, 'name', outcome.name,
-        'failed', nullif(outcome.failed, 0), 'group', outcome.group_id, 'run_at', weir.rfc3339(facts.run_at),
-        'errors', errors, 'duplicate_of', outcome.duplicate_of));
+    return (
+        select json_object_agg(key, value)
+        from json_each(json_build_object(
+            'id', job, 'queue', facts.queue, 'state', facts.state, 'rows', outcome.rows, 'name', outcome.name,
+            'failed', nullif(outcome.failed, 0), 'group', outcome.group_id, 'run_at', weir.rfc3339(facts.run_at),
+            'errors', errors, 'duplicate_of', outcome.duplicate_of))
+        where json_typeof(value) <> 'null');
 end $$;
 
 -- The answer for one who waits, or null while there is reason to go on. A post follows a repeat to the first job.

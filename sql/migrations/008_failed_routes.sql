@@ -241,7 +241,10 @@ begin
         -- It shares a piece, and so a format, with the job's other rows.
         mended := translate(mended, E'\r\n', '  ');
     else
-        failed.options := decode(regexp_replace(encode(failed.options, 'escape'), '^format=.*\n', '', 'n'), 'escape');
+        -- It may span lines. The cells of a CSV file or a form keep their format, or those left as they were would
+        -- change their meaning.
+        failed.options := decode(regexp_replace(encode(failed.options, 'escape'), '^format=ndjson\n', '', 'n'),
+                                 'escape');
     end if;
     update weir.failed_rows f set payload = mended, options = failed.options where f.id = failed.id;
     return weir.answer(202, json_build_object('job', failed.job, 'rows', weir.retry_rows(array[failed.id])));

@@ -152,9 +152,11 @@ static bool prepare_category(Draft *draft, Error *err)
 
 static bool prepare_category_put(Draft *draft, Error *err)
 {
+    const char *shown[] = {"name", "overridden", "queues"}; /* so that what GET gave can be edited and sent back */
     CategoryConfig category = {0};
     if (!prepare_category(draft, err) ||
-        !request_read_body(draft->task, CATEGORY_SETTINGS, &category, &draft->arena, err))
+        !request_read_body(draft->task, CATEGORY_SETTINGS, (Names){shown, COUNT_OF(shown)}, &category, &draft->arena,
+                           err))
         return false;
     cJSON *limits = cJSON_AddObjectToObject(draft->request, "limits");
     for (const Setting *limit = CATEGORY_SETTINGS; limit->name; limit++) {
@@ -195,7 +197,7 @@ static cJSON *finish_categories(const Upkeep *upkeep, const Task *task, const cJ
 static bool prepare_group_create(Draft *draft, Error *err)
 {
     Query body = {.output = true};
-    if (!request_read_body(draft->task, GROUP_BODY, &body, &draft->arena, err))
+    if (!request_read_body(draft->task, GROUP_BODY, (Names){0}, &body, &draft->arena, err))
         return false;
     if (body.callback && !config_callback(draft->upkeep->config, body.callback))
         return error_set(err, ERROR_USAGE, "callback \"%s\" is not in the configuration: add a [callback] section",
@@ -208,7 +210,7 @@ static bool prepare_group_create(Draft *draft, Error *err)
 static bool prepare_group_close(Draft *draft, Error *err)
 {
     Query body = {.jobs = -1};
-    if (!request_read_body(draft->task, CLOSE_BODY, &body, &draft->arena, err))
+    if (!request_read_body(draft->task, CLOSE_BODY, (Names){0}, &body, &draft->arena, err))
         return false;
     if (body.jobs < 0)
         return error_set(err, ERROR_USAGE, "jobs is missing: send {\"jobs\": n}, the number posted to the group");

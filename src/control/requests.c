@@ -8,7 +8,7 @@ static bool refuse_unknown(const Setting *table, Span name, const char *what, Er
     setting_nearest(table, name, &nearest);
     if (!nearest)
         return error_set(err, ERROR_USAGE, "unknown %s \"%s\": this route takes none", what, text_excerpt(name).text);
-    return error_set(err, ERROR_USAGE, "unknown %s \"%s\": did you mean %s?", what, text_excerpt(name).text, nearest);
+    return error_set(err, ERROR_USAGE, "unknown %s \"%s\": the nearest is %s", what, text_excerpt(name).text, nearest);
 }
 
 /* `seen` has a bit for each entry of the table. */
@@ -43,7 +43,7 @@ bool request_has_no_parameters(const Task *task, Error *err)
     return !task->parameter_count || refuse_unknown(NULL, task->parameters[0].name, "parameter", err);
 }
 
-bool request_read_body(const Task *task, const Setting *table, void *target, Arena *arena, Error *err)
+bool request_read_body(const Task *task, const Setting *table, Names ignored, void *target, Arena *arena, Error *err)
 {
     enum { LARGEST_BODY = 4096 };
     Span text = span_trim(task->body);
@@ -55,7 +55,8 @@ bool request_read_body(const Task *task, const Setting *table, void *target, Are
         return error_set(err, ERROR_UNREADABLE, "the body must be one JSON object");
     uint64_t seen = 0;
     for (const cJSON *member = given->child; member; member = member->next) {
-        if (cJSON_IsNull(member) && setting_find(table, span_of(member->string)))
+        if (names_contain(ignored, member->string) ||
+            (cJSON_IsNull(member) && setting_find(table, span_of(member->string))))
             continue;
         SCOPED(Buffer) value = {0};
         if (cJSON_IsString(member))

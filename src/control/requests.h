@@ -23,8 +23,8 @@ typedef struct {
 /* These fail with ERROR_USAGE, naming what is unknown, repeated, empty or out of range. */
 bool request_read_query(const Task *task, const Setting *table, Query *query, Arena *arena, Error *err);
 bool request_has_no_parameters(const Task *task, Error *err);
-/* The members of a JSON object; no body is an empty one. */
-bool request_read_body(const Task *task, const Setting *table, void *target, Arena *arena, Error *err);
+/* The members of a JSON object; no body is an empty one. Those named in `ignored` are passed over. */
+bool request_read_body(const Task *task, const Setting *table, Names ignored, void *target, Arena *arena, Error *err);
 
 /* Fails with ERROR_NOT_FOUND if the subject cannot be a job's id. Adds `held_by` where a lane here has the job. */
 bool request_add_job(const Upkeep *upkeep, const Task *task, cJSON *request, Queue **held_by, Error *err);

@@ -6,7 +6,7 @@ import json
 import pytest
 
 serial = itertools.count()
-QUEUES = 8
+QUEUES = 9
 
 
 @pytest.fixture(scope="module")
@@ -96,18 +96,28 @@ def test_retried_rows_are_read_as_they_were_the_first_time(weir, module_db, q):
 
 
 def test_a_mended_row_is_written_as_sent(weir, module_db, q):
-    job = weir.post("n,s\n-1,x\n", q, content_type="text/csv", wait=30).expect(422)["id"]
+    job = weir.post('{"n": -1}\n', q, content_type="application/x-ndjson", wait=30).expect(422)["id"]
     path = f"/v1/queues/{q}/failed/{weir.failed(q)[0]['id']}"
     weir.put(path, '{"n": ').expect(400)
     weir.put(path, b'{"s": "\xe9"}').expect(400)
     weir.put(path, [{"n": 1}]).expect(422)
-    weir.put(path.replace(q, "q7"), {"n": 1}).expect(404)
+    weir.put(path.replace(q, "q8"), {"n": 1}).expect(404)
 
     weir.put(path, '\ufeff{\r\n "n": 9007199254740993.10,\r\n "s": "微博\\\\\'",\r\n "j": "[1]"\r\n}\r\n').expect(202)
     assert weir.job(job, wait=30)["state"] == "done"
     assert module_db.rows(f"select n::text, s, j from {q}") == [("9007199254740993.10", "微博\\'", "[1]")]
     weir.put(path, {"n": 1}).expect(404)
     weir.assert_balanced(q, accepted=1, written=1)
+
+
+def test_mending_one_cell_leaves_the_meaning_of_the_others(weir, module_db, q):
+    csv = 'n;j;id\n-1,5;"{""a"": 1}";1.234\n'
+    job = weir.post(csv, q, content_type="text/csv", decimal="comma", wait=30).expect(422)["id"]
+    (row,) = weir.failed(q)
+    mended = json.dumps({**json.loads(row["payload"]), "n": 1.125}, indent=2)
+    weir.put(f"/v1/queues/{q}/failed/{row['id']}", mended).expect(202)
+    assert weir.job(job, wait=30)["state"] == "done"
+    assert module_db.rows(f"select n::text, j, id from {q}") == [("1.125", {"a": 1}, 1234)]
 
 
 def test_the_rows_of_an_atomic_job_are_retried_together(weir, module_db, q):

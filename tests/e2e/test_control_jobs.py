@@ -52,7 +52,7 @@ def test_a_waiting_post_tells_how_its_job_ended(weir):
 
     partial = weir.post([{"n": 1}, {"n": -1}], "plain", wait=30).expect(200).json
     assert (partial["state"], partial["failed"]) == ("partial", 1)
-    assert [(error["row"], error["sqlstate"]) for error in partial["errors"]] == [(2, "23514")]
+    assert [(error["row"], error["column"], error["sqlstate"]) for error in partial["errors"]] == [(2, None, "23514")]
 
     failed = weir.post({"n": -1}, "plain", wait=30).expect(422)
     assert failed.headers["Content-Type"] == "application/problem+json"

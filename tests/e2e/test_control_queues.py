@@ -132,6 +132,7 @@ def test_categories_are_changed_live_for_every_process(weir, other):
     changed = weir.put("/v1/categories/Reports", {"max_active_workers": 1}).expect(200).json
     assert changed == {**in_file, "max_active_workers": 1, "overridden": True}
     assert other.get("/v1/categories/Reports").json == changed
+    assert other.put("/v1/categories/Reports", changed).expect(200).json == changed
 
     weir.put("/v1/categories/reports", {"default_workers": 2}).expect(200)
     other.delete("/v1/categories/reports").expect(200)
