@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import itertools
+import re
 import signal
 import threading
 
@@ -54,6 +55,10 @@ def sections(servers, draining=""):
 
 def server_status(weir, name):
     return next((server for server in weir.queue()["servers"] if server["name"] == name), None)
+
+
+def count_polls(server):
+    return int(re.search(r"hgetall:calls=(\d+)", server.call("INFO", "commandstats"))[1])
 
 
 def has_streams(server):
@@ -117,6 +122,30 @@ def test_a_key_keeps_to_one_server_and_only_an_unordered_queue_goes_around_a_dea
     assert f"Redis server {home}" in weir.post({"client": 7, "n": 5}, queue="strict").expect(503)["detail"]
     servers[home].start()
     eventually(lambda: weir.post({"client": 7, "n": 6}, queue="strict", wait=30).expect(201))
+
+
+def test_an_ordered_queue_that_has_moved_waits_for_the_jobs_on_its_old_server(db, serve, redis):
+    db.sql(TABLE)
+    servers = {name: redis() for name in "ab"}
+    queues = "[queue t]\nstore = redis\nordered = true\n"
+    current = serve(queues + sections(servers, draining="b"))
+    outdated = serve(queues + sections(servers, draining="b"))
+    current.pause()
+    outdated.post({"n": 1}).expect(202)
+    current.reload(queues + sections(servers, draining="a"))
+    eventually(lambda: server_status(current, "a")["draining"])
+    current.post({"n": 2}).expect(202)
+    assert has_streams(servers["b"]) and "newer list of Redis servers" in outdated.post({"n": 0}).expect(503)["detail"]
+
+    polls = count_polls(servers["a"])  # so that only the rule on rings, and no lack of news, holds the new lane
+    outdated.kill()
+    eventually(lambda: count_polls(servers["a"]) > polls + 10, "the old server is polled")
+    servers["a"].kill()
+    current.resume()
+    assert current.post({"n": 3}, wait=1)["state"] == "queued" and db.count() == 0
+    servers["a"].start()
+    current.drain()
+    assert db.column("select n from t order by id") == [1, 2, 3]
 
 
 def test_a_frozen_server_is_passed_over_and_its_jobs_are_settled_when_it_thaws(db, serve, redis):

@@ -18,13 +18,13 @@ typedef struct {
 
 static struct {
     uint64_t seed, posts, last_written;
-    bool acknowledged[MOST_POSTS], written[MOST_POSTS];
+    bool acknowledged[MOST_POSTS], seen[MOST_POSTS], written[MOST_POSTS];
     Ledger lanes[MOST_POSTS];
 } world;
 
 #define REQUIRE(condition)                                                                                             \
     if (!(condition))                                                                                                  \
-    ck_abort_msg("seed %" PRIu64 ": %s is false (%s)", world.seed, #condition, rig.err.message)
+    ck_abort_msg("seed %" PRIu64 ": %s is false", world.seed, #condition)
 
 static Ledger *ledger_of(LaneId id)
 {
@@ -105,11 +105,24 @@ static void check_tails(void)
         REQUIRE(ledger->position.jobs <= MAX(rig_lane(ledger->id).tail.jobs, ledger->trimmed_jobs));
 }
 
+/* A job that a start has found must stay, although nobody was told of it. After a failed sync, that cannot be known. */
+static void look_without_writing(void)
+{
+    rig_look();
+    VECTOR_EACH (lane, &rig.lanes) {
+        spool_read(rig.spool, lane->id, ledger_of(lane->id)->position, UINT64_MAX, SIZE_MAX, &rig.jobs, &rig.err);
+        VECTOR_EACH (job, &rig.jobs.list)
+            if (!job->lost && !disk_has_failed_a_sync())
+                world.seen[rig_serial(job)] = true;
+    }
+}
+
 static void live(void)
 {
     disk_live_for(1 + (int)disk_random(disk_random(3) ? 90 : 20), disk_random(4) == 0);
     if (rig_open()) {
         check_tails();
+        look_without_writing();
         while (disk_random(2) && work(100))
             continue;
         for (int turn = 0; turn < 100 && !disk_is_dead() && post_some(); turn++) {
@@ -132,12 +145,12 @@ static void run_seed(uint64_t seed)
     for (int life = 0; life < LIVES; life++)
         live();
     disk_live_for(-1, false);
-    REQUIRE(rig_open());
+    ck_assert_msg(rig_open(), "seed %" PRIu64 ": %s", seed, rig.err.message);
     check_tails();
     while (work(1000))
         continue;
     for (uint64_t serial = 1; serial <= world.posts; serial++)
-        REQUIRE(world.written[serial] || !world.acknowledged[serial]);
+        REQUIRE(world.written[serial] || !(world.acknowledged[serial] || world.seen[serial]));
     rig_close();
     disk_end();
     rig_remove_tree(rig.data_dir.text);
