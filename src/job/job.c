@@ -62,8 +62,8 @@ bool job_id_parse(Span text, JobId *id)
     for (size_t at = 0, digit = 0; at < UUID_LENGTH; at++, digit++) {
         if (is_dash_place(at) && text.data[at++] != '-')
             return false;
-        const char *found = memchr(DIGITS, tolower((unsigned char)text.data[at]), 16);
-        if (!found)
+        const char *found = strchr(DIGITS, tolower((unsigned char)text.data[at]));
+        if (!found || !*found)
             return false;
         halves[digit / 16] = halves[digit / 16] << 4 | (uint64_t)(found - DIGITS);
     }
