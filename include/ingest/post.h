@@ -9,6 +9,8 @@ typedef struct Intake Intake;
 
 Intake *intake_new(Queues *queues);
 void intake_free(Intake *intake);
+/* Submitted jobs may wait for this, so that all those of one turn share a sync. Call it before waiting for anything. */
+void intake_flush(Intake *intake);
 /* Fails with ERROR_NOT_FOUND, also for a queue that has left the configuration. */
 Queue *intake_find(Intake *intake, Span name, Error *err);
 /* Whether the queue would now take a post, or drop it as its settings allow. */

@@ -33,6 +33,7 @@ typedef struct {
     uint64_t shard; /* redis: the hash of the shard_by value, or 0 to spread evenly */
     LaneId lane;    /* comes back once the job is durable; 0 if it could not be stored */
     Error *failure; /* the sender's; filled in where `lane` is 0 */
+    Bells *later;   /* optional: gets the writer's bell, for the sender to ring once it has no more jobs at hand */
 } Append;
 
 /* Refuses at once, keeping no letter, with ERROR_FULL, ERROR_TOO_LARGE (past capacity) or ERROR_SYSTEM. */

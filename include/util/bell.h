@@ -2,6 +2,7 @@
 #pragma once
 
 #include "util/clock.h"
+#include "util/vector.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,3 +19,9 @@ void bell_ring(Bell *bell);
 void bell_clear(Bell *bell);
 /* Returns, with the bell cleared, at a ring or at the steady deadline. */
 void bell_wait(Bell *bell, Micros deadline);
+
+/* Bells that one thread will ring, each once. */
+typedef VECTOR(Bell *) Bells;
+void bells_add(Bells *bells, Bell *bell);
+/* Empties the list. */
+void bells_ring(Bells *bells);

@@ -96,6 +96,7 @@ static void *run(void *argument)
             read_mail(loop);
         loop->parked = loop->progress = false;
         MHD_run(loop->daemon);
+        intake_flush(loop->intake);
         if (stopping)
             closing_time = MIN(closing_time, loop->now + STOP_GRACE);
         else if (loop->stopping) /* its ring may have been cleared with the mail */

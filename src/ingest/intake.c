@@ -25,9 +25,15 @@ void intake_free(Intake *intake)
     VECTOR_EACH (inlet, &intake->inlets)
         inlet_clear(inlet);
     VECTOR_FREE(&intake->inlets);
+    VECTOR_FREE(&intake->writers);
     decoder_free(intake->decoder);
     arena_free(&intake->row_arena);
     free(intake);
+}
+
+void intake_flush(Intake *intake)
+{
+    bells_ring(&intake->writers);
 }
 
 static void inlet_renew(Inlet *inlet)

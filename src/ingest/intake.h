@@ -18,6 +18,7 @@ struct Intake {
     VECTOR(Inlet) inlets;
     Decoder *decoder;
     Arena row_arena;
+    Bells writers; /* of the jobs that were submitted since the last flush */
 };
 
 /* Up to date, and valid until the next call. Fails with ERROR_NOT_FOUND for a retired queue. */

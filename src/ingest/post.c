@@ -105,12 +105,17 @@ static bool spend_on_names(NameAllowance *allowance, const Row *row, Error *err)
 }
 
 /* Goes on past invalid rows, because a body that cannot be read at all is the greater fault. */
+/* Earlier jobs do not wait for the check of a larger body. */
+enum { LONG_CHECK_BYTES = 64 * 1024 };
+
 static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
 {
     Job *job = &post->append.job;
     Arena *arena = &intake->row_arena;
     bool strict = post->options.on_invalid == INVALID_REJECT;
     int listed = 0;
+    if (job->body.size > LONG_CHECK_BYTES)
+        intake_flush(intake);
     NameAllowance names = {(uint64_t)inlet->view->config->server.max_body * MOST_NAME_GROWTH};
     decoder_start(intake->decoder, job->body, &post->options, 0);
     for (;;) {
@@ -179,6 +184,7 @@ PostOutcome post_submit(Post *post, Intake *intake)
     if (!inlet)
         return POST_REFUSED;
     post->append.job.accepted_at = clock_wall();
+    post->append.later = &intake->writers;
     if (spool_append(inlet->spool, &post->append, &post->error))
         return POST_APPENDING;
     if (post->error.kind != ERROR_FULL || inlet->view->settings->when_full != FULL_DROP)

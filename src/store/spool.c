@@ -72,8 +72,11 @@ static Bell *admit(Spool *spool, Append *append, Error *err)
 
 bool spool_append(Spool *spool, Append *append, Error *err)
 {
+    Bells *later = append->later; /* once admitted, the append is the writer's */
     Bell *writer = admit(spool, append, err);
-    if (writer)
+    if (writer && later)
+        bells_add(later, writer);
+    else if (writer)
         bell_ring(writer);
     return writer != NULL;
 }

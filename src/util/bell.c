@@ -40,3 +40,18 @@ void bell_wait(Bell *bell, Micros deadline)
     if (poll(&(struct pollfd){.fd = bell->fd, .events = POLLIN}, 1, clock_poll_timeout(deadline)) > 0)
         bell_clear(bell);
 }
+
+void bells_add(Bells *bells, Bell *bell)
+{
+    VECTOR_EACH (listed, bells)
+        if (*listed == bell)
+            return;
+    VECTOR_PUSH(bells, bell);
+}
+
+void bells_ring(Bells *bells)
+{
+    VECTOR_EACH (bell, bells)
+        bell_ring(*bell);
+    bells->count = 0;
+}

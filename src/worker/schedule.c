@@ -4,9 +4,14 @@
 #include "categories.h"
 #include "lanes.h"
 
-/* After a batch of many jobs the next waits a little, because a batch costs as much as a few hundred rows. */
-#define LINGER_FOR_EACH_JOB ((Micros)100)
-#define LONGEST_LINGER (20 * MILLISECOND)
+/*
+ * A batch costs as much as a few hundred rows. So while many jobs arrive, a lane's next batch waits a little: longer
+ * the more jobs the process has lately written, and the more queues share its time.
+ */
+#define LOAD_MEMORY (100 * MILLISECOND)
+#define LINGER_FOR_EACH_JOB ((Micros)20)
+#define LINGER_FOR_EACH_QUEUE (20 * MILLISECOND)
+#define LONGEST_LINGER (250 * MILLISECOND)
 #define BUSY_PAUSE (50 * MILLISECOND)
 #define FIRST_RETRY (10 * MILLISECOND)
 #define LONGEST_RETRY SECOND
@@ -27,6 +32,7 @@ typedef struct {
 typedef struct {
     Turn turn;
     int64_t stride;
+    Micros written_at;      /* steady */
     VECTOR(LaneTurn) lanes; /* those that have work */
 } Track;
 
@@ -42,6 +48,8 @@ struct Schedule {
     Queues *queues;
     size_t slots;
     uint64_t config_version, turns;
+    int64_t recent_jobs; /* those of about the last LOAD_MEMORY, */
+    Micros counted_at;   /* as of this steady time */
     Categories categories;
     VECTOR(Track) tracks; /* by the queue's index */
     VECTOR(AgendaEntry) agenda;
@@ -299,6 +307,17 @@ static Track *find_track(Schedule *schedule, const Queue *queue)
     return &schedule->tracks.items[index];
 }
 
+static Micros linger_after(Schedule *schedule, int64_t jobs, Micros now)
+{
+    Micros passed = now - schedule->counted_at;
+    schedule->recent_jobs = schedule->recent_jobs * LOAD_MEMORY / (LOAD_MEMORY + passed) + jobs;
+    schedule->counted_at = now;
+    int64_t busy_queues = 0;
+    VECTOR_EACH (track, &schedule->tracks)
+        busy_queues += now - track->written_at < 2 * LONGEST_LINGER;
+    return MIN(busy_queues * MIN(schedule->recent_jobs * LINGER_FOR_EACH_JOB, LINGER_FOR_EACH_QUEUE), LONGEST_LINGER);
+}
+
 void schedule_finish(Schedule *schedule, const Assignment *assignment, const Report *report)
 {
     Micros now = clock_steady();
@@ -323,6 +342,7 @@ void schedule_finish(Schedule *schedule, const Assignment *assignment, const Rep
     if (assignment->kind == WORK_LANE) {
         LaneTurn *lane = find_lane(track, assignment->lane.id);
         end_turn(&lane->turn, report->ending, now);
-        lane->linger_until = now + MIN((report->jobs - 1) * LINGER_FOR_EACH_JOB, LONGEST_LINGER);
+        track->written_at = now;
+        lane->linger_until = report->jobs ? now + linger_after(schedule, report->jobs, now) : 0;
     }
 }

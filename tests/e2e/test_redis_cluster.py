@@ -163,3 +163,25 @@ def test_a_frozen_server_is_passed_over_and_its_jobs_are_settled_when_it_thaws(d
     weir.drain()
     rows = db.rows("select client, n from t")
     assert set(load.acknowledged) <= set(rows) and len(rows) == len(set(rows))
+
+
+@pytest.mark.parametrize("how, mode", [("SIGKILL", "insert"), ("SIGSTOP", "insert"), ("SIGSTOP", "upsert")])
+def test_another_worker_takes_the_lane_of_one_that_dies_or_freezes_inside_a_batch(db, serve, redis, how, mode):
+    """An insert leaves the server inside a COPY, and an upsert between statements."""
+    db.sql("create table t (n int primary key)")
+    rows = 3
+    config = f"[queue t]\nstore = redis\nmode = {mode}\nlock_timeout = 50s\n" + redis().section("a")
+    front, first = serve(config, args=["--no-workers"]), serve(config, command="work")
+    with db.connect() as holder:
+        holder.execute("lock table t in share mode")
+        job = front.post([{"n": n} for n in range(rows)]).expect(202)["id"]
+        eventually(lambda: db.count("pg_locks where relation = 't'::regclass and not granted"))
+        first.kill() if how == "SIGKILL" else first.signal(signal.SIGSTOP)
+    try:
+        serve(config, command="work")
+        assert front.job(job, wait=12)["state"] == "done"
+    finally:
+        if first.process:
+            first.signal(signal.SIGCONT)
+    front.post({"n": rows}, wait=30).expect(201)
+    assert db.column("select n from t order by n") == list(range(rows + 1))
