@@ -11,6 +11,14 @@ typedef struct {
 
 typedef enum { WORK_LANE, WORK_WAITING_JOBS, WORK_CALLS } WorkKind;
 
+/* The search for a row that ends its connection each time. It spans batches, since each try costs one. */
+typedef struct {
+    size_t within; /* such a row may be among so many of the next; 0: no search */
+    bool alone;    /* the next row lost its connection with no other in the statement */
+    JobId proven;  /* with `row`: it did so again, just after another row had gone through */
+    size_t row;
+} Hunt;
+
 typedef struct {
     WorkKind kind;
     Name category; /* that it runs in */
@@ -23,6 +31,7 @@ typedef struct {
     int64_t workers; /* that may share the waiting jobs */
     int64_t stride;  /* rows that one statement can write in good time; 0: not known */
     int failures;    /* of this work, in a row */
+    Hunt hunt;
 } Assignment;
 
 typedef enum {
@@ -39,6 +48,7 @@ typedef struct {
     int64_t jobs, rows; /* committed */
     int64_t stride;
     bool leaves_work; /* there may be new waiting jobs or calls */
+    Hunt hunt;
 } Report;
 
 /* A batch stops at the first chance after this, and commits what it has. */

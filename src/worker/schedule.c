@@ -21,6 +21,7 @@ typedef struct {
     Micros not_before; /* steady */
     int failures;      /* in a row */
     int64_t active;
+    Hunt hunt;
 } Turn;
 
 typedef struct {
@@ -272,6 +273,7 @@ bool schedule_next(Schedule *schedule, Assignment *assignment, Micros *wake)
     if (!search.found)
         return false;
     *assignment = search.best;
+    assignment->hunt = search.own_turn->hunt;
     assignment->failures = search.own_turn->failures;
     search.queue_turn->last = search.own_turn->last = ++schedule->turns;
     search.queue_turn->active++;
@@ -289,8 +291,10 @@ bool schedule_has_work(Schedule *schedule)
     return search.any_work;
 }
 
-static void end_turn(Turn *turn, Ending ending, Micros now)
+static void end_turn(Turn *turn, const Report *report, Micros now)
 {
+    Ending ending = report->ending;
+    turn->hunt = report->hunt;
     turn->active--;
     turn->failures = ending == END_AGAIN || ending == END_OBSTRUCTED ? MIN(turn->failures + 1, 16) : 0;
     if (turn->failures)
@@ -327,7 +331,7 @@ void schedule_finish(Schedule *schedule, const Assignment *assignment, const Rep
         AgendaEntry *entry =
             find_entry(schedule, is_call, is_call ? assignment->callback.text : queue_name(assignment->queue),
                        assignment->waiting_category.text);
-        end_turn(&entry->turn, report->ending, now);
+        end_turn(&entry->turn, report, now);
         if (report->ending != END_COMMITTED && report->ending != END_NOTHING)
             entry->run_at = 0;
     }
@@ -341,7 +345,7 @@ void schedule_finish(Schedule *schedule, const Assignment *assignment, const Rep
         track->turn.not_before = now + view->settings->rest;
     if (assignment->kind == WORK_LANE) {
         LaneTurn *lane = find_lane(track, assignment->lane.id);
-        end_turn(&lane->turn, report->ending, now);
+        end_turn(&lane->turn, report, now);
         track->written_at = now;
         lane->linger_until = report->jobs ? now + linger_after(schedule, report->jobs, now) : 0;
     }

@@ -38,6 +38,7 @@ typedef struct {
     size_t good_from;         /* where the last bad row ended */
     size_t accused_end;       /* the unit that ends here has failed once while others went through */
     size_t stride;
+    size_t lost_before; /* the end of the window in which the connection was lost */
     int savepoints;
     bool closed;    /* the savepoint is released */
     bool hurried;   /* lock_timeout is short */
@@ -280,6 +281,7 @@ static bool write_windows(Split *split)
         }
         if (!handle_failure(split, end)) {
             transcript_undo(split->batch->transcript);
+            split->lost_before = split->failure.fault == FAULT_CONNECTION ? end : 0;
             return false;
         }
         if (split->at > from) { /* the next bad row is likely as far off as this one was */
@@ -288,6 +290,41 @@ static bool write_windows(Split *split)
         }
     }
     return true;
+}
+
+static Hunt first_unit(const Split *split)
+{
+    const Part *part = batch_part_of(split->batch, 0);
+    size_t row = part->piece.first_row + split->batch->candidate_items.items[0] - part->first_item;
+    return (Hunt){1, true, part->piece.job, row};
+}
+
+/* Halves the rows that may end the connection, and fails the one that is proven to. */
+static void resume_hunt(Split *split, const Hunt *hunt)
+{
+    Hunt first = first_unit(split);
+    if (hunt->proven.second && memcmp(&hunt->proven, &first.proven, sizeof(JobId)) == 0 && hunt->row == first.row) {
+        split->failure = (Failure){FAULT_ROW_FOR_GOOD, .suspect = SIZE_MAX};
+        error_invalid(
+            &split->failure.error, "08006",
+            "PostgreSQL lost the connection each time that this row was tried, while other rows went through");
+        condemn(split, unit_end(split, 1));
+        split->end = split->at; /* another such row would take this verdict with it */
+        return;
+    }
+    if (hunt->alone)
+        has_witness(split, unit_end(split, 1));
+    split->end = window_end(split, hunt->within / 2);
+}
+
+static Hunt continue_hunt(const Split *split, const Hunt *hunt)
+{
+    if (!split->lost_before)
+        return (Hunt){hunt->within - MIN(hunt->within, split->at)};
+    if (!hunt->within && !split->batch->assignment.failures) /* one loss is no sign */
+        return *hunt;
+    bool alone = split->lost_before == unit_end(split, 1);
+    return alone && hunt->alone && split->witnessed ? first_unit(split) : (Hunt){split->lost_before, alone};
 }
 
 bool batch_write(Batch *batch, Report *report)
@@ -309,7 +346,10 @@ bool batch_write(Batch *batch, Report *report)
     batch->doomed = !pg_run(batch->pg, buffer_text(&sql), NULL, &report->error);
     if (batch->doomed)
         return false;
+    if (report->hunt.within)
+        resume_hunt(&split, &report->hunt);
     bool clear = write_windows(&split);
+    report->hunt = continue_hunt(&split, &report->hunt);
     report->stride = (int64_t)split.stride;
     if (!clear)
         report->error = split.failure.error;

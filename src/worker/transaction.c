@@ -207,7 +207,7 @@ static Ending run_once(Batch *batch, int64_t installation, Report *report, bool 
 Report batch_run(Batch *batch, Pg *pg, const Assignment *assignment, int64_t installation)
 {
     enum { MOST_TRIES = 3 };
-    Report report = {.stride = assignment->stride};
+    Report report = {.stride = assignment->stride, .hunt = assignment->hunt};
     batch->pg = pg;
     batch->assignment = *assignment;
     for (int tries = 0; tries < MOST_TRIES; tries++) {

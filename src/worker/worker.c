@@ -49,7 +49,7 @@ static void tell_queue(const Assignment *assignment, const Report *report)
 Report worker_run(Worker *worker, const Assignment *assignment)
 {
     AUTO(Config) config = queues_config(worker->queues);
-    Report report = {END_OBSTRUCTED, .stride = assignment->stride};
+    Report report = {END_OBSTRUCTED, .stride = assignment->stride, .hunt = assignment->hunt};
     if (connect_worker(worker, config, &report.error)) {
         if (assignment->queue)
             report = batch_run(worker->batch, worker->pg, assignment, queues_installation(worker->queues));

@@ -191,3 +191,22 @@ def test_an_error_of_the_server_that_strikes_a_row_once_uses_no_attempt(db, serv
     weir = serve("[queue t]\nfunction = f\nmax_attempts = 1")  # a function's first statement has one row
     weir.post([{"n": 1}, {"n": 2}], wait=30).expect(201)
     assert numbers(db) == [1, 2]
+
+
+def test_a_row_that_always_ends_its_connection_fails_alone(db, serve):
+    db.sql(
+        "create table t (n int);" + trigger("perform pg_terminate_backend(pg_backend_pid()) where new.n in (37, 39)")
+    )
+    weir = serve()
+    reply = weir.post([{"n": n} for n in range(1, 101)], wait=50).expect(200)
+    assert [(error["row"], error["sqlstate"]) for error in reply["errors"]] == [(37, "08006"), (39, "08006")]
+    assert numbers(db) == [n for n in range(1, 101) if n not in (37, 39)]
+
+
+def test_connections_that_are_lost_on_every_row_fail_none(db, serve):
+    db.sql("create table t (n int);" + trigger("perform pg_terminate_backend(pg_backend_pid())"))
+    weir = serve()
+    weir.post([{"n": 1}, {"n": 2}]).expect(202)
+    assert blocked(weir)
+    db.sql("drop trigger check_row on t")
+    weir.assert_balanced(written=2, failed=0)
