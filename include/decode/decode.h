@@ -42,6 +42,9 @@ void decoder_start(Decoder *decoder, Span body, const JobOptions *options, uint3
 /* DECODED_ERROR (ERROR_UNREADABLE) ends the body: no later row can be told apart. */
 Decoded decoder_next(Decoder *decoder, Arena *arena, Row *row, Error *err);
 
+/* Until the next start, a broken row's defect has a fixed text. Writing the real one costs more than reading the row.
+ */
+void decoder_omit_reasons(Decoder *decoder);
 /* For a body that is a piece of a longer text: where a place at or before the next row lies in that text. */
 void decoder_set_place(Decoder *decoder, Place place);
 /* After DECODED_ERROR: whether more of the text might have mended it. */

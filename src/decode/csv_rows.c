@@ -75,11 +75,13 @@ static bool is_empty(Span text, char delimiter)
 
 static void refuse_ragged(Decoder *decoder, Arena *arena, Row *row)
 {
+    Error *defect = row_set_defect(decoder, row, arena);
+    if (!defect)
+        return;
     size_t cells = decoder->csv.cells.count, columns = decoder->columns.count;
     place_advance(&decoder->place, decoder->body, (size_t)(row->text.data - decoder->body.data));
-    error_invalid(row_set_defect(row, arena), "22P04",
-                  "line %" PRIu64 ": the row has %zu cell%s, but the header has %zu; %s", decoder->place.line, cells,
-                  cells == 1 ? "" : "s", columns,
+    error_invalid(defect, "22P04", "line %" PRIu64 ": the row has %zu cell%s, but the header has %zu; %s",
+                  decoder->place.line, cells, cells == 1 ? "" : "s", columns,
                   cells > columns ? "put quotes around a cell that holds the delimiter, or set header or delimiter"
                                   : "every column needs a cell, even an empty one");
 }
@@ -118,7 +120,9 @@ Decoded csv_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
 
     *row = (Row){.text = record.text, .end = (uint32_t)record.end, .source = ROW_CELLS};
     if (record.state == CSV_BROKEN_LINE) {
-        explain(decoder, &record, row_set_defect(row, arena));
+        Error *defect = row_set_defect(decoder, row, arena);
+        if (defect)
+            explain(decoder, &record, defect);
     } else if (decoder->csv.cells.count < decoder->named_columns || decoder->csv.cells.count > decoder->columns.count) {
         refuse_ragged(decoder, arena, row);
     } else {

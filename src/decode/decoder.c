@@ -3,6 +3,7 @@
 #include "util/text.h"
 
 static const Error TOO_WIDE = {ERROR_INVALID, "54011", "the row has more than 65536 keys"};
+static const Error BROKEN = {ERROR_UNREADABLE, "", "the row cannot be read"};
 
 Decoder *decoder_new(void)
 {
@@ -28,7 +29,12 @@ void decoder_start(Decoder *decoder, Span body, const JobOptions *options, uint3
     decoder->options = options;
     decoder->offset = MIN(offset, body.size);
     decoder->place = FIRST_PLACE;
-    decoder->begun = decoder->ran_out = false;
+    decoder->begun = decoder->ran_out = decoder->omits_reasons = false;
+}
+
+void decoder_omit_reasons(Decoder *decoder)
+{
+    decoder->omits_reasons = true;
 }
 
 void decoder_set_place(Decoder *decoder, Place place)
@@ -68,10 +74,10 @@ void row_set_fields(Row *row, const Fields *fields, Arena *arena)
     }
 }
 
-Error *row_set_defect(Row *row, Arena *arena)
+Error *row_set_defect(const Decoder *decoder, Row *row, Arena *arena)
 {
-    Error *defect = arena_alloc(arena, sizeof *defect);
-    *row = (Row){.text = row->text, .end = row->end, .defect = defect, .source = ROW_TEXT};
+    Error *defect = decoder->omits_reasons ? NULL : arena_alloc(arena, sizeof *defect);
+    *row = (Row){.text = row->text, .end = row->end, .defect = defect ? defect : &BROKEN, .source = ROW_TEXT};
     return defect;
 }
 

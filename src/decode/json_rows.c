@@ -123,6 +123,8 @@ Decoded ndjson_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
     if (span_is(line, "[") || span_is(line, "{"))
         scan_fail(&scanner, "NDJSON has one whole row on each line; send this as application/json");
     row->text = line;
-    explain(decoder, &scanner, row_set_defect(row, arena));
+    Error *defect = row_set_defect(decoder, row, arena);
+    if (defect)
+        explain(decoder, &scanner, defect);
     return DECODED_ROW;
 }

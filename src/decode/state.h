@@ -17,6 +17,7 @@ struct Decoder {
     Place place;   /* moved only for messages */
     bool begun;    /* what comes before the rows has been read */
     bool ran_out;
+    bool omits_reasons;
     Fields fields;
     bool in_array; /* JSON */
     CsvReader csv;
@@ -32,5 +33,5 @@ Decoded form_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err);
 
 /* Gives the row a copy of the fields, or a defect if they are too many. */
 void row_set_fields(Row *row, const Fields *fields, Arena *arena);
-/* Makes the row one that is kept as its text, and returns its defect for the caller to fill. */
-Error *row_set_defect(Row *row, Arena *arena);
+/* Makes the row one that is kept as its text, and returns its defect to fill: NULL where reasons are omitted. */
+Error *row_set_defect(const Decoder *decoder, Row *row, Arena *arena);

@@ -118,6 +118,8 @@ static bool check_rows(Post *post, Intake *intake, const Inlet *inlet)
         intake_flush(intake);
     NameAllowance names = {(uint64_t)inlet->view->config->server.max_body * MOST_NAME_GROWTH};
     decoder_start(intake->decoder, job->body, &post->options, 0);
+    if (!strict)
+        decoder_omit_reasons(intake->decoder);
     for (;;) {
         Row row;
         RowError problem;

@@ -304,6 +304,26 @@ START_TEST(the_elements_of_an_array_come_in_order)
 }
 END_TEST
 
+START_TEST(omitting_reasons_changes_no_row_and_ends_at_the_next_start)
+{
+    JobOptions options = {.format = _i ? FORMAT_CSV : FORMAT_NDJSON};
+    Span body = _i ? SPAN("id,name\n1,2,3\n4,5\n") : SPAN("x\n{}\n");
+    AUTO(Decoder) decoder = decoder_new();
+    SCOPED(Arena) arena = {0};
+    for (int explained = 0; explained < 2; explained++) {
+        decoder_start(decoder, body, &options, 0);
+        if (!explained)
+            decoder_omit_reasons(decoder);
+        Row row;
+        Error err;
+        ck_assert(decoder_next(decoder, &arena, &row, &err) == DECODED_ROW && row.defect);
+        ck_assert_int_eq(strstr(row.defect->message, "line") != NULL, explained);
+        ck_assert(decoder_next(decoder, &arena, &row, &err) == DECODED_ROW && !row.defect);
+        ck_assert(decoder_next(decoder, &arena, &row, &err) == DECODED_END);
+    }
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("decode");
@@ -315,6 +335,7 @@ int main(void)
     tcase_add_test(tests, a_row_with_too_many_keys_hurts_only_itself);
     tcase_add_loop_test(tests, an_escape_is_found_at_every_distance_from_the_quote, 0, 40);
     tcase_add_test(tests, the_elements_of_an_array_come_in_order);
+    tcase_add_loop_test(tests, omitting_reasons_changes_no_row_and_ends_at_the_next_start, 0, 2);
     Suite *suite = suite_create("decode");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
