@@ -75,6 +75,17 @@ static void check_data_dir(Inspection *inspection)
         say(inspection, FINDING_OK, "%s %s", data_dir, exists ? "is writable" : "will be made at the first start");
 }
 
+static void check_token(Inspection *inspection, const TokenConfig *token)
+{
+    turn_to(inspection, "token", token->name);
+    for (size_t i = 0; i < token->queues.count; i++) {
+        const char *queue = token->queues.items[i];
+        if (strcmp(queue, "*") != 0 && !config_queue(inspection->config, queue))
+            say(inspection, FINDING_WARNING,
+                "queues names \"%s\", which is no queue here; correct it, or add the queue", queue);
+    }
+}
+
 static void check_redis(Inspection *inspection, const RedisConfig *server)
 {
     SCOPED(Buffer) worth = {0};
@@ -238,6 +249,8 @@ static ExitStatus check(const Invocation *invocation)
     else
         say(&inspection, FINDING_WARNING, "there is no queue; add a [queue NAME] section, or give --table");
     check_server(&inspection);
+    VECTOR_EACH (token, &config->tokens)
+        check_token(&inspection, token);
     check_data_dir(&inspection);
     check_postgresql(&inspection);
     VECTOR_EACH (server, &config->redis)

@@ -67,6 +67,20 @@ static void print_commands(FILE *out)
     fprintf(out, "\n`weir COMMAND --help` lists a command's flags, and `weir --version` gives the version.\n");
 }
 
+/* What a flag takes, as the help shows it after the name. */
+static void add_value_hint(const Setting *flag, Buffer *out)
+{
+    if (flag->type == SETTING_BOOL) {
+        buffer_add_text(out, span_is(span_of(flag->initial), "true") ? "[=false]" : "");
+    } else if (flag->type == SETTING_CHOICE) {
+        for (const char *const *choice = flag->choices; *choice; choice++)
+            if (**choice)
+                buffer_printf(out, "%c%s", out->size ? '|' : ' ', *choice);
+    } else {
+        buffer_add_text(out, " VALUE");
+    }
+}
+
 static void print_help(const Command *command, Arena *arena)
 {
     printf("Usage: weir %s [FLAG]...%s%s\n\n%s\n\n", command->name, command->operands ? " " : "",
@@ -74,8 +88,9 @@ static void print_help(const Command *command, Arena *arena)
     FlagTables tables = flag_tables(command);
     for (size_t i = 0; i < tables.count; i++)
         for (const Setting *flag = tables.items[i]; flag->name; flag++) {
-            int width = printf("  --%s%s", respell(arena, span_of(flag->name), '_', '-'),
-                               flag->type == SETTING_BOOL ? "" : " VALUE");
+            SCOPED(Buffer) hint = {0};
+            add_value_hint(flag, &hint);
+            int width = printf("  --%s%s", respell(arena, span_of(flag->name), '_', '-'), buffer_text(&hint));
             printf("%*s%s", MAX(1, 30 - width), "", flag->help);
             if (flag->initial)
                 printf(" (default: %s)", flag->initial);
@@ -100,7 +115,7 @@ static bool refuse_flag(const Command *command, Span key, Arena *arena, Error *e
     const char *nearest = NULL;
     for (size_t i = 0; i < tables.count; i++)
         setting_nearest(tables.items[i], key, &nearest);
-    return error_set(err, ERROR_USAGE, "weir %s has no flag --%s; the nearest is --%s", command->name,
+    return error_set(err, ERROR_USAGE, "%s has no flag --%s; the nearest is --%s", command->name,
                      text_excerpt(span_of(respell(arena, key, '_', '-'))).text,
                      nearest ? respell(arena, span_of(nearest), '_', '-') : "help");
 }
@@ -171,8 +186,13 @@ static ExitStatus invoke(const Command *command, char **arguments)
     }
     if (invocation.operands.count >= command->least_operands && invocation.operands.count <= command->most_operands)
         return command->run(&invocation);
-    error_set(&err, ERROR_USAGE, "weir %s takes %s; see weir %s --help", command->name,
-              command->operands ? command->operands : "only flags", command->name);
+    if (invocation.operands.count > command->most_operands)
+        error_set(&err, ERROR_USAGE, "\"%s\" is one argument too many for %s; see weir %s --help",
+                  text_excerpt(span_of(invocation.operands.items[command->most_operands])).text, command->name,
+                  command->name);
+    else
+        error_set(&err, ERROR_USAGE, "%s takes %s; see weir %s --help", command->name, command->operands,
+                  command->name);
     return command_fail(&err);
 }
 
@@ -189,12 +209,15 @@ ExitStatus commands_run(int argc, char **argv)
         if (words)
             return invoke(COMMANDS[i], argv + 1 + words);
     }
+    for (size_t i = 0; argc > 2 && strcmp(argv[1], "help") == 0 && i < COUNT_OF(COMMANDS); i++)
+        if (words_naming(COMMANDS[i], argc - 2, argv + 2))
+            return invoke(COMMANDS[i], (char *[]){"--help", NULL});
     if (argc > 1 && (asks_for_help(argv[argc - 1]) || strcmp(argv[1], "help") == 0)) {
         print_commands(stdout);
         return EXIT_DONE;
     }
     if (argc > 1)
-        fprintf(stderr, "weir: \"%s\" is not a whole command\n\n", text_excerpt(span_of(argv[1])).text);
+        fprintf(stderr, "weir: \"%s\" is not one of the commands below\n\n", text_excerpt(span_of(argv[1])).text);
     print_commands(stderr);
     return EXIT_USAGE;
 }

@@ -267,7 +267,7 @@ static ExitStatus run_failed_forget(const Invocation *invocation)
 
 const Command STATUS_COMMAND = {
     .name = "status",
-    .summary = "Shows the state and the counts of each queue",
+    .summary = "shows the state and the counts of each queue",
     .operands = "[QUEUE]",
     .most_operands = 1,
     .options_size = sizeof(RemoteOptions),
@@ -276,49 +276,49 @@ const Command STATUS_COMMAND = {
 };
 const Command PAUSE_COMMAND = {
     .name = "pause",
-    .summary = "Stops writing a queue's rows; posts are still accepted",
+    .summary = "stops writing a queue's rows; posts are still accepted",
     ON_A_QUEUE,
     .tables = {TIMED_SETTINGS},
     .run = run_pause,
 };
 const Command RESUME_COMMAND = {
     .name = "resume",
-    .summary = "Ends a pause",
+    .summary = "ends a pause",
     ON_A_QUEUE,
     .tables = {PLAIN_SETTINGS},
     .run = run_resume,
 };
 const Command DRAIN_COMMAND = {
     .name = "drain",
-    .summary = "Waits until the jobs accepted so far have left a queue",
+    .summary = "waits until the jobs accepted so far have left a queue",
     ON_A_QUEUE,
     .tables = {TIMED_SETTINGS},
     .run = run_drain,
 };
 const Command RESTART_COMMAND = {
     .name = "restart",
-    .summary = "Replaces every worker, once it has finished its batch",
+    .summary = "replaces every worker, once it has finished its batch",
     .options_size = sizeof(RemoteOptions),
     .tables = {PLAIN_SETTINGS},
     .run = run_restart,
 };
 const Command FAILED_LIST_COMMAND = {
     .name = "failed list",
-    .summary = "Shows a queue's failed rows, with their reasons",
+    .summary = "shows a queue's failed rows, with their reasons",
     ON_A_QUEUE,
     .tables = {LIST_SETTINGS, FILTER_SETTINGS},
     .run = run_failed_list,
 };
 const Command FAILED_RETRY_COMMAND = {
     .name = "failed retry",
-    .summary = "Queues failed rows again",
+    .summary = "queues failed rows again",
     ON_A_QUEUE,
     .tables = {CHANGE_SETTINGS, FILTER_SETTINGS},
     .run = run_failed_retry,
 };
 const Command FAILED_FORGET_COMMAND = {
     .name = "failed forget",
-    .summary = "Deletes failed rows",
+    .summary = "deletes failed rows",
     ON_A_QUEUE,
     .tables = {CHANGE_SETTINGS, FILTER_SETTINGS},
     .run = run_failed_forget,

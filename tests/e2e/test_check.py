@@ -124,3 +124,10 @@ def test_redis_settings_are_judged(db, serve, redis):
 def test_a_wrong_file_is_wrong_usage(serve):
     done = serve("[queue t]\nmdoe = upsert", start=False).run("check")
     assert (done.returncode, "mode" in done.stderr) == (2, True)
+
+
+def test_a_token_for_a_queue_that_is_not_there_is_a_warning(db, serve):
+    db.sql("create table t (n int)")
+    done = serve("[queue t]\n[token a]\nsecret = a\nqueues = t, tt\n[token b]\nsecret = b", start=False).run("check")
+    (warning,) = [line for line in findings(done, "warning") if line.startswith("token")]
+    assert warning.startswith('token a: queues names "tt"')

@@ -72,3 +72,13 @@ def test_a_token_that_can_post_can_send_but_not_steer(weir, tmp_path):
     assert run_weir("send", "t", "-", input="n\n77\n", env=env).returncode == 0
     assert weir.db.count("t where n = 77") == 1
     assert run_weir("pause", "t", env=env).returncode == 1
+
+
+def test_help_shows_what_a_flag_takes():
+    assert "--date-order dmy|mdy " in run_weir("help", "send").stdout
+    assert "--auto-migrate[=false] " in run_weir("serve", "--help").stdout
+
+
+def test_a_stray_argument_is_named():
+    done = run_weir("check", "--auto-migrate", "false")
+    assert done.returncode == 2 and '"false" is one argument too many' in done.stderr

@@ -276,7 +276,7 @@ static ExitStatus run_send(const Invocation *invocation)
 const Command SEND_COMMAND = {
     .name = "send",
     .operands = "QUEUE FILE...",
-    .summary = "Loads files of any size into a queue; - is standard input",
+    .summary = "loads files of any size into a queue; - is standard input",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
     .tables = {SEND_SETTINGS, JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS},
