@@ -1003,7 +1003,10 @@ components:
       required: [state, rows]
       properties:
         id: {type: string, format: uuid, description: A post that was dropped has none.}
-        state: {type: string, enum: [queued, delayed, dropped]}
+        state:
+          type: string
+          enum: [queued, delayed, dropped, done, partial]
+          description: Only a repeat, which tells how its first job stands, can be done or partial.
         rows: {type: integer, format: int64}
         queue: {type: string, description: This and the members below come only after a wait.}
         name: {type: string}

@@ -18,5 +18,8 @@ Keys *keys_new(void);
 void keys_free(Keys *keys);
 /* For a post with a key that has been stored. */
 void keys_remember(Keys *keys, const Post *post);
-/* For a checked post with a key. The first job may have been cancelled since, which frees the key. */
+/*
+ * For a checked post with a key. The first job may have been cancelled since, which frees the key.
+ * False for a repeat in another group: that group waits for a job, so the post has to become one.
+ */
 bool keys_recall(Keys *keys, const Post *post, FirstJob *first);

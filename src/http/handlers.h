@@ -9,6 +9,8 @@ void posting_handle(Request *request);
 void steering_handle(Request *request);
 /* Replies with what control made of `request->task`. */
 void steering_relay(Request *request);
+/* Where control has reported on a job, adds what only this process knows of it. */
+void steering_label_job(Request *request);
 
 void pages_health(Request *request);
 void pages_readiness(Request *request);

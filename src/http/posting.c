@@ -5,7 +5,7 @@
  *       first_job_found, for a key that was seen before
  *       group_checked
  *     * submit -> stored
- *       steering_relay, for wait=
+ *       job_awaited, for wait=
  */
 #include "handlers.h"
 
@@ -68,6 +68,16 @@ static const char *locate(Request *request, JobId id)
     return memcpy(text, job_id_format(id).text, sizeof(Uuid));
 }
 
+/* A repeat is answered with its first job, and Location follows. */
+static void job_awaited(Request *request)
+{
+    steering_relay(request);
+    AUTO(cJSON) job = request->post.options.key ? cJSON_Parse(buffer_text(&request->reply.body)) : NULL;
+    JobId id;
+    if (job_id_parse(span_of(json_text(job, "id")), &id))
+        locate(request, id);
+}
+
 static void answer_with_job(Request *request, JobId id, const char *state, uint32_t rows)
 {
     const char *text = locate(request, id);
@@ -81,7 +91,7 @@ static void answer_with_job(Request *request, JobId id, const char *state, uint3
     task->queue = request->queue;
     task->wait = request->post.wait;
     task->rows = rows;
-    request_ask(request, steering_relay);
+    request_ask(request, job_awaited);
 }
 
 static void stored(Request *request)
@@ -93,6 +103,7 @@ static void stored(Request *request)
     }
     if (post->options.key)
         keys_remember(request->loop->shared->keys, post);
+    labels_remember(request->loop->shared->labels, post);
     const Job *job = &post->append.job;
     answer_with_job(request, job_id(post->append.lane, job), post->options.delay ? "delayed" : "queued", job->rows);
 }
@@ -165,6 +176,7 @@ static const char *state_holding_key(Task *task)
 static void first_job_found(Request *request)
 {
     const FirstJob *first = &request->first_job;
+    steering_label_job(request);
     const char *state = state_holding_key(&request->task);
     if (!state) {
         check_group(request);

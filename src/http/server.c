@@ -142,7 +142,7 @@ Server *server_start(Queues *queues, Control *control, Error *err)
 {
     AUTO(Config) config = queues_config(queues);
     Server *server = NEW(Server);
-    server->shared = (Shared){queues, control, keys_new(), linger_start(), .tls = wants_tls(config)};
+    server->shared = (Shared){queues, control, keys_new(), labels_new(), linger_start(), .tls = wants_tls(config)};
     pthread_mutex_init(&server->lock, NULL);
     if (!open_server(server, config, err)) {
         server_stop(server);
@@ -170,6 +170,7 @@ void server_stop(Server *server)
     VECTOR_FREE(&server->loops);
     linger_stop(server->shared.linger);
     keys_free(server->shared.keys);
+    labels_free(server->shared.labels);
     certificate_unref(server->certificate);
     free(server);
 }

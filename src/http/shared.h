@@ -4,12 +4,14 @@
 #include "budget.h"
 #include "control/control.h"
 #include "ingest/keys.h"
+#include "ingest/labels.h"
 #include "linger.h"
 
 typedef struct {
     Queues *queues;
     Control *control;
     Keys *keys;
+    Labels *labels;
     Linger *linger;
     bool tls;
     bool exposed; /* it listens beyond loopback */

@@ -7,7 +7,7 @@ enum { SLOTS = 1 << 16 };
 
 typedef struct {
     XXH128_hash_t key;
-    uint64_t body;
+    uint64_t body, group; /* hashes; 0 for no group */
     JobId id;
     uint32_t rows;
     Micros accepted_at;
@@ -34,9 +34,11 @@ void keys_free(Keys *keys)
 static Slot identify(const Post *post)
 {
     Span queue = span_of(queue_name(post->queue)), key = span_of(post->options.key), body = post->append.job.body;
+    const char *group = post->options.group;
     return (Slot){
         .key = XXH3_128bits_withSeed(key.data, key.size, XXH3_64bits(queue.data, queue.size)),
         .body = XXH3_64bits(body.data, body.size),
+        .group = group ? XXH3_64bits(group, UUID_LENGTH) : 0,
     };
 }
 
@@ -60,6 +62,8 @@ bool keys_recall(Keys *keys, const Post *post, FirstJob *first)
     LOCKED(&keys->lock);
     const Slot *slot = &keys->slots[wanted.key.low64 % SLOTS];
     *first = (FirstJob){slot->id, slot->rows, slot->body == wanted.body};
+    if (first->same_body && wanted.group && wanted.group != slot->group)
+        return false;
     return XXH128_isEqual(slot->key, wanted.key) && now < slot->expires_at && view->settings &&
            now < slot->accepted_at + view->settings->idempotency_window;
 }

@@ -1,6 +1,7 @@
 sources += files(
   'intake.c',
   'keys.c',
+  'labels.c',
   'parameters.c',
   'post.c',
 )

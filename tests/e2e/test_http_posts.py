@@ -266,3 +266,22 @@ def test_pipelined_requests_are_answered_in_order_across_refusals(weir):
 
 def test_a_large_cookie_fits(weir):
     weir.post({"n": 1}, headers={"Cookie": "c=" + "x" * 7000}).expect(202)
+
+
+def test_a_job_shows_its_name_and_delay_before_a_worker_has_met_it(db, serve):
+    db.sql("create table t (n int)")
+    weir = serve()
+    weir.pause()
+    options = {"name": "import", "delay": 3600, "headers": {"Idempotency-Key": "k"}}
+    posted = weir.post({}, wait=0.01, **options).expect(202)
+    early = weir.job(posted["id"])
+    assert (posted["state"], early["state"], early["name"]) == ("delayed", "delayed", "import")
+    assert weir.post({}, **options).expect(202)["state"] == "delayed"
+
+    hurried = weir.post({}, delay=3600).expect(202)["id"]
+    weir.request("POST", f"/v1/jobs/{hurried}/release", delay=0).expect(200)
+    assert weir.job(hurried)["state"] == "queued"
+
+    weir.resume()
+    weir.drain()
+    assert weir.restart().job(posted["id"])["run_at"] == early["run_at"]

@@ -80,3 +80,19 @@ def test_keys_belong_to_their_queue(db, serve):
     post(weir, "k", wait=30).expect(201)
     post(weir, "k", queue="u", wait=30).expect(201)
     assert db.count() == 2
+
+
+def test_a_waiting_repeat_is_located_at_the_first_job(serve):
+    first = post(serve(), "k", wait=30).expect(201)
+    repeat = post(serve(), "k", wait=30).expect(201)
+    assert repeat.headers["Location"] == first.headers["Location"]
+
+
+def test_a_repeat_in_another_group_lets_that_group_end(db, serve):
+    weir = serve()
+    for _ in range(2):
+        group = weir.request("POST", "/v1/groups").expect(201)["id"]
+        post(weir, "k", group=group).expect(202)
+        weir.request("POST", f"/v1/groups/{group}/close", {"jobs": 1}).expect(200)
+        assert weir.get(f"/v1/groups/{group}", wait=30)["at_end"]
+    assert db.count() == 1
