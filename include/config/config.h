@@ -102,6 +102,7 @@ typedef struct {
     VECTOR(ConfigFlag) flags;
 } ConfigSource;
 
+extern const char *const STORE_NAMES[STORE_KINDS + 1];
 extern const Setting SERVER_SETTINGS[], QUEUE_SETTINGS[], CATEGORY_SETTINGS[], REDIS_SETTINGS[], TOKEN_SETTINGS[],
     CALLBACK_SETTINGS[];
 

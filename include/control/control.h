@@ -70,7 +70,5 @@ void control_stop(Control *control);
 
 /* Any thread; never waits. The letter always comes back, even while PostgreSQL is down or frozen. */
 void control_submit(Control *control, Task *task);
-/* Grows each time that any process on the database is asked to restart its workers. */
-uint64_t control_restarts(const Control *control);
 /* Whether waiting jobs and pauses have been read at least once, so that an idle pool means no work. */
 bool control_has_looked(const Control *control);

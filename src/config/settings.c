@@ -73,6 +73,8 @@ static bool check_webhook_secret(const char *text, Error *err)
                      "secret must be whsec_ and a key in base64; make one with: echo whsec_$(openssl rand -base64 32)");
 }
 
+const char *const STORE_NAMES[STORE_KINDS + 1] = {"journal", "memory", "redis"};
+
 const Setting SERVER_SETTINGS[] = {
     {SERVER(listen, SETTING_TEXT), "127.0.0.1:8080", "the address and port; port 0 picks a free one"},
     {SERVER(data_dir, SETTING_TEXT), "weir-data", "where the journal lies"},
@@ -114,7 +116,7 @@ const Setting QUEUE_SETTINGS[] = {
     {QUEUE(conflict, SETTING_NAMES), NULL, "the columns that make two rows the same"},
     {QUEUE(increment, SETTING_NAMES), NULL, "columns that an upsert adds to"},
     {QUEUE(version_column, SETTING_TEXT), NULL, "an upsert wins only if this is not lower"},
-    {QUEUE(store, SETTING_CHOICE), "journal", "where jobs wait", CHOICES("journal", "memory", "redis")},
+    {QUEUE(store, SETTING_CHOICE), "journal", "where jobs wait", .choices = STORE_NAMES},
     {QUEUE(capacity, SETTING_SIZE), NULL, "of pending jobs", KIB},
     {QUEUE(when_full, SETTING_CHOICE), "reject", "what a full queue does with a post", CHOICES("reject", "drop")},
     {QUEUE(category, SETTING_TEXT), NULL, "the pool of workers", .check = check_category},

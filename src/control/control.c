@@ -111,11 +111,6 @@ void control_submit(Control *control, Task *task)
         mailbox_post(&control->mailbox, &task->letter);
 }
 
-uint64_t control_restarts(const Control *control)
-{
-    return control->upkeep.restarts;
-}
-
 bool control_has_looked(const Control *control)
 {
     return control->upkeep.has_looked;

@@ -6,9 +6,6 @@
 /* A batch that gave up on a lock soon waits for it again. */
 #define LOCK_MEMORY (5 * SECOND)
 
-const char *const STORE_NAMES[STORE_KINDS] = {
-    [STORE_JOURNAL] = "journal", [STORE_MEMORY] = "memory", [STORE_REDIS] = "redis"};
-
 void held_lanes_add(HeldLanes *lanes, Queue *queue)
 {
     for (StoreKind store = 0; store < STORE_KINDS; store++) {

@@ -35,11 +35,8 @@ void upkeep_stir(Upkeep *upkeep)
 
 static void note_restarts(Upkeep *upkeep, int64_t restarts)
 {
-    if (upkeep->restarts_in_database >= 0 && restarts > upkeep->restarts_in_database) {
-        if (upkeep->pool)
-            pool_restart(upkeep->pool);
-        upkeep->restarts++;
-    }
+    if (upkeep->restarts_in_database >= 0 && restarts > upkeep->restarts_in_database && upkeep->pool)
+        pool_restart(upkeep->pool);
     upkeep->restarts_in_database = restarts;
 }
 

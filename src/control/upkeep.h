@@ -43,7 +43,6 @@ typedef struct {
 
     Micros look_at, look_pause, looked_at, survey_at, round_ended, fingerprints_at, books_at, prune_at;
     atomic_bool has_looked;
-    _Atomic uint64_t restarts;
     int64_t restarts_in_database; /* negative until it is read */
     cJSON *overrides;             /* weir.categories, as the pool last got them */
 
@@ -57,8 +56,6 @@ typedef struct {
     char *predecessor; /* the process that had the data directory before, until the database is told */
     Buffer saved_note;
 } Upkeep;
-
-extern const char *const STORE_NAMES[STORE_KINDS];
 
 /* upkeep.c */
 void upkeep_open(Upkeep *upkeep);

@@ -7,8 +7,6 @@ enum { MOST_BATCH_BYTES = 16 << 20 };
 /* How far past a job's ttl a commit may come before the batch is done again without it. */
 #define EXPIRY_SLACK (50 * MILLISECOND)
 
-static const char *const STORE_NAMES[STORE_KINDS] = {"journal", "memory", "redis"};
-
 Batch *batch_new(BatchHooks hooks)
 {
     Batch *batch = NEW(Batch);
