@@ -19,8 +19,6 @@ DEFINE_AUTO(PGresult, PQclear)
 Pg *pg_open(const char *database, const atomic_bool *abandon, Error *err);
 void pg_close(Pg *pg);
 DEFINE_AUTO(Pg, pg_close)
-/* Checks only the syntax; fails with ERROR_USAGE. */
-bool pg_check_database(const char *database, Error *err);
 
 /* How long each later call may take before the connection is given up for frozen. */
 void pg_set_patience(Pg *pg, Micros patience);

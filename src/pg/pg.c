@@ -66,19 +66,6 @@ void pg_close(Pg *pg)
     free(pg);
 }
 
-bool pg_check_database(const char *database, Error *err)
-{
-    if (!strchr(database, '=') && !strstr(database, "://"))
-        return true; /* a database's name */
-    PQconninfoOption *parsed = PQconninfoParse(database, NULL);
-    bool valid = parsed;
-    PQconninfoFree(parsed);
-    /* libpq's own message may quote the password. */
-    return valid || error_set(err, ERROR_USAGE,
-                              "database must be a URL such as postgresql://user:password@host/name (with special "
-                              "characters percent-encoded), or libpq keywords such as host=localhost dbname=name");
-}
-
 void pg_set_patience(Pg *pg, Micros patience)
 {
     pg->patience = patience;
