@@ -1,4 +1,5 @@
 sources += files(
+  'binary.c',
   'function.c',
   'webhook.c',
   'copy.c',

@@ -1,12 +1,13 @@
 #include "sink/sink.h"
 
+#include "binary.h"
 #include "copy.h"
 #include "plan.h"
 #include "statement.h"
 
 enum {
     CHUNK_SIZE = 64 * 1024, /* PostgreSQL works on one chunk while the next is encoded */
-    LARGEST_KEPT_BUFFER = 4 * CHUNK_SIZE,
+    LARGEST_KEPT_BUFFER = 64 * CHUNK_SIZE,
     FEW_RUNS = 4,
     SHORT_RUN = 8,
     MOST_UPDATES = 250, /* of one row in one transaction */
@@ -15,7 +16,7 @@ enum {
 struct Sink {
     Target target;
     Plan plan;
-    Buffer sql, chunk;
+    Buffer sql, data;
     Span *room; /* for run_cells */
 };
 
@@ -43,7 +44,7 @@ void sink_free(Sink *sink)
         return;
     plan_free(&sink->plan);
     buffer_free(&sink->sql);
-    buffer_free(&sink->chunk);
+    buffer_free(&sink->data);
     free(sink->target.roles);
     free(sink->room);
     free(sink);
@@ -71,27 +72,32 @@ static size_t failed_line(const Pg *pg, const char *table_name)
     return number ? strtoul(number, NULL, 10) : 0;
 }
 
-static void send_chunk(Sink *sink, Pg *pg)
+static void send_text(Sink *sink, Pg *pg, const Run *run)
 {
-    pg_copy_send(pg, buffer_span(&sink->chunk));
-    sink->chunk.size = 0;
-    if (sink->chunk.capacity > LARGEST_KEPT_BUFFER) {
-        buffer_free(&sink->chunk);
-        sink->chunk = (Buffer){0};
+    sink->data.size = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        copy_add_row(&sink->data, run_cells(run, i, sink->room), run->shape->count);
+        if (sink->data.size >= CHUNK_SIZE || i + 1 == run->count) {
+            pg_copy_send(pg, buffer_span(&sink->data));
+            sink->data.size = 0;
+        }
     }
 }
 
 static bool copy_run(Sink *sink, Pg *pg, const Run *run, SinkOutcome *outcome, Error *err)
 {
+    bool binary = binary_encode_run(&sink->target, run, sink->room, &sink->data);
     sink->sql.size = 0;
     statement_add_copy(&sink->sql, &sink->target, run->shape);
+    buffer_add_text(&sink->sql, binary ? " (format binary)" : "");
     if (!pg_copy_start(pg, buffer_text(&sink->sql), err))
         return false;
-    for (size_t i = 0; i < run->count; i++) {
-        copy_add_row(&sink->chunk, run_cells(run, i, sink->room), run->shape->count);
-        if (sink->chunk.size >= CHUNK_SIZE || i + 1 == run->count)
-            send_chunk(sink, pg);
-    }
+    for (size_t at = 0; binary && at < sink->data.size; at += CHUNK_SIZE)
+        pg_copy_send(pg, (Span){sink->data.data + at, MIN((size_t)CHUNK_SIZE, sink->data.size - at)});
+    if (!binary)
+        send_text(sink, pg, run);
+    if (sink->data.capacity > LARGEST_KEPT_BUFFER)
+        buffer_free(&sink->data);
     AUTO(PGresult) result = pg_copy_end(pg, err);
     if (result) {
         outcome->written += (size_t)pg_affected(result);

@@ -6,7 +6,7 @@
 
 #define FIRST_INSTANT (-62135596800 * SECOND) /* the start of the year 1 */
 #define END_INSTANT (253402300800 * SECOND)   /* the end of the year 9999 */
-enum { EPOCH_DIGITS = 9, COMPACT_DATE_DIGITS = 8, CENTURY_PIVOT = 70 };
+enum { EPOCH_DIGITS = 9, USUAL_EPOCH_DIGITS = 10, COMPACT_DATE_DIGITS = 8, CENTURY_PIVOT = 70 };
 
 const char *time_zone_of(const JobOptions *options)
 {
@@ -286,6 +286,12 @@ bool value_convert_time(Conversion *conversion, ValueKind kind, Span *cell)
     TypeClass type = conversion->column->type;
     if (type == TYPE_TEMPORAL)
         return time_convert_free_text(conversion, cell);
+    Span whole = *cell;
+    if (conversion->options->epoch_unit == EPOCH_S && cell->size == USUAL_EPOCH_DIGITS &&
+        take_digits(&whole).size == USUAL_EPOCH_DIGITS) { /* by far the most common, and always in range */
+        *cell = time_cell(conversion, digits_value(*cell) * SECOND);
+        return true;
+    }
     Numeral numeral;
     if (!numeral_parse(*cell, &numeral))
         return convert_text(conversion, cell);
