@@ -9,8 +9,8 @@
  * the more jobs the process has lately written, and the more queues share its time.
  */
 #define LOAD_MEMORY (100 * MILLISECOND)
-#define LINGER_FOR_EACH_JOB ((Micros)20)
-#define LINGER_FOR_EACH_QUEUE (20 * MILLISECOND)
+#define LINGER_FOR_EACH_JOB ((Micros)40)
+#define LINGER_FOR_EACH_QUEUE (40 * MILLISECOND)
 #define LONGEST_LINGER (250 * MILLISECOND)
 #define BUSY_PAUSE (50 * MILLISECOND)
 #define FIRST_RETRY (10 * MILLISECOND)
