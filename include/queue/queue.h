@@ -32,6 +32,7 @@ void queue_set_table(Queue *queue, const QueueView *view, Table *table);
 /* Who found something that keeps rows from being written. Each clears its own reason. */
 typedef enum {
     OBSTACLE_RECOVERY, /* control: an operator must decide. Workers keep away */
+    OBSTACLE_SIGNAL,   /* the service: USR2 has paused the workers */
     OBSTACLE_TARGET,   /* control: the table is missing, or does not suit the settings */
     OBSTACLE_LOCK,     /* control: who holds the lock that a batch waits for */
     OBSTACLE_BATCH,    /* a worker: why the last batch failed */

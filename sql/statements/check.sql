@@ -23,6 +23,9 @@ select c.oid::regclass from pg_class c
 where c.relpersistence = 'u' and (c.oid = $1::regclass or pg_partition_root(c.oid) = $1::regclass)
 limit 1;
 
+-- name: STORED_CATEGORY
+select from weir.categories where name = $1;
+
 -- name: CALLBACK_FUNCTION
 select f::oid::regprocedure, has_function_privilege(f::oid, 'execute'), quote_ident(current_user)
 from weir.callback_function($1) f;

@@ -166,11 +166,23 @@ static void check_required_columns(Inspection *inspection, const Table *table, c
                 table_columns(table)[i].sql_name);
 }
 
+static void check_category(Inspection *inspection, Pg *pg, const char *name)
+{
+    if (config_category(inspection->config, name))
+        return;
+    Error err;
+    AUTO(PGresult) stored = ask_about(pg, SQL_STORED_CATEGORY, name, &err);
+    if (expect(inspection, stored, &err) && !PQntuples(stored))
+        say(inspection, FINDING_PROBLEM,
+            "there is no category %s; add [category %s] to the file, or PUT /v1/categories/%s", name, name, name);
+}
+
 static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue)
 {
     Error err;
     int problems = inspection->counts[FINDING_PROBLEM];
     turn_to(inspection, "queue", queue->name);
+    check_category(inspection, pg, queue->category);
     AUTO(Table) table = table_describe(pg, queue, &err);
     if (!expect(inspection, table, &err))
         return;

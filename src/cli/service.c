@@ -91,6 +91,14 @@ static void hold_workers(Service *service, bool held)
     log_info("%s", held ? "the workers are paused; SIGCONT resumes them" : "the workers are resumed");
 }
 
+/* Repeated while held, as a reload may add queues. */
+static void report_hold(const Service *service)
+{
+    for (size_t i = 0; i < queues_count(service->queues); i++)
+        queue_set_obstacle(queues_at(service->queues, i), OBSTACLE_SIGNAL,
+                           service->held ? "SIGUSR2 has paused the workers; send SIGCONT to resume them" : NULL);
+}
+
 static bool is_past_max_memory(const Service *service)
 {
     AUTO(Config) config = queues_config(service->queues);
@@ -127,6 +135,8 @@ static ExitStatus run(Service *service)
             hold_workers(service, signal == SIGUSR2);
         if (signal == SIGHUP || (options->watch && file_watch_changed(&service->watch, service->source->path)))
             reload_configuration(service->source, service->queues, service->server);
+        if (service->held || signal == SIGCONT)
+            report_hold(service);
         if (is_past_max_memory(service)) {
             log_warning("stopping: max_memory is reached");
             service->drains = true;

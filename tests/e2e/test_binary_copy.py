@@ -33,9 +33,8 @@ def row(chance):
 
 
 def test_values_equal_those_that_postgresql_reads_from_text(db, serve):
-    db.sql(
-        f"create table t (n serial, {COLUMNS}, statement text default current_query()); create table u (n int, {COLUMNS})"
-    )
+    db.sql(f"create table t (n serial, {COLUMNS}, statement text default current_query())")
+    db.sql(f"create table u (n int, {COLUMNS})")
     weir = serve("[queue t]\nordered = true")
     chance = random.Random(1)
     usual = [row(chance) for _ in range(3000)]

@@ -37,6 +37,7 @@ def test_every_queue_and_callback_that_cannot_work_is_reported(db, serve):
         "table = missing": "does not exist",
         "table = not a name": "does not exist",
         "function = t": "function t(jsonb) does not exist",
+        "table = t\ncategory = Reports": "add [category Reports]",
         "table = t\ncolumns = id, s, nope": 'columns names "nope"',
         "table = t\ncolumns = id": '"s" is NOT NULL',
         "table = t\nextra_column = s": "must be jsonb",
@@ -55,6 +56,13 @@ def test_every_queue_and_callback_that_cannot_work_is_reported(db, serve):
     causes = [*wrong.values(), "f(rows jsonb, info jsonb)", "g(rows jsonb, info jsonb)"]
     for problem, cause in zip(findings(done, "problem"), causes, strict=True):
         assert cause in problem
+
+
+def test_a_category_made_through_the_api_counts(db, serve):
+    db.sql("create table t (n int)")
+    weir = serve("[queue t]\ncategory = Reports")
+    weir.put("/v1/categories/Reports", {"max_workers": 1}).expect(200, 201)
+    assert "queue t: writes to public.t" in findings(weir.run("check"), "ok")
 
 
 def test_the_cures_for_missing_grants_are_enough(db, serve):

@@ -43,8 +43,10 @@ def test_usr2_pauses_the_workers_and_cont_resumes_them(db, serve):
     weir = serve()
     hold(weir)
     job = weir.post({"n": 1}, wait=0.3).expect(202)["id"]
+    eventually(lambda: "send SIGCONT" in (weir.queue()["reason"] or ""))
     weir.signal(signal.SIGCONT)
     assert weir.job(job, wait=30)["state"] == "done"
+    eventually(lambda: weir.queue()["state"] == "running")
 
 
 def test_weir_work_empties_a_data_directory_and_exits(db, serve):

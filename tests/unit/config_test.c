@@ -2,7 +2,7 @@
 
 #include "util/system.h"
 
-#include <check.h>
+#include "run.h"
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -299,11 +299,5 @@ int main(void)
     tcase_add_test(tests, a_file_that_is_no_text_is_refused);
     tcase_add_loop_test(tests, a_mistake_is_named_and_no_secret_is_shown, 0, COUNT_OF(MISTAKES));
 
-    Suite *suite = suite_create("config");
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
+    return run_tests("config", tests);
 }

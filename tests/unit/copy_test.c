@@ -1,6 +1,6 @@
 #include "../../src/sink/copy.h"
 
-#include <check.h>
+#include "run.h"
 
 START_TEST(cells_are_split_by_tabs_and_null_is_not_the_empty_text)
 {
@@ -46,15 +46,9 @@ END_TEST
 
 int main(void)
 {
-    Suite *suite = suite_create("copy");
     TCase *tests = tcase_create("copy");
     tcase_set_timeout(tests, 120);
     tcase_add_test(tests, cells_are_split_by_tabs_and_null_is_not_the_empty_text);
     tcase_add_test(tests, every_byte_is_escaped_right_at_every_place);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests("copy", tests);
 }

@@ -2,7 +2,7 @@
 #include "decode/json.h"
 #include "util/vector.h"
 
-#include <check.h>
+#include "run.h"
 
 #define CSV "text/csv"
 #define FORM "application/x-www-form-urlencoded"
@@ -336,11 +336,5 @@ int main(void)
     tcase_add_loop_test(tests, an_escape_is_found_at_every_distance_from_the_quote, 0, 40);
     tcase_add_test(tests, the_elements_of_an_array_come_in_order);
     tcase_add_loop_test(tests, omitting_reasons_changes_no_row_and_ends_at_the_next_start, 0, 2);
-    Suite *suite = suite_create("decode");
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_tests("decode", tests);
 }

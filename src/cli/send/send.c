@@ -226,6 +226,20 @@ static bool deliver(Load *load, bool *clean, Error *err)
     return finished;
 }
 
+/* Patterns that overlap name a file twice. */
+static bool was_named_before(const Sender *sender, size_t operand)
+{
+    const char *const *paths = sender->invocation->operands.items;
+    struct stat file, earlier;
+    if (stat(paths[operand], &file) != 0)
+        return false;
+    for (size_t i = 1; i < operand; i++)
+        if (strcmp(basename(paths[i]), basename(paths[operand])) == 0 && stat(paths[i], &earlier) == 0 &&
+            earlier.st_dev == file.st_dev && earlier.st_ino == file.st_ino)
+            return true;
+    return false;
+}
+
 static bool send_file(const Sender *sender, size_t operand, bool *clean, Error *err)
 {
     const char *path = sender->invocation->operands.items[operand];
@@ -235,6 +249,10 @@ static bool send_file(const Sender *sender, size_t operand, bool *clean, Error *
                  .identity = identify(sender, operand),
                  .progress = progress_start(strcmp(path, "-") == 0 ? "standard input" : path),
                  .receipt = &receipt};
+    if (was_named_before(sender, operand)) {
+        progress_note(&load.progress, "named more than once, and sent only once");
+        return true;
+    }
     bool sent = deliver(&load, clean, err);
     progress_hide(&load.progress);
     return sent || error_prefix(err, "%s", load.progress.name);

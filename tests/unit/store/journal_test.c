@@ -261,5 +261,5 @@ int main(void)
     tcase_add_test(tests, a_data_directory_serves_one_process);
     tcase_add_test(tests, newer_formats_are_refused);
     tcase_add_test(tests, any_queue_name_stays_inside_the_directory);
-    return rig_run("journal", tests);
+    return run_tests("journal", tests);
 }

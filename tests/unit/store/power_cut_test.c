@@ -176,5 +176,5 @@ int main(void)
     TCase *tests = rig_tests();
     tcase_set_timeout(tests, 60 + (double)variable("SEEDS", 200));
     tcase_add_test(tests, no_power_cut_loses_repeats_or_reorders_an_acknowledged_job);
-    return rig_run("power cuts", tests);
+    return run_tests("power cuts", tests);
 }

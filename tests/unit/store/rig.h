@@ -3,7 +3,7 @@
 
 #include "store/spool.h"
 
-#include <check.h>
+#include "../run.h"
 
 typedef struct {
     char home[64];
@@ -27,8 +27,6 @@ extern Rig rig;
 
 /* For tests that each begin with rig_set_up. */
 TCase *rig_tests(void);
-/* Returns the program's exit status. */
-int rig_run(const char *name, TCase *tests);
 
 /* Makes the directory, and for STORE_REDIS starts a server. */
 void rig_set_up(StoreKind kind);

@@ -66,5 +66,5 @@ int main(void)
     TCase *tests = tcase_create("all");
     tcase_add_loop_test(tests, a_fifth_server_takes_its_share_and_no_other_key_moves, 0, COUNT_OF(NAMES));
     tcase_add_test(tests, a_wrong_url_is_refused_without_showing_its_password);
-    return rig_run("ring", tests);
+    return run_tests("ring", tests);
 }

@@ -265,5 +265,5 @@ int main(void)
     tcase_add_loop_test(tests, jobs_outlive_the_process_and_new_ones_get_a_new_lane, 0, COUNT_OF(DURABLE));
     tcase_add_loop_test(tests, retained_jobs_give_way_to_pending_ones, 0, COUNT_OF(DURABLE));
     tcase_add_test(tests, memory_is_given_back_as_it_is_drained);
-    return rig_run("spool", tests);
+    return run_tests("spool", tests);
 }
