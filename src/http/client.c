@@ -23,6 +23,7 @@ static Client *client_new(Loop *loop, struct MHD_Connection *connection)
     Client *client = NEW(Client);
     client->connection = connection;
     client->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    client->since = loop->now;
     client->deadline = loop->now + loop->config->server.request_timeout;
     if ((client->certificate = certificate_ref(loop->certificate)))
         certificate_present(client->certificate, session_of(client));
@@ -101,6 +102,11 @@ static bool has_unread_bytes(int fd)
 }
 
 /* libmicrohttpd does not watch a suspended connection, and misses a close that comes together with data. */
+static bool may_have_left_unseen(const Client *client)
+{
+    return client->suspended || client->state == CLIENT_SENDING || client->state == CLIENT_IDLE;
+}
+
 static void cut_off_departed(Loop *loop, Clients *watched)
 {
     Sockets sockets = {0};
@@ -131,7 +137,7 @@ void clients_sweep(Loop *loop, bool closing)
             continue;
         if (client->state != CLIENT_WAITING && (closing || loop->now >= client->deadline))
             end_late(client, loop, closing);
-        else if ((client->suspended || client->state == CLIENT_SENDING) && loop->now - client->since > HALF_CLOSE_GRACE)
+        else if (may_have_left_unseen(client) && loop->now - client->since > HALF_CLOSE_GRACE)
             VECTOR_PUSH(&watched, client);
     }
     cut_off_departed(loop, &watched);

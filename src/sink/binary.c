@@ -110,7 +110,7 @@ static Encoder *encoder_for(const Column *column)
         {"pg_catalog.json", encode_text},    {"pg_catalog.jsonb", encode_jsonb},
         {"pg_catalog.int2", encode_integer}, {"pg_catalog.int4", encode_integer},
         {"pg_catalog.int8", encode_integer}, {"pg_catalog.timestamptz", encode_instant},
-        {"pg_catalog.bool", encode_bool},
+        {"pg_catalog.bool", encode_bool},    {"pg_catalog.\"json\"", encode_text}, /* a keyword since PostgreSQL 16 */
     };
     for (size_t i = 0; i < COUNT_OF(ENCODERS); i++)
         if (strcmp(column->cast, ENCODERS[i].type) == 0)

@@ -134,10 +134,17 @@ def test_a_client_that_leaves_its_wait_frees_its_place_and_keeps_its_row(db, tab
     eventually(lambda: db.count() == 1)
 
 
-def test_a_client_that_closes_its_side_still_gets_its_answer(weir):
+@pytest.mark.parametrize("rest", [b"", b"POST /v1/qu"])
+def test_a_client_that_closes_its_side_gets_its_answer_and_then_the_end(weir, rest):
     with Wire(weir, whole_post(b'{"n": 1}')) as wire:
-        wire.socket.shutdown(socket.SHUT_WR)
         wire.reply().expect(202)
+        weir.signal(signal.SIGSTOP)  # so that the close comes together with the data
+        try:
+            wire.send(whole_post(b'{"n": 2}') + rest).socket.shutdown(socket.SHUT_WR)
+        finally:
+            weir.signal(signal.SIGCONT)
+        wire.reply().expect(202)
+        assert wire.has_ended()
 
 
 def test_max_body_is_exact(weir):

@@ -67,7 +67,7 @@ def test_a_server_that_was_rolled_back_is_reported_and_hides_no_new_job(db, serv
     server = redis()
     weir = serve(QUEUE + server.section("a"))
     weir.post({"n": 1}, wait=30).expect(201)
-    shutil.copytree(server.home / "appendonlydir", tmp_path / "older")
+    shutil.copytree(server.home, tmp_path / "older", ignore=shutil.ignore_patterns("log"))
     weir.post({"n": 2}, wait=30).expect(201)
     weir.pause()
     weir.post([{"n": 3}, {"n": 4}]).expect(202)
@@ -77,7 +77,7 @@ def test_a_server_that_was_rolled_back_is_reported_and_hides_no_new_job(db, serv
         db.sql("update weir.lane_heads set seen_at = seen_at - interval '1 hour'")
 
     server.kill()
-    shutil.copytree(tmp_path / "older", server.home / "appendonlydir", dirs_exist_ok=True)
+    shutil.copytree(tmp_path / "older", server.home, dirs_exist_ok=True)
     server.start()
     if witness == "postgresql":
         weir.start()
