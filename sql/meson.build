@@ -14,6 +14,7 @@ migrations = files(
   'migrations/012_writes_and_schedules.sql',
   'migrations/013_operating.sql',
   'migrations/014_url_queues.sql',
+  'migrations/015_returned_chunks.sql',
 )
 
 functions = files(

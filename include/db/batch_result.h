@@ -4,6 +4,7 @@
 
 #include "db/counts.h"
 #include "db/groups.h"
+#include "db/returned.h"
 #include "db/waiting.h"
 
 /* In the order in which they run. Outcomes come last: they end jobs and groups by what the others have left. */
@@ -28,6 +29,7 @@ typedef struct {
     Position position;
     uint64_t tail_rows;
     const Output *output;
+    ReturnedChunks returned;
     DbCall calls[RESULT_CALLS];
 } BatchResult;
 
@@ -79,15 +81,6 @@ void batch_result_postpone(BatchResult *result, const WaitingJob *job, const Row
 void batch_result_keep_body(BatchResult *result, const WaitingJob *job);
 void batch_result_add_gap(BatchResult *result, uint64_t first_job, uint64_t end_job, int64_t rows, const char *detail);
 void batch_result_drop_command(BatchResult *result, uint64_t number);
-
-typedef struct {
-    const char *job;
-    uint32_t row; /* from 0 */
-    Micros keep_for;
-    Span sent, value; /* JSON; no data for a row that was not written */
-} ReturnedRow;
-
-void batch_result_add_returned(BatchResult *result, const ReturnedRow *row);
 
 /* Added to the job's row in weir.outcomes. Texts may be NULL. */
 typedef struct {

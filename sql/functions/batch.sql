@@ -19,15 +19,11 @@ begin
     end if;
 end $$;
 
-create function internal.set_lock_timeout(lock_timeout_ms bigint) returns text language sql as $$
-    select set_config('lock_timeout', lock_timeout_ms::text, true)
-$$;
-
 -- Settings for any transaction of a worker. They end with it.
 create function internal.prepare_transaction(known_version bigint, lock_timeout_ms bigint, out installation bigint)
 language plpgsql as $$
 begin
-    perform internal.set_lock_timeout(lock_timeout_ms),
+    perform set_config('lock_timeout', lock_timeout_ms::text, true),
             set_config('statement_timeout', '0', true),
             set_config('idle_in_transaction_session_timeout', '15s', true);
     if current_setting('synchronous_commit') = 'off' then -- jobs are deleted after this commit, so it must be durable
@@ -44,6 +40,7 @@ end $$;
 
 -- Starts a batch on a lane or, where `lane_id` is 0, on the queue's waiting jobs. Pauses and job commands are read
 -- after the locks are held, so that whoever wrote one can wait for the batches that may have missed it.
+-- `target` is null if the caller needs no fingerprint.
 create function internal.start_batch(
     known_version bigint, installation_id bigint, queue_name text, lane_id bigint, store_name text, target text,
     is_function boolean, lock_timeout_ms bigint, category text, after_lane bigint, after_jobs bigint,

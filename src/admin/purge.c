@@ -7,6 +7,7 @@
  * with such a row. Both tables are then read on from where they were left, for rows that someone retried meanwhile.
  */
 #include "body_filter.h"
+#include "db/returned.h"
 #include "failed_scan.h"
 #include "lane_marks.h"
 
@@ -20,9 +21,8 @@ typedef struct {
     Micros asked_at; /* wall */
     LaneMarks marks;
     size_t phase;
-    int64_t last_waiting, last_line; /* how far each table has been read */
-    Uuid last_kept, last_returned;
-    int64_t last_returned_row;
+    int64_t last_waiting, last_line, last_returned; /* how far each table has been read */
+    Uuid last_kept;
     int64_t pending, failed, waiting, copies, lines;
 } Purge;
 
@@ -215,30 +215,42 @@ static PhaseResult erase_output(PendingCall *call, Purge *purge, Error *err)
     return goes_on_after(&read);
 }
 
+/* Copies the chunk, with nulls for the rows that match. Returns how many do. */
+static int64_t filter_chunk(const RowPattern *pattern, ChunkReader reader, ReturnedChunk *filtered)
+{
+    int64_t erased = 0;
+    for (ReturnedRow row; chunk_reader_next(&reader, &row); returned_chunk_add(filtered, &row))
+        if (row.sent.size && (row_pattern_matches(pattern, row.sent) || row_pattern_matches(pattern, row.value))) {
+            row.sent = row.value = (Span){0};
+            erased++;
+        }
+    return erased;
+}
+
 static PhaseResult erase_returned(PendingCall *call, Purge *purge, Error *err)
 {
-    SCOPED(DbCall) read = db_call(NULL, "scan_returned_rows");
+    SCOPED(DbCall) read = db_call(NULL, "scan_returned_chunks");
     SCOPED(DbCall) erase = db_call(NULL, "erase_returned_rows");
-    Uuid last = purge->last_returned;
-    int64_t last_row = purge->last_returned_row;
-    db_arg(&read, "after_row", db_int(last_row));
-    if (!read_entries(call, &read, db_uuid(*last.text ? last.text : UUID_BEFORE_ALL), err))
+    int64_t last = purge->last_returned;
+    if (!read_entries(call, &read, db_int(last), err))
         return PHASE_FAILED;
     DB_EACH_ROW (row, &read) {
-        last = db_get_uuid(row, "job");
-        last_row = db_get_int(row, "row");
-        Span sent = db_get_bytes(row, "body");
-        if (sent.data && (row_pattern_matches(&purge->scan.pattern, sent) ||
-                          row_pattern_matches(&purge->scan.pattern, db_get_bytes(row, "value")))) {
-            db_append(&erase, "job_ids", db_uuid(last.text));
-            db_append(&erase, "row_numbers", db_int(last_row));
-        }
+        last = db_get_int(row, "id");
+        ChunkReader chunk = {.entries = db_get_bytes(row, "entries"), .sent = db_get_bytes(row, "body")};
+        SCOPED(ReturnedChunk) filtered = {0};
+        int64_t erased = filter_chunk(&purge->scan.pattern, chunk, &filtered);
+        if (!erased)
+            continue;
+        db_append(&erase, "ids", db_int(last));
+        db_append(&erase, "old_sizes", db_int((int64_t)chunk.sent.size));
+        db_append(&erase, "erased_counts", db_int(erased));
+        db_append(&erase, "entry_lists", db_bytes(buffer_span(&filtered.entries)));
+        db_append(&erase, "sent_lists", db_bytes(buffer_span(&filtered.sent)));
     }
     PhaseResult result = run_erasure(call, &erase, &purge->copies, err);
     if (result != PHASE_GOES_ON)
         return result;
     purge->last_returned = last;
-    purge->last_returned_row = last_row;
     return goes_on_after(&read);
 }
 

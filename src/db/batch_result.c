@@ -12,7 +12,7 @@ static const struct {
     bool takes_queue, takes_lane;
 } CALLS[RESULT_CALLS] = {
     [RESULT_FAILED_ROWS] = {"add_failed_rows", .takes_queue = true},
-    [RESULT_RETURNED] = {"add_returned_rows", .takes_queue = true},
+    [RESULT_RETURNED] = {"add_returned_chunks", .takes_queue = true},
     [RESULT_BODIES] = {"add_job_bodies"},
     [RESULT_MOVED_BODIES] = {"keep_waiting_bodies"},
     [RESULT_WAITING_JOBS] = {"add_waiting_jobs", .takes_queue = true},
@@ -35,6 +35,7 @@ void batch_result_free(BatchResult *result)
 {
     for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
         db_call_free(&result->calls[kind]);
+    returned_chunks_free(&result->returned);
 }
 
 static void append_range(DbCall *call, const RowRange *range)
@@ -126,16 +127,6 @@ void batch_result_drop_command(BatchResult *result, uint64_t number)
     db_append(&result->calls[RESULT_COMMANDS], "numbers", db_int((int64_t)number));
 }
 
-void batch_result_add_returned(BatchResult *result, const ReturnedRow *row)
-{
-    DbCall *call = &result->calls[RESULT_RETURNED];
-    db_append(call, "job_ids", db_uuid(row->job));
-    db_append(call, "row_numbers", db_int(row->row + 1));
-    db_append(call, "keep_fors", db_interval(row->keep_for));
-    db_append(call, "sent_rows", db_bytes(row->sent));
-    db_append(call, "returned_values", db_bytes(row->value));
-}
-
 void batch_result_add_outcome(BatchResult *result, const JobOutcome *outcome)
 {
     DbCall *call = &result->calls[RESULT_OUTCOMES];
@@ -164,6 +155,8 @@ bool batch_result_leaves_work(const BatchResult *result)
 static DbCall *complete_call(BatchResult *result, ResultCall kind)
 {
     DbCall *call = &result->calls[kind];
+    if (kind == RESULT_RETURNED)
+        returned_chunks_move_to(&result->returned, call);
     if (!db_appended(call))
         return NULL;
     if (CALLS[kind].takes_queue)
@@ -178,7 +171,7 @@ static DbCall *complete_call(BatchResult *result, ResultCall kind)
 bool batch_result_flush(BatchResult *result, Error *err)
 {
     static const ResultCall KINDS[] = {RESULT_FAILED_ROWS, RESULT_RETURNED, RESULT_WAITING_JOBS};
-    size_t size = 0;
+    size_t size = result->returned.bytes;
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
         size += db_call_size(&result->calls[KINDS[i]]);
     if (size < FLUSH_BYTES)
@@ -211,13 +204,9 @@ bool batch_result_store(BatchResult *result, const char *fingerprint, bool *is_c
         db_append(&finish, "amounts", db_int(result->counts.of[kind]));
     }
 
-    /* The rows may have had a shorter one. */
-    SCOPED(DbCall) timeout = db_call(pg, "set_lock_timeout");
-    db_arg(&timeout, "lock_timeout_ms", db_int(scope->lock_timeout / MILLISECOND));
-
-    DbCall *calls[RESULT_CALLS + 3] = {&timeout, [RESULT_CALLS + 1] = db_appended(&output) ? &output : NULL, &finish};
+    DbCall *calls[RESULT_CALLS + 2] = {[RESULT_CALLS] = db_appended(&output) ? &output : NULL, &finish};
     for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
-        calls[kind + 1] = complete_call(result, kind);
+        calls[kind] = complete_call(result, kind);
     if (!db_run_all(calls, COUNT_OF(calls), err))
         return false;
     *is_current = db_get_bool(db_row(&finish), "is_current");

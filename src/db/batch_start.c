@@ -15,7 +15,7 @@ bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *s
     db_arg(&call, "queue_name", db_text(scope->queue));
     db_arg(&call, "lane_id", db_int(scope->lane));
     db_arg(&call, "store_name", db_text(scope->store));
-    db_arg(&call, "target", db_text(scope->target));
+    db_arg(&call, "target", db_text(scope->cached_fingerprint ? NULL : scope->target));
     db_arg(&call, "is_function", db_bool(scope->is_function));
     db_arg(&call, "lock_timeout_ms", db_int(scope->lock_timeout / MILLISECOND));
     db_arg(&call, "category", db_text(scope->category));
@@ -33,7 +33,7 @@ bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *s
         .is_serial = db_get_bool(row, "is_serial"),
         .had_conflicts = db_get_bool(row, "had_conflicts"),
         .position = db_get_position(row),
-        .fingerprint = db_copy_text(row, "fingerprint", arena),
+        .fingerprint = scope->cached_fingerprint ? scope->cached_fingerprint : db_copy_text(row, "fingerprint", arena),
         .backend_pid = (int)db_get_int(row, "backend_pid"),
     };
     return true;

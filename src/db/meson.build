@@ -7,6 +7,7 @@ sources += files(
   'counts.c',
   'groups.c',
   'requests.c',
+  'returned.c',
   'row.c',
   'schema.c',
   'shared_pg.c',

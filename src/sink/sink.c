@@ -169,7 +169,7 @@ static void count_result(void *context, PGresult **result)
         return;
     }
     for (int i = 0; i < PQntuples(*result); i++) {
-        int64_t number = pg_integer(*result, i, 0);
+        int64_t number = PQgetisnull(*result, i, 0) ? i + 1 : pg_integer(*result, i, 0);
         if (number < 1 || (size_t)number > run->count) /* a trigger has changed the setting weir.row */
             continue;
         const Step *step = &run->steps[number - 1];

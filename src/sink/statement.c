@@ -207,14 +207,21 @@ static void add_returning(const Draft *draft, const char *number)
     add(draft, ") r)");
 }
 
+/* A plain insert has no key to sort by, and no conflict that could drop a row. */
+static bool inserts_all_in_order(const Draft *draft)
+{
+    return draft->target->queue->mode == MODE_INSERT && target_runs_no_code(draft->target);
+}
+
 /*
  * An INSERT's RETURNING cannot see the sent row, and a conflict or a trigger may drop any. But PostgreSQL finishes with
  * one row before it fetches the next, so a setting carries the number across. OFFSET 0 keeps that after the sort.
  */
 static void add_insert(const Draft *draft, bool only_new_keys)
 {
+    bool carries_number = draft->returns && !inserts_all_in_order(draft);
     add_insert_head(draft);
-    add(draft, draft->returns ? " from (select * from " : " from ");
+    add(draft, carries_number ? " from (select * from " : " from ");
     if (only_new_keys) {
         add(draft, "sent where n not in (select n from found)");
     } else {
@@ -223,11 +230,11 @@ static void add_insert(const Draft *draft, bool only_new_keys)
         add(draft, ") sent");
     }
     add_lock_order(draft);
-    if (draft->returns)
+    if (carries_number)
         add(draft, " offset 0) sent where set_config('weir.row', n::text, true) is not null");
     add_on_conflict(draft);
     if (draft->returns || only_new_keys)
-        add_returning(draft, draft->returns ? "current_setting('weir.row')::bigint" : "1");
+        add_returning(draft, carries_number ? "current_setting('weir.row')::bigint" : "null::bigint");
 }
 
 static void add_key_match(const Draft *draft)

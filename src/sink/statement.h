@@ -7,7 +7,7 @@ typedef struct {
     const Shape *shape;
     bool single;         /* it is for one row */
     bool may_repeat_key; /* two keys may be equal although their bytes differ. It must then fail */
-    bool lists_rows;     /* it gives a row for each one that it wrote, with its number from 1 */
+    bool lists_rows;     /* it gives a row for each that it wrote, with its number from 1; null if all come in order */
     bool returns;        /* with lists_rows: and then the columns of `returning`, as a JSON object */
 } StatementForm;
 

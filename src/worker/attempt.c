@@ -7,7 +7,6 @@
 
 #define SQL_NEXT_SAVEPOINT "release attempt; savepoint attempt"
 #define SQL_UNDO "rollback to attempt"
-#define SQL_CLOSE "release attempt; set local statement_timeout = 0"
 
 /*
  * A window is sized by how fast earlier rows were. If rows turn slow, it is cut off after this long, and the next is
@@ -130,12 +129,20 @@ static const char *keep_sql(const Writer *writer)
                : "set constraints all immediate; set constraints all deferred; " SQL_NEXT_SAVEPOINT;
 }
 
+/* The results are recorded with the timeouts that the batch began with; its rows may have had shorter ones. */
+static const char *close_sql(const Writer *writer, const char *before)
+{
+    return arena_printf(&writer->batch->arena,
+                        "%s release attempt; set local statement_timeout = 0; set local lock_timeout = %" PRId64,
+                        before, writer->batch->settings->lock_timeout / MILLISECOND);
+}
+
 bool writer_attempt(Writer *writer, size_t end, size_t *skipped)
 {
     bool is_last = end == writer->end;
     WriteResult result;
-    if (!attempt(writer, writer->at, end, is_last ? "set constraints all immediate; " SQL_CLOSE : keep_sql(writer),
-                 &result, &writer->failure))
+    const char *then = is_last ? close_sql(writer, "set constraints all immediate;") : keep_sql(writer);
+    if (!attempt(writer, writer->at, end, then, &result, &writer->failure))
         return false;
     writer->is_closed = is_last;
     writer->savepoints++;
@@ -177,5 +184,5 @@ bool writer_undo(Writer *writer, Error *err)
 
 bool writer_close(Writer *writer, Error *err)
 {
-    return writer->is_closed || pg_run(writer->batch->pg, SQL_CLOSE, NULL, err);
+    return writer->is_closed || pg_run(writer->batch->pg, close_sql(writer, ""), NULL, err);
 }

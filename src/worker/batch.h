@@ -84,8 +84,9 @@ typedef struct {
     const QueueConfig *settings;
     BatchScope scope;
     BatchStart start;
-    Micros started_at; /* steady */
-    Error no_target;   /* kind ERROR_NONE if rows can be written */
+    Micros started_at;          /* steady */
+    Micros target_cached_until; /* steady */
+    Error no_target;            /* kind ERROR_NONE if rows can be written */
 
     Arena arena;
     Decoder *decoder;

@@ -2,16 +2,16 @@
 #include "large_job.h"
 #include "recorder.h"
 
-static bool record_value(Recorder *recorder, const Uuid *id, size_t index, const Row *sent, bool has_outcome)
+static bool record_value(Recorder *recorder, size_t index, const Row *sent, bool has_outcome)
 {
     const BatchJob *job = recorder->job;
-    ReturnedRow row = {id->text, job->rest.first_row + (uint32_t)index, job->options->keep_returned};
+    ReturnedRow row = {job->rest.id, job->rest.first_row + (uint32_t)index, has_outcome};
     if (!has_outcome && job->returned[index].data) {
         row_add_json(sent, &recorder->body);
         row.sent = buffer_span(&recorder->body);
         row.value = job->returned[index];
     }
-    batch_result_add_returned(recorder->result, &row);
+    returned_chunks_add(&recorder->result->returned, &row, job->options->keep_returned);
     recorder->body.size = 0;
     return batch_result_flush(recorder->result, recorder->err);
 }
@@ -19,17 +19,16 @@ static bool record_value(Recorder *recorder, const Uuid *id, size_t index, const
 bool record_returned(Recorder *recorder, size_t count)
 {
     const BatchRow *rows = recorder->rows;
-    Uuid id = job_id_format(recorder->job->rest.id);
     if (!recorder->job->is_large) {
         for (size_t i = 0; i < count; i++)
-            if (!record_value(recorder, &id, i, &rows[i].decoded, rows[i].outcome))
+            if (!record_value(recorder, i, &rows[i].decoded, rows[i].outcome))
                 return false;
         return true;
     }
     SCOPED(JobChunks) chunks = job_chunks_open(recorder->batch, recorder->job);
     while (job_chunks_next(&chunks))
         for (size_t i = 0; i < chunks.rows.count; i++)
-            if (!record_value(recorder, &id, chunks.first_index + i, &chunks.rows.items[i], rows->outcome))
+            if (!record_value(recorder, chunks.first_index + i, &chunks.rows.items[i], rows->outcome))
                 return false;
     *recorder->err = chunks.error;
     return !chunks.error.kind;

@@ -7,6 +7,8 @@
 enum { MAX_BATCH_BYTES = 16 << 20 };
 /* How far past a job's ttl a commit may come before the batch is done again without it. */
 #define EXPIRY_SLACK (50 * MILLISECOND)
+/* For this long after a commit, the next batch checks the target's fingerprint only at its end. */
+#define TARGET_CACHE_TIME (50 * MILLISECOND)
 
 Batch *batch_new(BatchHooks hooks)
 {
@@ -21,6 +23,7 @@ Batch *batch_new(BatchHooks hooks)
 static void use_view(Batch *batch, QueueView *view)
 {
     if (view != batch->view) {
+        batch->target_cached_until = 0;
         if (batch->binder)
             binder_free(batch->binder);
         if (batch->sink)
@@ -75,18 +78,36 @@ static BatchStatus status_of(const Batch *batch, const Error *err)
     return err->kind == ERROR_DATABASE && may_pass ? BATCH_RETRY : BATCH_BLOCKED;
 }
 
+static bool view_has_fingerprint(const Batch *batch)
+{
+    const Table *known = batch->view->table;
+    return known && batch->start.fingerprint && strcmp(table_fingerprint(known), batch->start.fingerprint) == 0;
+}
+
 /* False if the batch must begin again, with a newer view. A target that is missing or unsuitable sets `no_target`. */
 static bool check_target(Batch *batch)
 {
-    const Table *known = batch->view->table;
-    const char *fingerprint = batch->start.fingerprint;
-    if (known && fingerprint && strcmp(table_fingerprint(known), fingerprint) == 0)
+    if (view_has_fingerprint(batch))
         return true;
     AUTO(Table) table = table_describe(batch->pg, batch->settings, &batch->no_target);
     if (!table || !table_check_settings(table, batch->settings, &batch->no_target))
         return true;
     queue_set_table(batch->assignment.queue, batch->view, table);
     return false;
+}
+
+/*
+ * Clients that are answered together send their next posts together. Left so, they wait while one batch writes them
+ * all, and PostgreSQL waits while they are answered. Once halved, one half is written while the other is answered.
+ */
+static void halve_sudden_batch(Batch *batch)
+{
+    enum { MIN_JOBS = 64 };
+    const Assignment *assignment = &batch->assignment;
+    size_t *jobs = &batch->records.list.count;
+    bool is_sudden = *jobs >= MIN_JOBS && (int64_t)*jobs > 2 * assignment->sizing.last_jobs;
+    if (is_sudden && assignment->kind == WORK_LANE && !batch->settings->rest && queue_has_waiters(assignment->queue))
+        *jobs /= 2;
 }
 
 static bool fetch_jobs(Batch *batch, Error *err)
@@ -102,8 +123,10 @@ static bool fetch_jobs(Batch *batch, Error *err)
     }
     Position from = batch->start.position;
     if (spool_read(queue_spool(assignment->queue, assignment->store), assignment->lane.id, from.start,
-                   from.row + (uint64_t)batch_max_rows(batch), MAX_BATCH_BYTES, &batch->records, err))
+                   from.row + (uint64_t)batch_max_rows(batch), MAX_BATCH_BYTES, &batch->records, err)) {
+        halve_sudden_batch(batch);
         return true;
+    }
     batch->records.list.count = 0;
     return err->kind == ERROR_GONE; /* maintenance reports that, and waits for an operator */
 }
@@ -145,12 +168,13 @@ static bool commit(Batch *batch, Report *report, bool *redo)
     batch->commit_failed = !pg_commit(batch->pg, &report->error);
     if (batch->commit_failed)
         return false;
+    batch->target_cached_until = view_has_fingerprint(batch) ? clock_steady() + TARGET_CACHE_TIME : 0;
     metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
     metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
     metrics_observe(METRIC_BATCH_ROWS, done.rows);
     advance(batch, result.position);
     batch_announce_results(batch, (size_t)done.jobs, result.position);
-    report->jobs = done.jobs;
+    report->jobs = report->sizing.last_jobs = done.jobs;
     report->rows = done.rows;
     report->leaves_work = batch_result_leaves_work(&result) || batch->settings->function;
     return true;
@@ -191,6 +215,8 @@ static BatchStatus write_jobs(Batch *batch, Report *report, bool first_try, bool
     if (!*redo && !commit(batch, report, redo))
         return batch->commit_failed && batch_narrow_after_commit(batch, report) ? BATCH_BUSY
                                                                                 : status_of(batch, &report->error);
+    /* With no row written, nothing has checked the fingerprint, and a change may explain the fault. */
+    *redo = *redo || (batch->scope.cached_fingerprint && batch->fault == FAULT_TABLE && !report->jobs && !report->rows);
     if (batch->no_target.kind && batch->jobs.count < offered) {
         report->error = batch->no_target;
         clear = false;
@@ -219,6 +245,8 @@ static BatchStatus run_once(Batch *batch, int64_t installation, Report *report, 
                                 assignment->after,
                                 .keeps_order = settings->ordered && !hands_over,
                                 .writes_rows = !hands_over};
+    if (first_try && batch->started_at < batch->target_cached_until)
+        batch->scope.cached_fingerprint = table_fingerprint(batch->view->table);
     pg_set_timeout(batch->pg, settings->lock_timeout + TIMEOUT_MARGIN);
     if (!db_start_batch(batch->pg, &batch->scope, &batch->arena, &batch->start, &report->error))
         return status_of(batch, &report->error);

@@ -48,6 +48,8 @@ def test_what_a_version_left_is_finished(db, serve, redis, version):
         eventually(lambda: weir.queue(queue)["state"] == "paused")
         weir.resume(queue)
     repeat_key(weir, **expected["key"])
+    for job, values in expected.get("returned", {}).items():
+        assert weir.job(job)["returned"] == values
     fix_failed_row(weir, **expected["failed"])
     for job in expected["delayed"]:
         assert weir.job(job)["state"] == "delayed"

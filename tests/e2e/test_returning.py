@@ -2,6 +2,7 @@
 
 import decimal
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -124,7 +125,7 @@ def test_a_large_atomic_job_returns_all_its_rows_up_to_the_limit(weir):
 def test_a_request_that_does_not_wait_keeps_nothing(weir, module_db):
     job = weir.post({"n": 1}).expect(202)["id"]
     assert "returned" not in weir.job(job, wait=30)
-    assert not module_db.count(f"weir.returned_rows where job = '{job}'")
+    assert not module_db.count(f"weir.returned_chunks where '{job}' between first_job and last_job")
 
 
 def test_a_repeat_gets_the_values_through_any_process_until_they_are_pruned(db, serve):
@@ -136,17 +137,63 @@ def test_a_repeat_gets_the_values_through_any_process_until_they_are_pruned(db, 
     for weir in (first, second):
         assert weir.post(rows, headers=key, wait=30).expect(201)["returned"] == returned
     first.post({"n": 3}, wait=30).expect(201)
-    eventually(lambda: db.count("weir.returned_rows") == 2, "only the values of the keyed job are left")
+    assert db.count("weir.returned_chunks") == 2
+    eventually(lambda: db.count("weir.returned_chunks") == 1, "only the values of the keyed job are left")
     assert first.post(rows, headers=key, wait=30).expect(201)["returned"] == returned
     assert db.count() == 3
 
 
 def test_a_purge_erases_the_values_of_matching_rows(weir, module_db):
-    reply = weir.post([{"n": n, "secret": f"s{n}"} for n in (71, 72, 73)], wait=30).expect(201)
+    reply = weir.post([{"n": n, "r": n, "secret": f"s{n}"} for n in (71, 72, 73)], wait=30).expect(201)
     for pattern in ({"secret": "s71"}, {"id": reply["returned"][2]["id"]}):
         assert weir.request("POST", "/v1/queues/t/purge", contains=json.dumps(pattern)).expect(200)["copies"] == 1
     assert numbers(weir.job(reply["id"])) == [None, 72, None]
-    assert module_db.count("weir.returned_rows where encode(sent, 'escape') ~ 's7[123]'") == 1
+    kept = b"".join(sent for (sent,) in module_db.rows("select sent || entries from weir.returned_chunks"))
+    assert re.findall(rb's7[123]|"r":7[123]}', kept) == [b"s72", b'"r":72}']
+
+
+def test_jobs_of_one_batch_share_chunks_and_each_gets_its_own_values(db, serve):
+    db.sql(TABLES)
+    weir = serve("[queue t]\nreturning = n")
+    weir.pause("t")
+    sent = [list(range(10 * job, 10 * job + 1 + job % 3)) for job in range(700)]
+    keys = [{"Idempotency-Key": str(job)} if job % 2 else {} for job in range(len(sent))]
+
+    def post(rows, key):
+        return weir.post([{"n": n} for n in rows], headers=key, wait=0.001).expect(202)["id"]
+
+    with ThreadPoolExecutor(8) as pool:
+        jobs = list(pool.map(post, sent, keys))
+        weir.resume("t")
+        assert list(pool.map(lambda job: numbers(weir.job(job, wait=30)), jobs)) == sent
+    assert db.count("weir.returned_chunks") < len(jobs) / 5
+    assert db.count("weir.returned_chunks where kept_until > now() + '2 hours'")
+    assert weir.request("POST", "/v1/queues/t/purge", contains='{"n": 3011}').expect(200)["copies"] == 1
+    assert [numbers(weir.job(job)) for job in jobs[300:303]] == [[3000], [3010, None], [3020, 3021, 3022]]
+
+
+def test_a_row_whose_value_is_pruned_is_never_shown_as_not_written(db, serve):
+    db.sql(f"{TABLES}; insert into parents values (1)")
+    weir = serve("[queue children]\nreturning = n\nbatch_rows = 1\nbackoff = 1h")
+    reply = weir.post([{"parent": 1, "n": 1}, {"parent": 2, "n": 2}], "children", wait=30, ttl=2).expect(200)
+    assert numbers(reply) == [1, None]
+    db.sql("update weir.returned_chunks set kept_until = now() - interval '1 min' where sent <> ''")
+    assert "returned" not in weir.job(reply["id"])
+
+
+def test_a_table_that_changes_between_two_close_batches_is_noticed(db, serve):
+    db.sql(TABLES)
+    weir = serve("[queue picky]\nreturning = n")
+    changes = {
+        "drop trigger pick on picky": [3, 4],
+        "alter table picky alter n type text": ["3", "4"],
+        "alter table picky alter n type int using n::int": [3, 4],
+        "create trigger pick before insert on picky for each row execute function pick()": [None, 4],
+    }
+    for change, expected in 5 * list(changes.items()):
+        db.sql(change)
+        assert numbers(weir.post([{"n": 3}, {"n": 4}], "picky", wait=30).expect(201)) == expected
+    assert db.count("picky") == 35 and "is blocked" not in weir.log
 
 
 @pytest.mark.parametrize(

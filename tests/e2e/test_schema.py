@@ -1,6 +1,7 @@
 """The weir schema: what a migration may hold, grants, and releases that run side by side."""
 
 import hashlib
+import json
 import re
 import shutil
 from pathlib import Path
@@ -51,6 +52,19 @@ def test_a_fresh_install_and_an_upgraded_one_are_the_same(postgres, db, serve):
         dumps.append(re.sub(r"^\\(un)?restrict .*", "", dump, flags=re.MULTILINE))
     postgres.drop(upgraded)
     assert "CREATE FUNCTION weir.enqueue" in dumps[0] and dumps[0] == dumps[1]
+
+
+def test_returned_values_of_schema_14_are_kept(db, serve):
+    restore_first_release(db)
+    for version, file in enumerate(MIGRATIONS[10:14], 11):
+        db.sql(f"{file.read_text()}; insert into weir.migrations (version) values ({version})")
+    job = json.loads((ROOT / "tests/fixtures/0.1.0/expected.json").read_text())["key"]["job"]
+    for entry in (1, b'{"n": 1}', b'{"id":7}'), (2, None, None):
+        db.sql("insert into weir.returned_rows values (%s, %s, now() + '1h', 't', %s, %s)", (job, *entry))
+    weir = serve("history = 18000d\n[queue t]\nreturning = n")
+    assert weir.job(job)["returned"] == [{"id": 7}, None]
+    assert weir.request("POST", "/v1/queues/t/purge", contains='{"n": 1}').expect(200)["copies"] == 1
+    assert weir.job(job)["returned"] == [None, None]
 
 
 @pytest.fixture
