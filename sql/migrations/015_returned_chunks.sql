@@ -11,11 +11,12 @@ create table weir.returned_chunks (
 );
 alter table weir.returned_chunks alter entries set storage external, alter sent set storage external; -- not compressed
 
+-- A row without a value may yet be tried again, so its entry must not count as final.
 lock table weir.returned_rows;
 insert into weir.returned_chunks (first_job, last_job, kept_until, queue, entries, sent)
 select r.job, r.job, r.kept_until, r.queue,
-       substr(uuid_send(r.job), 13) || int4send(r."row" - 1) || int4send(0) || int4send(coalesce(length(r.sent), 0))
-           || int4send(coalesce(length(r.value), 0)) || coalesce(r.value, ''),
+       substr(uuid_send(r.job), 13) || int4send(r."row" - 1) || int4send((r.value is null)::integer)
+           || int4send(coalesce(length(r.sent), 0)) || int4send(coalesce(length(r.value), 0)) || coalesce(r.value, ''),
        coalesce(r.sent, '')
 from weir.returned_rows r;
 drop table weir.returned_rows;

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,12 @@ def test_returned_values_of_schema_14_are_kept(db, serve):
     assert weir.job(job)["returned"] == [{"id": 7}, None]
     assert weir.request("POST", "/v1/queues/t/purge", contains='{"n": 1}').expect(200)["copies"] == 1
     assert weir.job(job)["returned"] == [None, None]
+
+    retried = struct.pack("!5I", int(job[-8:], 16), 1, 0, 2, 8) + b'{"id":8}'  # as a batch stores the second row
+    db.sql(
+        "insert into weir.returned_chunks values (default, %s, %s, now() + '1h', 't', %s, '{}')", (job, job, retried)
+    )
+    assert weir.job(job)["returned"] == [None, {"id": 8}]
 
 
 @pytest.fixture
