@@ -22,7 +22,7 @@ typedef struct {
     Predecessor after;
     bool keeps_order; /* jobs that were handed over come before all lanes, and go through one batch at a time */
     bool writes_rows; /* false for a hand-over, which conflicts with no other batch */
-    const char *cached_fingerprint; /* if set, the start takes this for the target's */
+    const char *cached_fingerprint; /* of the target; if set, db_start_batch does not ask PostgreSQL for it */
 } BatchScope;
 
 typedef struct {

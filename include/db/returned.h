@@ -39,10 +39,10 @@ void returned_chunks_free(ReturnedChunks *chunks);
 typedef struct {
     JobId first_job;
     Span entries, sent;
-} ChunkReader;
+} ReturnedReader;
 
 /* False at the end. The row points into the reader's bytes. */
-bool chunk_reader_next(ChunkReader *reader, ReturnedRow *row);
+bool returned_reader_next(ReturnedReader *reader, ReturnedRow *row);
 
 /* Appends a job to a call of read_returned_chunks. */
 void db_append_returned_job(DbCall *call, JobId job);

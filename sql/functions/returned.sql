@@ -27,7 +27,7 @@ end $$;
 create function internal.prune_returned(history interval, retain interval, max_rows bigint, out more boolean)
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
-    max_chunks constant bigint := max_rows / 10; -- a full one is stored as some thirty rows
+    max_chunks constant bigint := max_rows / 10; -- a full chunk has about thirty TOAST rows
     old bigint[] := array(select c.id from weir.returned_chunks c where c.kept_until < internal.horizon('0')
                           order by c.kept_until limit max_chunks);
 begin

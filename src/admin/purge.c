@@ -216,10 +216,10 @@ static PhaseResult erase_output(PendingCall *call, Purge *purge, Error *err)
 }
 
 /* Copies the chunk, with nulls for the rows that match. Returns how many do. */
-static int64_t filter_chunk(const RowPattern *pattern, ChunkReader reader, ReturnedChunk *filtered)
+static int64_t filter_chunk(const RowPattern *pattern, ReturnedReader reader, ReturnedChunk *filtered)
 {
     int64_t erased = 0;
-    for (ReturnedRow row; chunk_reader_next(&reader, &row); returned_chunk_add(filtered, &row))
+    for (ReturnedRow row; returned_reader_next(&reader, &row); returned_chunk_add(filtered, &row))
         if (row.sent.size && (row_pattern_matches(pattern, row.sent) || row_pattern_matches(pattern, row.value))) {
             row.sent = row.value = (Span){0};
             erased++;
@@ -236,7 +236,7 @@ static PhaseResult erase_returned(PendingCall *call, Purge *purge, Error *err)
         return PHASE_FAILED;
     DB_EACH_ROW (row, &read) {
         last = db_get_int(row, "id");
-        ChunkReader chunk = {.entries = db_get_bytes(row, "entries"), .sent = db_get_bytes(row, "body")};
+        ReturnedReader chunk = {.entries = db_get_bytes(row, "entries"), .sent = db_get_bytes(row, "body")};
         SCOPED(ReturnedChunk) filtered = {0};
         int64_t erased = filter_chunk(&purge->scan.pattern, chunk, &filtered);
         if (!erased)

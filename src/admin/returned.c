@@ -25,7 +25,9 @@ static int compare_rows(const void *first, const void *second)
 {
     const ReturnedRow *a = first, *b = second;
     int by_job = compare_jobs(a, b);
-    return by_job ? by_job : a->row != b->row ? compare_numbers(a->row, b->row) : a->has_outcome - b->has_outcome;
+    if (by_job)
+        return by_job;
+    return a->row != b->row ? compare_numbers(a->row, b->row) : compare_numbers(a->has_outcome, b->has_outcome);
 }
 
 /* Gives one entry for each row, in order. */
@@ -33,9 +35,9 @@ static ReturnedRows read_rows(const DbCall *chunks)
 {
     ReturnedRows rows = {0};
     DB_EACH_ROW (chunk, chunks) {
-        ChunkReader reader = {.entries = db_get_bytes(chunk, "entries")};
+        ReturnedReader reader = {.entries = db_get_bytes(chunk, "entries")};
         job_id_parse(span_of(db_get_uuid(chunk, "first_job").text), &reader.first_job);
-        for (ReturnedRow row; chunk_reader_next(&reader, &row);)
+        for (ReturnedRow row; returned_reader_next(&reader, &row);)
             VECTOR_PUSH(&rows, row);
     }
     if (!rows.count)

@@ -5,7 +5,7 @@
  *
  *      0  u32  the job's number. The rest of its id is as in the column first_job
  *      4  u32  the row's index in the job
- *      8  u32  1 if it has an outcome, else 0
+ *      8  u32  1 if this try left the row failed, waiting or cancelled, else 0
  *     12  u32  size of the row as it was sent. The column `sent` has those rows, one after another
  *     16  u32  size of the value
  *     20       the value
@@ -91,7 +91,7 @@ static Span take_bytes(Span *rest, size_t size)
     return taken;
 }
 
-bool chunk_reader_next(ChunkReader *reader, ReturnedRow *row)
+bool returned_reader_next(ReturnedReader *reader, ReturnedRow *row)
 {
     Header header;
     if (reader->entries.size < sizeof header)

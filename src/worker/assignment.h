@@ -17,7 +17,7 @@ typedef struct Sender Sender;
 typedef struct {
     int64_t statement_rows; /* that one statement can write in good time */
     int64_t batch_rows;     /* that one transaction can write before the server runs out of locks */
-    int64_t last_jobs;      /* how many the latest one committed */
+    int64_t last_jobs;      /* that the latest batch committed */
 } Sizing;
 
 /* The search for a row that fails its whole transaction: see narrowing.c. Zero is no search. */

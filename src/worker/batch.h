@@ -85,7 +85,7 @@ typedef struct {
     BatchScope scope;
     BatchStart start;
     Micros started_at;          /* steady */
-    Micros target_cached_until; /* steady */
+    Micros target_cached_until; /* steady: until then, a batch starts with the fingerprint of `view`'s table */
     Error no_target;            /* kind ERROR_NONE if rows can be written */
 
     Arena arena;

@@ -97,16 +97,16 @@ static bool check_target(Batch *batch)
 }
 
 /*
- * Clients that are answered together send their next posts together. Left so, they wait while one batch writes them
- * all, and PostgreSQL waits while they are answered. Once halved, one half is written while the other is answered.
+ * Clients that are answered together send their next posts together. If one batch takes them all, writing and answering
+ * never overlap. So a burst is halved: one half is written while the other is answered.
  */
-static void halve_sudden_batch(Batch *batch)
+static void split_burst(Batch *batch)
 {
     enum { MIN_JOBS = 64 };
     const Assignment *assignment = &batch->assignment;
     size_t *jobs = &batch->records.list.count;
-    bool is_sudden = *jobs >= MIN_JOBS && (int64_t)*jobs > 2 * assignment->sizing.last_jobs;
-    if (is_sudden && assignment->kind == WORK_LANE && !batch->settings->rest && queue_has_waiters(assignment->queue))
+    bool is_burst = *jobs >= MIN_JOBS && (int64_t)*jobs > 2 * assignment->sizing.last_jobs;
+    if (is_burst && assignment->kind == WORK_LANE && !batch->settings->rest && queue_has_waiters(assignment->queue))
         *jobs /= 2;
 }
 
@@ -124,7 +124,7 @@ static bool fetch_jobs(Batch *batch, Error *err)
     Position from = batch->start.position;
     if (spool_read(queue_spool(assignment->queue, assignment->store), assignment->lane.id, from.start,
                    from.row + (uint64_t)batch_max_rows(batch), MAX_BATCH_BYTES, &batch->records, err)) {
-        halve_sudden_batch(batch);
+        split_burst(batch);
         return true;
     }
     batch->records.list.count = 0;
@@ -215,7 +215,7 @@ static BatchStatus write_jobs(Batch *batch, Report *report, bool first_try, bool
     if (!*redo && !commit(batch, report, redo))
         return batch->commit_failed && batch_narrow_after_commit(batch, report) ? BATCH_BUSY
                                                                                 : status_of(batch, &report->error);
-    /* With no row written, nothing has checked the fingerprint, and a change may explain the fault. */
+    /* A batch that commits nothing never checks its cached fingerprint, and a changed table may be the cause. */
     *redo = *redo || (batch->scope.cached_fingerprint && batch->fault == FAULT_TABLE && !report->jobs && !report->rows);
     if (batch->no_target.kind && batch->jobs.count < offered) {
         report->error = batch->no_target;
