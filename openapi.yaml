@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: weir
-  version: 0.2.0
+  version: 0.3.0
   description: >-
     Queues rows durably and writes them to PostgreSQL in batches, exactly once. A running weir serves this document at
     /openapi.json, with one more operation for each queue, typed after its table. Seconds may have decimals.

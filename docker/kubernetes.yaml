@@ -57,7 +57,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: weir
-          image: weir:0.2.0
+          image: weir:0.3.0
           args: [serve, --config, /etc/weir/weir.ini]
           env:
             - { name: WEIR_DATA_DIR, value: /var/lib/weir/data } # the volume's root is not weir's own

@@ -99,8 +99,14 @@ typedef struct {
     const char *name, *url;
     bool draining;
     const char *ca_file;
-    int64_t replicas;
+    int64_t replicas; /* REPLICAS_UNSET: 1 while the server has a replica online */
+    bool allow_loss;
 } RedisConfig;
+
+enum { REPLICAS_UNSET = -1 };
+
+/* The words of a token's `may`. MAY_CONTROL never comes without MAY_READ. */
+typedef enum { MAY_POST = 1, MAY_METRICS = 2, MAY_READ = 4, MAY_CONTROL = 8 } Permission;
 
 typedef enum { RATE_BY_TOKEN, RATE_BY_IP, RATE_BY_SUBJECT } RateBy;
 
@@ -116,6 +122,8 @@ typedef struct {
     Names queues, sources; /* "*" stands for all. Without `sources`, those of its queues */
     Names parameters;      /* of a post; likewise */
     bool public;
+    Names may;
+    unsigned permissions; /* `may`, as a set of Permission */
 } TokenConfig;
 
 typedef struct {

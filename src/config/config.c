@@ -117,7 +117,12 @@ static bool add_server(Config *config, const Section *section, Error *err)
 static bool add_redis(Config *config, const Section *section, Error *err)
 {
     VECTOR_PUSH(&config->redis, (RedisConfig){arena_strdup(&config->arena, section->name)});
-    return section_fill(section, VECTOR_LAST(&config->redis), &config->arena, err);
+    RedisConfig *redis = VECTOR_LAST(&config->redis);
+    if (!section_fill(section, redis, &config->arena, err))
+        return false;
+    if (!section_entry(section, "replicas"))
+        redis->replicas = REPLICAS_UNSET;
+    return true;
 }
 
 static bool add_callback(Config *config, const Section *section, Error *err)

@@ -179,7 +179,8 @@ const Setting REDIS_SETTINGS[] = {
     {FILE_OF(RedisConfig, url), .check = check_redis_url},
     {REDIS(draining, SETTING_BOOL), "false", "take no new jobs"},
     {REDIS(ca_file, SETTING_TEXT), NULL, "a PEM file with the authorities to trust for rediss://"},
-    {REDIS(replicas, SETTING_COUNT), "0", "how many replicas must have a job before its 202", 0, 100},
+    {REDIS(replicas, SETTING_COUNT), NULL, "how many replicas must have a job before its 202", 0, 100},
+    {REDIS(allow_loss, SETTING_BOOL), "false", "take jobs though the server cannot make them durable"},
     {0},
 };
 
@@ -195,9 +196,10 @@ const Setting TOKEN_SETTINGS[] = {
     {TOKEN(rate, SETTING_RATE), NULL, "the most requests in a time, to each process"},
     {TOKEN(burst, SETTING_COUNT), NULL, "the most requests at once", 1, 1000000000},
     {TOKEN(rate_by, SETTING_CHOICE), "token", "who shares the rate", CHOICES("token", "ip", "subject")},
+    {TOKEN(may, SETTING_NAMES), "post", "what it may do: post, metrics, read, control"},
     {TOKEN(queues, SETTING_NAMES), "*", "the queues that it may use"},
     {TOKEN(sources, SETTING_NAMES), NULL, "the sources that it may post to"},
-    {TOKEN(parameters, SETTING_NAMES), "*", "the parameters of a request that it may set"},
+    {TOKEN(parameters, SETTING_NAMES), NULL, "the parameters of a request that it may set"},
     {TOKEN(public, SETTING_BOOL), "false", "it can only post, and may come in a URL"},
     {0},
 };

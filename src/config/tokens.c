@@ -35,11 +35,41 @@ static bool check_names(Names names, const char *key, const Section *section, Er
     return true;
 }
 
+static bool complete_may(TokenConfig *token, const Section *section, Error *err)
+{
+    static const struct {
+        const char *word;
+        unsigned permissions;
+    } WORDS[] = {{"post", MAY_POST}, {"metrics", MAY_METRICS}, {"read", MAY_READ}, {"control", MAY_CONTROL | MAY_READ}};
+    if (is_written(section, "may") && !section_entry(section, "may"))
+        return REFUSE("may", "may is empty; list post, metrics, read or control, or leave it out");
+    for (size_t i = 0; i < token->may.count; i++) {
+        size_t known = 0;
+        while (known < COUNT_OF(WORDS) && strcmp(WORDS[known].word, token->may.items[i]) != 0)
+            known++;
+        if (known == COUNT_OF(WORDS))
+            return REFUSE("may", "may takes post, metrics, read and control, with commas between them, not \"%s\"",
+                          text_excerpt(span_of(token->may.items[i])).text);
+        token->permissions |= WORDS[known].permissions;
+    }
+    return token->permissions == MAY_POST || (token->secret && !token->public) ||
+           REFUSE("may", "%s can only post, so leave out may", token->public ? "a public token" : "a JWT");
+}
+
+/* Anyone has a public token, so it gets none of the parameters that start other work or touch other jobs. */
+static Names default_parameters(bool is_public)
+{
+    static const char *ALL[] = {"*"};
+    static const char *HARMLESS[] = {"bytes",  "column_names", "date_order", "decimal",   "delimiter",    "epoch_unit",
+                                     "header", "null",         "quote",      "time_zone", "unknown_keys", "wait"};
+    return is_public ? (Names){HARMLESS, COUNT_OF(HARMLESS)} : (Names){ALL, COUNT_OF(ALL)};
+}
+
 static bool complete_parameters(TokenConfig *token, const Section *section, Error *err)
 {
-    /* Whoever leaves the list empty does not mean all. */
-    if ((is_written(section, "parameters") && !section_entry(section, "parameters")) ||
-        (token->parameters.count == 1 && names_contain(token->parameters, "none")))
+    if (!is_written(section, "parameters"))
+        token->parameters = default_parameters(token->public);
+    if (token->parameters.count == 1 && names_contain(token->parameters, "none"))
         token->parameters.count = 0;
     for (size_t i = 0; i < token->parameters.count; i++) {
         Span name = span_of(token->parameters.items[i]);
@@ -113,6 +143,7 @@ bool token_complete(TokenConfig *token, const Section *section, const Config *co
                       "jwt_key_file and jwks_url",
                       token->name);
     return check_names(token->queues, "queues", section, err) && check_names(token->sources, "sources", section, err) &&
-           complete_parameters(token, section, err) && complete_rate(token, section, err) &&
+           complete_may(token, section, err) && complete_parameters(token, section, err) &&
+           complete_rate(token, section, err) &&
            (token->secret ? check_secret(token, section, config, err) : complete_jwt(token, section, err));
 }
