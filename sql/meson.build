@@ -1,20 +1,9 @@
-# In order: the nth is version n of the weir schema.
+base_schema = files('schema.sql')
+
+# In order. A file's number is the version of the weir schema that it leads to.
 migrations = files(
-  'migrations/001_tables.sql',
-  'migrations/002_describe.sql',
-  'migrations/003_batch.sql',
-  'migrations/004_control.sql',
-  'migrations/005_functions.sql',
-  'migrations/006_job_routes.sql',
-  'migrations/007_queue_routes.sql',
-  'migrations/008_failed_routes.sql',
-  'migrations/009_group_routes.sql',
-  'migrations/010_pruning.sql',
-  'migrations/011_typed_columns.sql',
-  'migrations/012_writes_and_schedules.sql',
-  'migrations/013_operating.sql',
-  'migrations/014_url_queues.sql',
-  'migrations/015_returned_chunks.sql',
+  'migrations/015_release_0_2_0.sql',
+  'migrations/016_one_release.sql',
 )
 
 functions = files(

@@ -18,6 +18,12 @@ def configuration(redis):
     return f"drain_timeout = 1s\n{queues}[queue later]\n{redis.section('r')}"
 
 
+def replace(weir):
+    weir.binary = BINARY
+    weir.restart()
+    print(f"replaced process {weir.home.name}")
+
+
 def upgrade(home, earlier, stack):
     postgres = stack.enter_context(Postgres()).create()
     tables = [f"{store}_{name}" for store in STORES for name in PROCESSES] + ["later"]
@@ -40,11 +46,14 @@ def upgrade(home, earlier, stack):
             load.enter_context(flood)
         delayed = [weir.post({"n": n}, "later", delay=3600)["id"] for n, weir in enumerate(servers.values())]
         all_go_on_accepting()
-        for name, weir in servers.items():
-            weir.binary = BINARY
-            weir.restart()
-            print(f"replaced process {name}")
-            all_go_on_accepting()
+        replace(servers["a"])
+        written = db.count("journal_b")
+        all_go_on_accepting()
+        eventually(lambda: "upgrade weir" in servers["b"].log)
+        assert db.count("journal_b") == written, "the earlier release has written since the migration"
+        print("the other process accepts, writes nothing, and says: upgrade weir")
+        replace(servers["b"])
+        all_go_on_accepting()
 
     for job in delayed:
         servers["a"].request("POST", f"/v1/jobs/{job}/release").expect(200)

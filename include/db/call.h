@@ -12,7 +12,7 @@
 #include "job/job.h"
 #include "pg/pg.h"
 
-/* What stands before the name of an internal function of this release, schema included. */
+/* What stands before the name of an internal function, schema included. */
 extern const char DB_FUNCTION_PREFIX[];
 
 typedef enum { DB_BOOL, DB_BIGINT, DB_TEXT, DB_BYTEA, DB_UUID, DB_TIME, DB_INTERVAL, DB_BIGINT_ARRAY } DbType;

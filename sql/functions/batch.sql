@@ -5,22 +5,8 @@
 -- they would not survive a pooler. A plan may date from when a table was empty, so those that read tables that grow
 -- turn sequential scans off.
 
--- Raises if the schema has moved on further than a weir that knows `known_version` can follow. Reading
--- weir.installation first waits for a migration that is under way, and holds off the next until this transaction ends.
-create function internal.check_version(known_version bigint, out installation bigint) language plpgsql as $$
-declare
-    needed integer;
-begin
-    select i.id into installation from weir.installation i;
-    select max(coalesce(m.min_version, m.version)) into needed from weir.migrations m;
-    if needed > known_version then
-        raise exception 'the weir schema needs a weir that knows version %, and this one knows %: upgrade weir',
-            needed, known_version using errcode = 'WR030';
-    end if;
-end $$;
-
 -- Settings for any transaction of a worker. They end with it.
-create function internal.prepare_transaction(known_version bigint, lock_timeout_ms bigint, out installation bigint)
+create function internal.prepare_transaction(own_build text, lock_timeout_ms bigint, out installation bigint)
 language plpgsql as $$
 begin
     perform set_config('lock_timeout', lock_timeout_ms::text, true),
@@ -35,14 +21,14 @@ begin
         exception when invalid_parameter_value then null; -- a server on Windows cannot check
         end;
     end if;
-    installation := internal.check_version(known_version);
+    installation := internal.check_build(own_build);
 end $$;
 
 -- Starts a batch on a lane or, where `lane_id` is 0, on the queue's waiting jobs. Pauses and job commands are read
 -- after the locks are held, so that whoever wrote one can wait for the batches that may have missed it.
 -- `target` is null if the caller needs no fingerprint.
 create function internal.start_batch(
-    known_version bigint, installation_id bigint, queue_name text, lane_id bigint, store_name text, target text,
+    own_build text, installation_id bigint, queue_name text, lane_id bigint, store_name text, target text,
     is_function boolean, lock_timeout_ms bigint, category text, after_lane bigint, after_jobs bigint,
     keeps_order boolean, writes_rows boolean,
     out busy boolean, out paused boolean, out has_commands boolean, out is_serial boolean, out had_conflicts boolean,
@@ -53,7 +39,7 @@ create function internal.start_batch(
 begin
     backend_pid := pg_backend_pid();
     busy := true;
-    if internal.prepare_transaction(known_version, lock_timeout_ms) is distinct from installation_id then
+    if internal.prepare_transaction(own_build, lock_timeout_ms) is distinct from installation_id then
         return;
     end if;
     perform set_config('weir.job', ',0,,' || category, true),

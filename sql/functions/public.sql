@@ -1,5 +1,5 @@
--- The functions that users call. They keep their names, and the newest release replaces them in place, so that grants
--- on them survive. Those that run with the caller's rights call no internal function, whose grants would not.
+-- The functions that users call. They keep their names, and are replaced in place, so that users' grants and views
+-- survive. Those that run with the caller's rights call no internal function, whose grants would not.
 --
 -- A job's context is the setting weir.job: its id, attempt, group and category, joined by commas.
 
@@ -108,3 +108,8 @@ begin
     select q.name, c.name, c.amount from internal.waiting_counts(waits, total, octet_length(body)) c;
     return new;
 end $$;
+revoke all on function weir.receive from public; -- or anyone could hang it on a view of their own
+
+-- Triggers fire in the order of their names.
+create or replace trigger identify instead of insert on weir.inbox for each row execute function weir.identify();
+create or replace trigger receive instead of insert on weir.inbox for each row execute function weir.receive();

@@ -1,10 +1,9 @@
 -- What operators set for all processes: pauses, categories and restarts.
 
-create function internal.read_installation(known_version bigint, out installation bigint, out restarts bigint,
-                                           out jobs_added bigint)
+create function internal.read_installation(own_build text, out installation bigint, out restarts bigint, out jobs_added bigint)
 language plpgsql as $$
 begin
-    installation := internal.check_version(known_version);
+    installation := internal.check_build(own_build);
     select i.restarts into restarts from weir.installation i;
     select s.last_value + s.is_called::integer into jobs_added from weir.jobs_id_seq s; -- committed or not
 end $$;

@@ -11,7 +11,7 @@ where r.rolname = current_user and d.datname = current_database();
 -- One of weir's own tables or functions that the role may not use.
 -- name: DENIED_OBJECT
 select c.relname from pg_class c, unnest(array['select', 'insert', 'update', 'delete']) privilege
-where c.relnamespace = 'weir'::regnamespace and c.relkind = 'r' and c.relname not in ('migrations', 'function_sets')
+where c.relnamespace = 'weir'::regnamespace and c.relkind = 'r' and c.relname <> 'migrations'
     and not has_table_privilege(c.oid, privilege)
 union all
 select p.proname from pg_proc p

@@ -1,14 +1,17 @@
--- Statements that run before this release's functions are known to be there.
+-- Statements that run before this build's functions are known to be there.
 
 -- name: SCHEMA_EXISTS
 select exists (select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
                where n.nspname = 'weir' and c.relname = 'migrations');
 
 -- name: SCHEMA_VERSION
--- Before version 11 there is no column min_version. $1 is one of this release's functions.
-select coalesce(max(version), 0), max(coalesce((to_jsonb(m) ->> 'min_version')::integer, version)),
-       exists (select from pg_catalog.pg_proc p where p.pronamespace = 'weir'::regnamespace and p.proname = $1)
-from weir.migrations m;
+select coalesce(max(version), 0) from weir.migrations;
+
+-- name: INSTALLED_BUILD
+-- Whose functions are installed, and whether that release is before (-1), the same as (0) or after (1) release $2.
+select build, array_to_string(release, '.'), (release > own)::integer - (release < own)::integer
+from weir.migrations, cast(string_to_array($2, '.') as integer[]) own
+where version = $1;
 
 -- name: BEGIN_MIGRATION
 -- The lock's key is "weir" in ASCII. What is made belongs to the owner of the tables, whoever migrates.
@@ -31,15 +34,21 @@ do $$ begin
         create schema weir;
     end if;
 end $$;
-create table weir.migrations (version integer primary key, applied_at timestamptz not null default now());
 
--- name: EXCLUDE_BATCHES
--- Every batch of every release reads this table first, so none runs across a migration.
-lock table weir.installation;
+-- name: REMOVE_FUNCTIONS
+-- Every batch of every release reads the table first, and weir.enqueue the view. So none of them runs across a migration.
+lock table weir.installation, weir.inbox;
+do $$
+declare
+    obsolete regprocedure;
+begin
+    for obsolete in
+        select p.oid from pg_catalog.pg_proc p
+        where p.pronamespace = 'weir'::regnamespace and starts_with(p.proname, 'internal_')
+    loop
+        execute format('drop function %s', obsolete);
+    end loop;
+end $$;
 
 -- name: RECORD_MIGRATION
 insert into weir.migrations (version) values ($1);
-
--- name: IS_NEWEST_RELEASE
-select not exists (select from weir.function_sets
-                   where (schema_version, release) > ($1::integer, string_to_array($2, '.')::integer[]));

@@ -20,7 +20,7 @@ static ExitStatus migrate(const Invocation *invocation)
     Error err;
     AUTO(Config) config = config_load(&invocation->source, &err);
     AUTO(Pg) pg = config ? pg_open(config->server.database, NULL, &err) : NULL;
-    if (!pg || !schema_migrate(pg, &err) || (options->grant && !schema_grant(pg, options->grant, &err)))
+    if (!pg || !schema_migrate(pg, true, &err) || (options->grant && !schema_grant(pg, options->grant, &err)))
         return command_fail(&err);
     printf("The weir schema is up to date.\n");
     if (options->grant)

@@ -10,7 +10,7 @@
 bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *start, Error *err)
 {
     SCOPED(DbCall) call = db_call(pg, "start_batch");
-    db_arg(&call, "known_version", db_int(SCHEMA_VERSION));
+    db_arg(&call, "own_build", db_text(SCHEMA_BUILD));
     db_arg(&call, "installation_id", db_int(scope->installation));
     db_arg(&call, "queue_name", db_text(scope->queue));
     db_arg(&call, "lane_id", db_int(scope->lane));

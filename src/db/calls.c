@@ -8,7 +8,7 @@ enum { LOCK_TIMEOUT_MS = 1000, MAX_BODY_BYTES = 16 << 20 };
 bool db_begin_calls(Pg *pg, Error *err)
 {
     SCOPED(DbCall) call = db_call(pg, "prepare_transaction");
-    db_arg(&call, "known_version", db_int(SCHEMA_VERSION));
+    db_arg(&call, "own_build", db_text(SCHEMA_BUILD));
     db_arg(&call, "lock_timeout_ms", db_int(LOCK_TIMEOUT_MS));
     return db_begin_with(&call, err);
 }

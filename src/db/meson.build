@@ -16,7 +16,5 @@ sources += files(
 )
 
 sources += embed_statements.process('../../sql/statements/shared_pg.sql', '../../sql/statements/schema.sql')
-sources += custom_target(output: 'migrations.h', input: migrations,
-                         command: [embed_script, 'files', '@OUTPUT@', '@INPUT@'])
-sources += custom_target(output: 'functions.h', input: functions,
-                         command: [embed_script, 'functions', '@OUTPUT@', '@INPUT@'])
+sources += custom_target(output: 'schema_files.h', input: [base_schema, migrations, functions],
+                         command: [embed_script, 'schema', '@OUTPUT@', meson.project_version(), '@INPUT@'])

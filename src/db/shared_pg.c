@@ -17,6 +17,7 @@
 struct SharedPg {
     PgAddress *address;
     Backend last_backend; /* the connector's */
+    bool has_connected;   /* the connector's */
     Wakeup *changed;
     Wakeup reconnect;
     pthread_t connector;
@@ -65,8 +66,9 @@ static Pg *open_pg(SharedPg *connection, Error *err)
     if (!pg)
         return NULL;
     metrics_add(METRIC_DB_CONNECTIONS, 1);
-    if ((connection->auto_migrate ? schema_migrate(pg, err) : schema_check(pg, err)) &&
+    if ((connection->auto_migrate ? schema_migrate(pg, !connection->has_connected, err) : schema_check(pg, err)) &&
         replace_backend(connection, pg, err)) {
+        connection->has_connected = true;
         pg_on_late(pg, pg_cancel_once, pg);
         return pg;
     }
@@ -163,7 +165,7 @@ void shared_pg_set_timeout(SharedPg *connection, Micros timeout)
 /* A new connection finds the writable server, and makes or checks the schema again. */
 static bool needs_new_connection(const Error *err)
 {
-    static const char *const CODES[] = {"25006", "3F000", "42P01", "42883", "08P01", SQLSTATE_SCHEMA_TOO_NEW};
+    static const char *const CODES[] = {"25006", "3F000", "42P01", "42883", "08P01", SQLSTATE_OTHER_BUILD};
     for (size_t i = 0; i < COUNT_OF(CODES); i++)
         if (strcmp(err->sqlstate, CODES[i]) == 0)
             return true;
@@ -184,12 +186,15 @@ void shared_pg_check(SharedPg *connection)
 
 Pg *shared_pg_use(SharedPg *connection, TransactionKind kind, Error *err)
 {
-    static const char *const PRELUDES[][5] = {
-        [TRANSACTION_DURABLE] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SQL_COMMIT_WITH_SYNC},
-        [TRANSACTION_LONG] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SQL_COMMIT_WITH_SYNC,
-                              SQL_LONG_TIMEOUT},
-        [TRANSACTION_NO_SYNC] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SQL_COMMIT_WITHOUT_SYNC},
-        [TRANSACTION_SNAPSHOT] = {"begin isolation level repeatable read read only", SQL_SHARED_SETTINGS},
+    static const char *const PRELUDES[][6] = {
+        [TRANSACTION_DURABLE] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
+                                 SQL_COMMIT_WITH_SYNC},
+        [TRANSACTION_LONG] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
+                              SQL_COMMIT_WITH_SYNC, SQL_LONG_TIMEOUT},
+        [TRANSACTION_NO_SYNC] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
+                                 SQL_COMMIT_WITHOUT_SYNC},
+        [TRANSACTION_SNAPSHOT] = {"begin isolation level repeatable read read only", SQL_SHARED_SETTINGS,
+                                  SCHEMA_CHECK_BUILD},
     };
     shared_pg_check(connection);
     if (!connection->pg) {

@@ -71,7 +71,7 @@ static bool poll(Poller *poller, const Context *context, Error *err)
 {
     Pg *pg = context_pg(context, err);
     SCOPED(DbCall) installation = db_call(pg, "read_installation");
-    db_arg(&installation, "known_version", db_int(SCHEMA_VERSION));
+    db_arg(&installation, "own_build", db_text(SCHEMA_BUILD));
     SCOPED(DbCall) pauses = db_call(pg, "read_pauses");
     SCOPED(DbCall) categories = db_call(pg, "read_categories");
     Micros began = clock_steady();

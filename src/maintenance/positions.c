@@ -98,7 +98,7 @@ bool positions_sync(Positions *positions, const Context *context, Error *err)
     /* The lanes are listed first, so that a position is never older than the `oldest` that it is compared with. */
     list_lanes(positions, process->queues);
     SCOPED(DbCall) installation = db_call(pg, "read_installation");
-    db_arg(&installation, "known_version", db_int(SCHEMA_VERSION));
+    db_arg(&installation, "own_build", db_text(SCHEMA_BUILD));
     SCOPED(DbCall) stored = db_call(pg, "read_positions");
     VECTOR_EACH (lane, &positions->lanes)
         db_append(&stored, "lane_ids", db_int(lane->local.info.id));

@@ -2,16 +2,18 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
-from harness import ROOT, eventually, run_weir
+from harness import ROOT, eventually
 
 FIXTURES = ROOT / "tests/fixtures"
 
 
-def test_this_version_has_a_fixture():
-    assert (FIXTURES / run_weir("--version").stdout.split()[1]).is_dir()
+def test_a_released_fixture_is_never_made_anew():
+    refused = subprocess.run([ROOT / "scripts/make-fixture", "0.2.0"], capture_output=True, text=True)
+    assert refused.returncode == 1 and "never changes" in refused.stderr
 
 
 def restore(fixture, db, serve, redis):

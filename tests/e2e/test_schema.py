@@ -1,10 +1,8 @@
-"""The weir schema: what a migration may hold, grants, and releases that run side by side."""
+"""The weir schema: the base schema against the migrations, grants, and which build may write."""
 
-import hashlib
-import json
+import difflib
 import re
 import shutil
-import struct
 from pathlib import Path
 
 import pytest
@@ -13,19 +11,14 @@ from harness import BINARY, ROOT, eventually
 from harness.flood import Flood
 
 MIGRATIONS = sorted((ROOT / "sql/migrations").iterdir())
+RELEASES = sorted(path.name for path in (ROOT / "tests/fixtures").glob("*.*.*") if "-" not in path.name)
 TABLE = "create table t (n int)"
-NEXT = len(MIGRATIONS) + 1
+NEXT = int(MIGRATIONS[-1].name[:3]) + 1
 
 
-def test_a_released_migration_never_changes():
-    released = [line.split() for line in (ROOT / "tests/fixtures/migrations.sha256").read_text().splitlines()]
-    present = [[hashlib.sha256(file.read_bytes()).hexdigest(), file.name] for file in MIGRATIONS]
-    assert len(released) >= 10 and present[: len(released)] == released
-
-
-def test_functions_are_defined_once_and_in_no_new_migration():
-    for file in MIGRATIONS[10:]:
-        assert not re.search(r"create (or replace )?(function|procedure|view)", file.read_text()), file.name
+def test_functions_are_defined_once_and_only_in_their_folder():
+    for file in [ROOT / "sql/schema.sql", *MIGRATIONS]:
+        assert not re.search(r"create (or replace )?(function|procedure)", file.read_text()), file.name
     text = "".join(file.read_text() for file in (ROOT / "sql/functions").iterdir())
     names = re.findall(r"^create (?:or replace )?function (\S+)\(", text, re.MULTILINE)
     assert len(names) == len(set(names)) > 50
@@ -38,40 +31,53 @@ def test_every_internal_function_is_used():
         assert sql.count(f"internal.{name}(") > 1 or re.search(rf'("|%s){name}\b', callers), name
 
 
-def restore_first_release(db):
+def restore(db, release):
     for dump in "tables.sql", "weir.sql":
-        db.sql((ROOT / "tests/fixtures/0.1.0" / dump).read_text())
+        db.sql((ROOT / "tests/fixtures" / release / dump).read_text())
 
 
-def test_a_fresh_install_and_an_upgraded_one_are_the_same(postgres, db, serve):
-    upgraded = postgres.database()
-    restore_first_release(upgraded)
-    dumps = []
-    for database in db, upgraded:
-        assert serve(db=database, start=False).run("migrate").returncode == 0
-        dump = postgres.tool("pg_dump", "--schema-only", "--schema=weir", database.url)
-        dumps.append(re.sub(r"^\\(un)?restrict .*", "", dump, flags=re.MULTILINE))
-    postgres.drop(upgraded)
-    assert "CREATE FUNCTION weir.enqueue" in dumps[0] and dumps[0] == dumps[1]
+def definitions(postgres, db):
+    """The lines that make each table, index, constraint, function and grant, by pg_dump's name for it."""
+    dump = postgres.tool("pg_dump", "--schema-only", "--schema=weir", db.url)
+    parts = re.split(r"^-- Name: (.*); Schema: .*", dump, flags=re.MULTILINE)
+    return {
+        name: [line.rstrip(",") for line in text.splitlines() if line and not line.startswith(("--", "\\"))]
+        for name, text in zip(parts[1::2], parts[2::2])
+    }
 
 
-def test_returned_values_of_schema_14_are_kept(db, serve):
-    restore_first_release(db)
-    for version, file in enumerate(MIGRATIONS[10:14], 11):
-        db.sql(f"{file.read_text()}; insert into weir.migrations (version) values ({version})")
-    job = json.loads((ROOT / "tests/fixtures/0.1.0/expected.json").read_text())["key"]["job"]
-    for entry in (1, b'{"n": 1}', b'{"id":7}'), (2, None, None):
-        db.sql("insert into weir.returned_rows values (%s, %s, now() + '1h', 't', %s, %s)", (job, *entry))
-    weir = serve("history = 18000d\n[queue t]\nreturning = n")
-    assert weir.job(job)["returned"] == [{"id": 7}, None]
-    assert weir.request("POST", "/v1/queues/t/purge", contains='{"n": 1}').expect(200)["copies"] == 1
-    assert weir.job(job)["returned"] == [None, None]
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_base_schema_equals_an_upgraded_release(postgres, db, serve, release):
+    old = postgres.database()
+    restore(old, release)
+    for database in db, old:
+        migrated = serve(db=database, start=False).run("migrate")
+        assert migrated.returncode == 0, migrated.stderr
+    base, upgraded = definitions(postgres, db), definitions(postgres, old)
+    postgres.drop(old)
+    assert {"lanes; Type: TABLE", "SCHEMA weir; Type: ACL"} < base.keys()
+    differences = [
+        line
+        for name in sorted(base.keys() | upgraded.keys())
+        for line in difflib.unified_diff(
+            base.get(name, []), upgraded.get(name, []), f"sql/schema.sql: {name}", f"{release}, migrated", lineterm=""
+        )
+    ]
+    if differences:
+        pytest.fail("\n".join(differences), pytrace=False)
 
-    retried = struct.pack("!5I", int(job[-8:], 16), 1, 0, 2, 8) + b'{"id":8}'  # as a batch stores the second row
-    db.sql(
-        "insert into weir.returned_chunks values (default, %s, %s, now() + '1h', 't', %s, '{}')", (job, job, retried)
-    )
-    assert weir.job(job)["returned"] == [None, {"id": 8}]
+
+def test_a_schema_that_no_release_made_is_refused(db, serve):
+    restore(db, "0.1.0")
+    db.sql("insert into weir.migrations (version) values (11)")
+    refused = serve(start=False).run("migrate")
+    assert refused.returncode == 1 and "version 11, which no release made" in refused.stderr
+
+
+def test_failed_rows_of_the_first_release_get_their_constraint(db, serve):
+    restore(db, "0.1.0")
+    assert serve(start=False).run("migrate").returncode == 0
+    assert db.column('select "constraint" from weir.failed_rows') == ["t_n_check"]
 
 
 @pytest.fixture
@@ -98,9 +104,9 @@ def test_grant_is_enough_where_nobody_may_run_functions_by_default(db, role, ser
     eventually(lambda: db.column("select n from t") == [1])
 
 
-@pytest.mark.parametrize("migrator", ["app", "postgres"])
-def test_an_upgrade_keeps_the_grants_and_extends_them(db, role, serve, migrator):
-    restore_first_release(db)
+@pytest.mark.parametrize("release, migrator", [("0.1.0", "app"), ("0.1.0", "postgres"), ("0.2.0", "app")])
+def test_an_upgrade_keeps_the_grants_and_extends_them(db, role, serve, release, migrator):
+    restore(db, release)
     db.sql(
         f"""alter default privileges revoke execute on functions from public;
         revoke execute on all functions in schema weir from public;
@@ -115,46 +121,94 @@ def test_an_upgrade_keeps_the_grants_and_extends_them(db, role, serve, migrator)
     db.as_user(role).sql("""select weir.enqueue('u', '{"n": 2}')""")
 
 
-def other_release(db, directory, prefix):
-    """A copy of the binary whose internal functions have other names, as those of another release would."""
-    own = db.value("select prefix from weir.function_sets order by installed_at limit 1")
-    copy = directory / prefix
-    copy.write_bytes(Path(BINARY).read_bytes().replace(own.encode(), prefix.encode()))
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgrade_keeps_what_users_have_built_on_the_schema(db, serve, release):
+    restore(db, release)
+    db.sql(
+        """create view failures as select id, queue, job, payload, sqlstate, detail from weir.failed_rows;
+        create view waiting as select job, queue, run_at from weir.jobs;
+        create function later(r jsonb) returns uuid return weir.enqueue('t', r, '1 hour');
+        create function weir.mine() returns integer return weir.attempt()"""
+    )
+    migrated = serve(start=False).run("migrate")
+    assert migrated.returncode == 0, migrated.stderr
+    job = db.value("select later('{}')")
+    assert job in db.column("select job from waiting") and db.count("failures") == 1
+    assert db.value("select to_regproc('weir.mine')")
+
+
+def installed_build(db):
+    return db.value("select build from weir.migrations order by version desc limit 1")
+
+
+def other_build(db, directory):
+    """A copy of the binary with another hash, as an edit to a SQL function gives it."""
+    copy = directory / "other-weir"
+    copy.write_bytes(Path(BINARY).read_bytes().replace(installed_build(db).encode(), b"0" * 16))
     shutil.copymode(BINARY, copy)
     return copy
 
 
-def test_two_releases_work_side_by_side_through_a_compatible_migration(db, serve, tmp_path):
+def test_of_two_builds_of_a_release_only_the_last_to_start_writes(db, serve, tmp_path):
     db.sql(TABLE)
-    old, new = serve(), serve(start=False)
-    new.binary = other_release(db, tmp_path, "v00000001_")
-    tables = db.column("select tablename from pg_tables where schemaname = 'weir'")
-    with Flood(old) as flood:
+    first, second = serve(), serve(start=False)
+    second.binary = other_build(db, tmp_path)
+    with Flood(first) as flood:
         flood.more()
-        new.start()
-        for table in tables:
-            db.sql(f"alter table weir.{table} add later text")
-        db.sql("insert into weir.migrations (version, min_version) values (%s, %s)", (NEXT, NEXT - 1))
+        second.start()
+        written = db.count()
+        first.wait_for_log("another build of weir .* upgrade weir")
         flood.more()
-    old.drain()
+    second.post({"n": 0}, wait=30).expect(201)
+    assert db.count() == written + 1 and installed_build(db) == "0" * 16
+
+    db.sql("delete from t where n = 0")
+    first.restart(kill=True).drain()
     flood.assert_written_once(db)
-    assert db.count("weir.function_sets") == 2
-    for weir in old.restart(), new:
-        assert weir.post({"n": 0}, delay=0.01, name="x", headers={"Idempotency-Key": "k"}, wait=30).expect(201)
-        assert weir.queue()["state"] == "running"
+    second.wait_for_log("another build of weir .* upgrade weir")
 
 
-def test_only_the_last_three_releases_keep_their_functions(db, serve, tmp_path):
+def test_the_admin_routes_call_no_function_of_another_build(db, serve):
     db.sql(TABLE)
     weir = serve()
-    binaries = [other_release(db, tmp_path, f"v0000000{n}_") for n in range(3)]
-    for weir.binary in binaries:
-        weir.restart()
-    prefixes = db.column("select distinct left(proname, 10) from pg_proc where proname ~ '^v[0-9a-f]{8}_' order by 1")
-    assert prefixes == [binary.name for binary in binaries]
-    eventually(lambda: db.count("weir.queues"))
-    weir.job(str(db.value("select weir.enqueue('t', '{}')")), wait=30)
-    assert db.count() == 1
+    weir.pause()
+    db.sql("insert into weir.migrations (version) values (%s)", (NEXT,))
+    assert "upgrade weir" in weir.request("POST", "/v1/queues/t/resume").expect(503)["detail"]
+    assert db.count("weir.pauses") == 1
+
+
+def test_a_later_release_keeps_its_functions_though_the_tables_are_the_same(db, serve):
+    weir = serve(start=False)
+    assert weir.run("migrate").returncode == 0
+    db.sql("update weir.migrations set build = 'later', release = '{10,0,1}'")
+    for command in "migrate", "check":
+        refused = weir.run(command)
+        assert refused.returncode == 1
+        assert "weir 10.0.1 has taken over the weir schema: upgrade weir" in refused.stdout + refused.stderr
+    assert installed_build(db) == "later"
+
+
+def test_an_earlier_releases_functions_are_replaced_at_any_time(db, serve):
+    """A failover to a replica that lags can bring them back."""
+    db.sql(TABLE)
+    weir = serve()
+    own = installed_build(db)
+    db.sql("update weir.migrations set build = 'earlier', release = '{0,2,9}'")
+    weir.post({"n": 1}).expect(202)
+    eventually(db.count)
+    assert installed_build(db) == own
+
+
+def test_without_auto_migrate_no_function_is_replaced(db, serve):
+    db.sql(TABLE)
+    weir = serve("auto_migrate = false\n[queue t]", start=False)
+    assert weir.run("migrate").returncode == 0
+    db.sql("update weir.migrations set build = 'other'")
+    weir.start(ready=False).wait_for_log("out of date: run `weir migrate`")
+    assert installed_build(db) == "other"
+    assert weir.run("migrate").returncode == 0
+    weir.wait_ready()
+    weir.post({"n": 1}, wait=30).expect(201)
 
 
 def test_a_release_that_has_become_too_old_stops_writing_and_says_so(db, serve):

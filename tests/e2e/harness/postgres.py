@@ -73,7 +73,7 @@ class Database:
 
     def internal(self, function):
         """The full name of one of weir's internal functions."""
-        return self.value("select 'weir.' || prefix from weir.function_sets") + function
+        return f"weir.internal_{function}"
 
     def weir_connections(self):
         return self.count("pg_stat_activity where application_name = 'weir' and datname = current_database()")

@@ -1,38 +1,24 @@
--- Release 0.2.0. Functions leave the migrations for sql/functions/, and all that SQL needs to know becomes a column.
--- Release 0.1.0 cannot work with this schema: once its functions are gone, none of its batches can commit.
+-- From the schema of release 0.1.0 (version 10) to that of 0.2.0. sql/schema.sql says what the tables are for.
 
 lock table weir.lanes, weir.calls, weir.jobs, weir.outcomes, weir.failed_rows, weir.tallies;
 
--- The oldest schema version that a running weir must know in order to work here. Null means this migration's own.
-alter table weir.migrations add min_version integer;
-
--- The releases whose functions are installed. Their names begin with `prefix`.
-create table weir.function_sets (
-    prefix text primary key,
-    schema_version integer not null,
-    release integer[] not null,
-    installed_at timestamptz not null default clock_timestamp()
-);
-
 drop view weir.lane_books, weir.live_processes;
 
--- Changes to a queue's counts that are not in weir.lanes. Rows are only inserted, so nobody waits, and are summed up
--- now and then. `name` is one of COUNTS in src/db/counts.c.
 create table weir.count_changes (
     queue text not null,
     name text not null,
     amount bigint not null
 );
-alter table weir.count_changes replica identity full; -- or a publication FOR ALL TABLES would forbid deletes
+alter table weir.count_changes replica identity full;
 
 alter table weir.jobs
-    alter body drop not null,              -- null: the job's body is in weir.job_bodies
-    alter body set storage external,       -- uncompressed, so that a part can be read alone
+    alter body drop not null,
+    alter body set storage external,
     add body_bytes integer,
-    add part_ends integer[],               -- offsets at which the body can be cut; what precedes the first is its header
+    add part_ends integer[],
     add expires_at timestamptz,
     add needs_partition boolean not null default false,
-    add handed_over boolean not null default false; -- it came from the journal of a process that was stopping
+    add handed_over boolean not null default false;
 update weir.jobs j
 set body_bytes = octet_length(j.body), expires_at = weir.job_expiry(j.accepted_at, j.options);
 alter table weir.jobs alter body_bytes set not null;
@@ -48,10 +34,9 @@ select queue, 'waiting_bytes', sum(body_bytes) from weir.jobs group by queue;
 drop table weir.tallies;
 alter table weir.lanes drop delayed;
 
--- The body of a job whose callbacks may need its rows, until they have run.
 create table weir.job_bodies (
     job uuid primary key,
-    options bytea, -- null: the body is the JSON array that a callback gets
+    options bytea,
     body bytea not null
 );
 alter table weir.job_bodies alter body set storage external;
@@ -62,7 +47,7 @@ select job, rows from weir.calls where rows is not null
 on conflict do nothing;
 
 alter table weir.outcomes
-    add lane bigint, -- null unless some of its rows are still in that lane
+    add lane bigint,
     add rows_in_lane integer not null default 0;
 update weir.outcomes o
 set lane = (weir.job_place(o.job)).lane,
@@ -73,13 +58,12 @@ create index on weir.outcomes (lane) where lane is not null;
 
 alter table weir.failed_rows
     add atomic boolean not null default false,
-    add lost boolean not null default false; -- it stands for rows that could not be read, so it cannot be retried
+    add lost boolean not null default false;
 update weir.failed_rows f set atomic = weir.is_atomic(f.options), lost = weir.is_gap(f)
 where weir.is_atomic(f.options) or weir.is_gap(f);
 
--- A call keeps the counts that its job or group ended with.
 alter table weir.calls
-    add about_group uuid, -- unlike group_id, this stays when the group no longer waits for the call
+    add about_group uuid,
     add job_name text,
     add total_rows bigint not null default 2,
     add failed bigint not null default 0,
@@ -98,12 +82,11 @@ alter table weir.calls drop info, drop rows, alter total_rows drop default;
 create index on weir.calls (job);
 create index on weir.calls (failed_at) where failed_at is not null;
 
--- What the batch that meets a job in its lane must do with it: cancel it or, with run_at, run it at that time.
 create table weir.job_commands (
     lane bigint not null,
     number bigint not null,
     run_at timestamptz,
-    confirmed boolean not null default false, -- a cancel that no batch can have missed
+    confirmed boolean not null default false,
     given_at timestamptz not null default now(),
     primary key (lane, number)
 );
@@ -112,15 +95,13 @@ select o.lane, o.number, o.run_at, c.lane is not null, o.given_at
 from weir.orders o left join weir.cancellations c using (lane, number);
 drop table weir.orders, weir.cancellations;
 
--- `workers` is the JSON that GET /v1/workers shows; SQL does not read it.
 alter table weir.processes drop report, add workers text not null default '[]';
 
--- The settings that each process has for each of its queues, and why it cannot write to it.
 create table weir.process_queues (
     process text not null,
     queue text not null,
     target text not null,
-    sql_name text, -- null until the target has been found
+    sql_name text,
     mode text not null,
     ordered boolean not null,
     store text not null,
@@ -131,13 +112,11 @@ create table weir.process_queues (
 );
 create index on weir.process_queues (queue);
 
--- Outlives its queue, so that the queue's keys are still pruned at the right time.
 create table weir.key_windows (
     queue text primary key,
     idempotency_window interval not null
 );
 
--- Queues whose batches have got in each other's way. See sql/functions/conflicts.sql.
 create table weir.conflicts (
     queue text primary key,
     seen_at timestamptz not null,
@@ -145,7 +124,6 @@ create table weir.conflicts (
     period interval not null
 );
 
--- An operator has said that the lane's data directory will not come back.
 alter table weir.lane_heads add is_given_up boolean not null default false;
 
 -- The internal functions of release 0.1.0. The public ones stay, with their grants.
@@ -171,3 +149,63 @@ drop function
     weir.fold_tallies, weir.prune_lanes, weir.prune_orders, weir.prune_groups, weir.prune_outcomes, weir.prune_keys,
     weir.control_prune;
 drop type weir.job_facts;
+
+alter table weir.queues add may_delete boolean not null default false;
+
+create table weir.schedules (
+    name text primary key,
+    definition text not null,
+    handled_until timestamptz not null,
+    last_at timestamptz,
+    last_job uuid,
+    next_at timestamptz,
+    problem text,
+    seen_at timestamptz not null default now()
+);
+
+alter table weir.failed_rows
+    add "constraint" text,
+    add pg_detail text;
+
+create index on weir.outcomes (queue, job);
+create index on weir.outcomes (name, job) where name is not null;
+create index on weir.outcomes (key_hash) where key_hash is not null;
+create index on weir.jobs (queue, job);
+create index on weir.keys (queue, job);
+
+create table weir.leases (
+    queue text not null,
+    process text not null,
+    row_ids bigint[] not null,
+    slots integer not null,
+    expires_at timestamptz not null,
+    primary key (queue, process)
+) with (fillfactor = 20);
+alter table weir.leases alter row_ids set storage main;
+
+create table weir.rates (
+    queue text primary key,
+    next_at timestamptz not null
+) with (fillfactor = 20);
+
+create index on weir.jobs (queue, category, expires_at) where expires_at is not null;
+
+create table weir.unique_keys (
+    hash uuid primary key,
+    job uuid not null
+);
+create index on weir.unique_keys (job);
+
+create table weir.returned_chunks (
+    id bigint generated always as identity primary key,
+    first_job uuid not null,
+    last_job uuid not null,
+    kept_until timestamptz not null,
+    queue text not null,
+    entries bytea not null,
+    sent bytea not null
+);
+alter table weir.returned_chunks alter entries set storage external, alter sent set storage external;
+
+create index on weir.returned_chunks (first_job, last_job);
+create index on weir.returned_chunks (kept_until);

@@ -1,0 +1,20 @@
+-- One release writes at a time. Once its functions are gone, no batch of release 0.2.0 can begin.
+
+do $$
+declare
+    obsolete regprocedure;
+begin
+    for obsolete in
+        select p.oid from pg_catalog.pg_proc p where p.pronamespace = 'weir'::regnamespace and p.proname ~ '^v[0-9a-f]{8}_'
+    loop
+        execute format('drop function %s', obsolete);
+    end loop;
+end $$;
+
+-- A schema that comes from release 0.1.0 has neither.
+drop table if exists weir.function_sets;
+alter table weir.migrations drop if exists min_version, add build text, add release integer[];
+
+-- Release 0.1.0 named a failed row's constraint only in the message.
+update weir.failed_rows set "constraint" = substring(detail from 'violates [a-z ]+ constraint "([^"]+)"')
+where "constraint" is null and sqlstate like '23%';
