@@ -120,6 +120,7 @@ paths:
       tags: [jobs]
       summary: List jobs
       description: Only those that have a record. They wait, did not simply succeed, or have a name, a key, a group or a callback.
+      security: [{adminToken: []}, {readToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/ofQueue"}
         - name: state
@@ -155,7 +156,7 @@ paths:
       operationId: getJob
       tags: [jobs]
       summary: Look up a job
-      security: [{adminToken: []}, {token: []}, {}]
+      security: [{adminToken: []}, {token: []}, {readToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/wait"}
       responses:
@@ -176,6 +177,7 @@ paths:
       tags: [jobs]
       summary: Cancel a job
       description: A conflict means that it is too late.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       responses:
         "200":
           description: It is cancelled, and will never be written.
@@ -197,6 +199,7 @@ paths:
       operationId: releaseJob
       tags: [jobs]
       summary: Set when a job's unwritten rows run
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/delay"}
       responses:
@@ -219,6 +222,7 @@ paths:
       tags: [queues]
       summary: List the queues
       description: Answers while PostgreSQL is down, as of the time given.
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: The queues of every process on the database.
@@ -237,6 +241,7 @@ paths:
       tags: [queues]
       summary: Get a queue's state and counts
       description: Answers while PostgreSQL is down, as of the time given.
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: The queue.
@@ -255,6 +260,7 @@ paths:
       operationId: drainQueue
       tags: [queues]
       summary: Wait until the jobs accepted so far have left their lanes
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: timeout
           in: query
@@ -279,6 +285,7 @@ paths:
       tags: [queues]
       summary: Start no new batch
       description: Applies to every process, and across restarts. Requests are still accepted.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: timeout
           in: query
@@ -303,6 +310,7 @@ paths:
       operationId: resumeQueue
       tags: [queues]
       summary: Resume a queue
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: recover
           in: query
@@ -329,6 +337,7 @@ paths:
       tags: [queues]
       summary: Erase matching rows from all that weir keeps in PostgreSQL
       description: The queue's own table is not touched.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: contains
           in: query
@@ -358,6 +367,7 @@ paths:
       operationId: getQueueHistory
       tags: [queues]
       summary: Get a queue's rates and backlog over the last hour
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: As this process has seen them since its start.
@@ -374,6 +384,7 @@ paths:
       operationId: getHistory
       tags: [queues]
       summary: Get the rates and backlog of all queues together over the last hour
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: As this process has seen them since its start.
@@ -391,6 +402,7 @@ paths:
       operationId: listFailedRows
       tags: [failed]
       summary: List failed rows
+      security: [{adminToken: []}, {readToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/failedId"}
         - {$ref: "#/components/parameters/failedJob"}
@@ -417,6 +429,7 @@ paths:
       tags: [failed]
       summary: Forget failed rows
       description: Needs a filter, or all=true.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/failedId"}
         - {$ref: "#/components/parameters/failedJob"}
@@ -445,6 +458,7 @@ paths:
       operationId: summarizeFailedRows
       tags: [failed]
       summary: Count failed rows by cause
+      security: [{adminToken: []}, {readToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/failedId"}
         - {$ref: "#/components/parameters/failedJob"}
@@ -473,6 +487,7 @@ paths:
       tags: [failed]
       summary: Retry failed rows
       description: Needs a filter, or all=true. The rows of an atomic job go together.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/failedId"}
         - {$ref: "#/components/parameters/failedJob"}
@@ -508,6 +523,7 @@ paths:
       operationId: mendFailedRow
       tags: [failed]
       summary: Replace a failed row and retry it
+      security: [{adminToken: []}, {controlToken: []}, {}]
       requestBody:
         required: true
         content:
@@ -533,6 +549,7 @@ paths:
       operationId: listCategories
       tags: [workers]
       summary: List the categories
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: The categories.
@@ -551,6 +568,7 @@ paths:
       operationId: getCategory
       tags: [workers]
       summary: Get a category
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: The category.
@@ -606,6 +624,7 @@ paths:
       operationId: listWorkers
       tags: [workers]
       summary: List the workers of every process
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: Who is doing what.
@@ -664,7 +683,7 @@ paths:
       operationId: getGroup
       tags: [groups]
       summary: Look up a group
-      security: [{adminToken: []}, {token: []}, {}]
+      security: [{adminToken: []}, {token: []}, {readToken: []}, {}]
       parameters:
         - {$ref: "#/components/parameters/wait"}
         - name: until
@@ -717,6 +736,7 @@ paths:
       operationId: listCalls
       tags: [calls]
       summary: List the callbacks that wait or have failed
+      security: [{adminToken: []}, {readToken: []}, {}]
       parameters:
         - name: state
           in: query
@@ -743,6 +763,7 @@ paths:
       tags: [calls]
       summary: Retry callbacks that have failed permanently
       description: Needs a filter, or all=true.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: id
           in: query
@@ -767,6 +788,7 @@ paths:
       operationId: listSchedules
       tags: [schedules]
       summary: List the schedules, with the last and next time of each
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: Those in this process's configuration.
@@ -784,6 +806,7 @@ paths:
       tags: [sources]
       summary: List the sources
       description: Those of this process, with its counts since it started.
+      security: [{adminToken: []}, {readToken: []}, {}]
       responses:
         "200":
           description: The sources.
@@ -803,6 +826,7 @@ paths:
       description: >-
         Send the body, the headers and the query as the sender would. Nothing is stored. A body in which the source
         finds no rows gets the error that the sender would get.
+      security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
         - name: Weir-Claims
           in: header
@@ -834,6 +858,7 @@ paths:
       operationId: getMetrics
       tags: [service]
       summary: Get metrics for Prometheus
+      security: [{adminToken: []}, {metricsToken: []}, {}]
       responses:
         "200":
           description: The metrics.
@@ -879,6 +904,7 @@ paths:
       operationId: getOpenApi
       tags: [service]
       summary: Get this document, with a typed operation for each queue
+      security: [{adminToken: []}, {readToken: []}, {}]
       parameters:
         - name: version
           in: query
@@ -928,7 +954,10 @@ paths:
 components:
   securitySchemes:
     adminToken: {type: http, scheme: bearer, description: The server's admin_token.}
-    token: {type: http, scheme: bearer, description: "The secret of a [token]. A public one can only post. A source may also take a JWT."}
+    token: {type: http, scheme: bearer, description: "The secret of a [token] with may = post. A public one can only post rows. A source may also take a JWT."}
+    readToken: {type: http, scheme: bearer, description: "The secret of a [token] with may = read or control. It sees only its queues."}
+    controlToken: {type: http, scheme: bearer, description: "The secret of a [token] with may = control. It changes only its queues."}
+    metricsToken: {type: http, scheme: bearer, description: "The secret of a [token] with may = metrics."}
     publicToken: {type: apiKey, in: query, name: token, description: "The secret of a public [token]."}
 
   headers:
@@ -1412,9 +1441,17 @@ components:
         as_of: {type: string, format: date-time}
     QueueList:
       type: object
-      required: [items, outage, now, as_of]
+      required: [items, may, outage, now, as_of]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        may:
+          type: object
+          description: What else the caller may do.
+          required: [post, control, admin]
+          properties:
+            post: {type: boolean, description: Post to these queues.}
+            control: {type: boolean, description: Control them.}
+            admin: {type: boolean, description: Change categories and restart the workers.}
         outage: {type: [string, "null"], description: Why this process cannot reach PostgreSQL.}
         now: {type: string, format: date-time, description: By this process's clock.}
         as_of: {type: string, format: date-time}
@@ -1572,7 +1609,7 @@ components:
         deleted: {type: boolean}
     Worker:
       type: object
-      required: [name, process, state, category, queue, lane, since, batches, jobs, backend_pid]
+      required: [name, process, state, category, queue, lane, since, backend_pid]
       properties:
         name: {type: string}
         process: {type: string}
@@ -1581,8 +1618,8 @@ components:
         queue: {type: [string, "null"]}
         lane: {type: [string, "null"]}
         since: {type: string, format: date-time}
-        batches: {type: integer, format: int64}
-        jobs: {type: integer, format: int64}
+        batches: {type: integer, format: int64, description: Only for a caller that has every queue.}
+        jobs: {type: integer, format: int64, description: Likewise.}
         backend_pid: {type: integer, description: As in pg_stat_activity.}
     Process:
       type: object

@@ -28,7 +28,7 @@ typedef struct {
     const Parameter *parameters; /* the query, unchecked */
     size_t parameter_count;
     Span body;
-    const TokenConfig *token; /* set where the caller may see only that token's queues and groups */
+    const TokenConfig *token; /* the answer holds nothing of queues that are not its own. NULL: not confined */
     RecentJobs *recent_jobs;
     Queue *queue;          /* the post's */
     Micros wait;           /* AWAIT_POST: how long to wait, */

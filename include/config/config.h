@@ -196,6 +196,9 @@ const SourceConfig *config_source_at(const Config *config, const char *path);
 
 /* Whether a token's `queues`, `sources` or `parameters` has this name, or *. */
 bool token_lists(Names list, const char *name);
+/* A NULL token stands for admin_token or an open server, which have every queue. A NULL queue is in no list but "*". */
+bool token_has_queue(const TokenConfig *token, const char *queue);
+bool token_has_all_queues(const TokenConfig *token);
 bool token_may_use_source(const TokenConfig *token, const SourceConfig *source);
 
 enum { CONFIG_NAME_MAX_BYTES = 128 };

@@ -11,7 +11,7 @@ void history_free(History *history);
 /* Call it every HISTORY_INTERVAL. A call that comes much later leaves a gap. */
 void history_sample(History *history, const StatusInput *input);
 
-/* A NULL queue stands for the sum of all. Adds `rates`: the latest rows a second, each null where it is not known. */
+/* Adds `rates`: the latest rows a second, each null where it is not known. */
 void history_add_rates(const History *history, const char *queue, cJSON *reply);
-/* The reply of the history routes. */
-cJSON *history_to_json(const History *history, const char *queue);
+/* The reply of the history routes: the sum of these queues, or of all for NULL. */
+cJSON *history_to_json(const History *history, const Names *queues);

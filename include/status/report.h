@@ -16,6 +16,7 @@ typedef struct {
     const char *outage;  /* why PostgreSQL cannot be asked, or NULL */
     const char *problem; /* with this process's maintenance, or NULL */
     const History *history;
+    const TokenConfig *token; /* a report has only its queues. NULL: all */
 } StatusInput;
 
 /* A configured queue as this process has it. What it points to lives in the view and the arena. */
@@ -23,7 +24,7 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
 
 /* Fails with ERROR_NOT_FOUND. */
 cJSON *status_report_queue(const StatusInput *input, const char *name, Error *err);
-/* Likewise. A NULL name stands for the sum of all queues. */
+/* Likewise. A NULL name stands for the sum of the token's queues. */
 cJSON *status_report_history(const StatusInput *input, const char *name, Error *err);
 cJSON *status_report_queues(const StatusInput *input);
 cJSON *status_report_workers(const StatusInput *input);

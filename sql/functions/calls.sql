@@ -120,29 +120,34 @@ begin
 end $$;
 
 create function internal.list_calls(after uuid, only_failed boolean, only_waiting boolean, callback_name text,
-                                    queue_name text, max_calls bigint)
+                                    queue_name text, max_calls bigint, token_queues text[] default '{}')
 returns table (id uuid, callback text, queue text, job uuid, about_group uuid, attempts integer, detail text,
                run_at timestamptz, created_at timestamptz) language sql stable as $$
     select c.id, c.callback, c.queue, c.job, c.about_group, c.attempts, c.detail, c.run_at, c.created_at
     from weir.calls c
     where c.id > after and (c.run_at is null or not only_failed) and (c.run_at is not null or not only_waiting)
       and (callback_name is null or c.callback = callback_name) and (queue_name is null or c.queue = queue_name)
+      and internal.token_has_queue(token_queues, c.queue)
     order by c.id limit max_calls
 $$;
 
 create function internal.count_calls(after uuid, only_failed boolean, only_waiting boolean, callback_name text,
-                                     queue_name text, max_calls bigint, out total bigint) language sql stable as $$
-    select count(*) from internal.list_calls(after, only_failed, only_waiting, callback_name, queue_name, max_calls)
+                                     queue_name text, max_calls bigint, token_queues text[] default '{}',
+                                     out total bigint) language sql stable as $$
+    select count(*)
+    from internal.list_calls(after, only_failed, only_waiting, callback_name, queue_name, max_calls, token_queues)
 $$;
 
 -- Makes failed calls due again, in the order of their ids.
 create function internal.retry_calls(after uuid, call_id uuid, callback_name text, queue_name text, max_calls bigint,
-                                     out calls bigint, out last_id uuid) language plpgsql as $$
+                                     token_queues text[] default '{}', out calls bigint, out last_id uuid)
+language plpgsql as $$
 declare
     retried uuid[] := array(
         select c.id from weir.calls c
         where c.run_at is null and c.id > after and (call_id is null or c.id = call_id)
           and (callback_name is null or c.callback = callback_name) and (queue_name is null or c.queue = queue_name)
+          and internal.token_has_queue(token_queues, c.queue)
         order by c.id limit max_calls for update skip locked);
 begin
     update weir.calls c set run_at = now(), attempts = 0, failed_at = null where c.id = any (retried);

@@ -192,24 +192,31 @@ begin
     order by 1, 2;
 end $$;
 
--- The queue that is named or, for null, every queue that has idempotency keys or outcomes.
-create function internal.list_job_queues(queue_name text) returns table (queue text) language sql stable as $$
+-- Whether a queue is among those of a token, where * stands for all, and also for no queue.
+create function internal.token_has_queue(token_queues text[], queue text) returns boolean language sql immutable as $$
+    select '*' = any (token_queues) or queue = any (token_queues)
+$$;
+
+-- Of a token's queues, the one that is named or, for null, each that has idempotency keys or outcomes.
+create function internal.list_job_queues(queue_name text, token_queues text[] default '{}')
+returns table (queue text) language sql stable as $$
     with recursive named (queue) as (
         values ('')
         union all
         select least((select min(k.queue) from weir.keys k where k.queue > n.queue),
                      (select min(o.queue) from weir.outcomes o where o.queue > n.queue))
         from named n where n.queue is not null)
-    select queue_name where queue_name is not null
+    select queue_name where queue_name is not null and internal.token_has_queue(token_queues, queue_name)
     union all
-    select n.queue from named n where queue_name is null and n.queue <> ''
+    select n.queue from named n where queue_name is null and n.queue <> '' and internal.token_has_queue(token_queues, n.queue)
 $$;
 
 -- The next jobs before an id that have a record, newest first. Each source is read along an index, and only so far, so
 -- the jobs that cannot match come too: they show how far the search has got. A keyed job that simply succeeded has
 -- nothing but its key.
 create function internal.find_jobs(queue_name text, job_name text, by_key boolean, only_waiting boolean,
-                                   only_unwritten boolean, before uuid, max_jobs bigint, hashes uuid[] default '{}')
+                                   only_unwritten boolean, before uuid, max_jobs bigint, hashes uuid[] default '{}',
+                                   token_queues text[] default '{}')
 returns table (job uuid, may_match boolean) language plpgsql stable set plan_cache_mode = force_custom_plan as $$
 declare
     by_time constant boolean := job_name is null and not by_key;
@@ -220,13 +227,15 @@ begin
          from weir.outcomes o
          where o.job < before and (queue_name is null or o.queue = queue_name) and (job_name is null or o.name = job_name)
            and (not by_key or o.key_hash = any (hashes)) and (not by_time or not only_waiting or o.lane is not null)
+           and internal.token_has_queue(token_queues, o.queue)
          order by o.job desc limit max_jobs)
         union all
         (select distinct j.job, true from weir.jobs j
          where by_time and only_waiting and j.job < before and (queue_name is null or j.queue = queue_name)
+           and internal.token_has_queue(token_queues, j.queue)
          order by j.job desc limit max_jobs)
         union all
-        select k.job, true from internal.list_job_queues(queue_name) q, lateral (
+        select k.job, true from internal.list_job_queues(queue_name, token_queues) q, lateral (
             select k.job from weir.keys k where k.queue = q.queue and k.job < before order by k.job desc limit max_jobs) k
         where by_time and not only_waiting and not only_unwritten
         union all

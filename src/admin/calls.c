@@ -17,9 +17,11 @@ static bool check_id(const char *text, Error *err)
     return parameters_check_uuid("id", text, err);
 }
 
-static DbCall filtered_call(Pg *pg, const char *function, const CallsRequest *request, const char *after, int64_t limit)
+static DbCall filtered_call(Pg *pg, const char *function, const PendingCall *asked, const char *after, int64_t limit)
 {
+    const CallsRequest *request = asked->state;
     DbCall call = db_call(pg, function);
+    call_add_token_queues(asked, &call);
     db_arg(&call, "after", db_uuid(after ? after : UUID_BEFORE_ALL));
     db_arg(&call, "callback_name", db_any_text(span_of(request->callback)));
     db_arg(&call, "queue_name", db_any_text(span_of(request->queue)));
@@ -27,9 +29,10 @@ static DbCall filtered_call(Pg *pg, const char *function, const CallsRequest *re
     return call;
 }
 
-static DbCall listing_call(Pg *pg, const char *function, const CallsRequest *request, const char *after, int64_t limit)
+static DbCall listing_call(Pg *pg, const char *function, const PendingCall *asked, const char *after, int64_t limit)
 {
-    DbCall call = filtered_call(pg, function, request, after, limit);
+    const CallsRequest *request = asked->state;
+    DbCall call = filtered_call(pg, function, asked, after, limit);
     db_arg(&call, "only_failed", db_bool(request->state == FAILED_CALLS));
     db_arg(&call, "only_waiting", db_bool(request->state == WAITING_CALLS));
     return call;
@@ -61,8 +64,8 @@ static StepResult step_list(PendingCall *call, Error *err)
     Pg *pg = call_pg(call, err);
     if (!pg)
         return STEP_FAILED;
-    SCOPED(DbCall) list = listing_call(pg, "list_calls", request, request->cursor, request->limit + 1);
-    SCOPED(DbCall) count = listing_call(pg, "count_calls", request, NULL, MAX_COUNTED);
+    SCOPED(DbCall) list = listing_call(pg, "list_calls", call, request->cursor, request->limit + 1);
+    SCOPED(DbCall) count = listing_call(pg, "count_calls", call, NULL, MAX_COUNTED);
     if (!db_run_all((DbCall *[]){&list, &count}, 2, err))
         return STEP_FAILED;
     cJSON *reply = cJSON_CreateObject();
@@ -102,7 +105,7 @@ static StepResult step_retry(PendingCall *call, Error *err)
     Pg *pg = call_pg(call, err);
     if (!pg)
         return STEP_FAILED;
-    SCOPED(DbCall) retry = filtered_call(pg, "retry_calls", request, request->cursor, CALLS_PER_STEP);
+    SCOPED(DbCall) retry = filtered_call(pg, "retry_calls", call, request->cursor, CALLS_PER_STEP);
     db_arg(&retry, "call_id", db_uuid(request->id));
     if (!db_run(&retry, err))
         return STEP_FAILED;

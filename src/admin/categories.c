@@ -12,10 +12,16 @@ static bool prepare_name(PendingCall *call, Error *err)
                      "\"%s\" cannot name a category: use letters, digits, _, - and .", text_excerpt(name).text);
 }
 
-/* If the task has a subject, only that category is added. */
+/* If the task has a subject, only that category is added. A token that lacks some queues sees only those of its own. */
 static void add_category(cJSON *items, const PendingCall *call, CategoryConfig category, bool overridden)
 {
     if (call->task->subject && strcmp(call->task->subject, category.name) != 0)
+        return;
+    AUTO(cJSON) queues = cJSON_CreateArray();
+    VECTOR_EACH (queue, &call->config->queues)
+        if (strcmp(queue->category, category.name) == 0 && token_has_queue(call->task->token, queue->name))
+            cJSON_AddItemToArray(queues, cJSON_CreateString(queue->name));
+    if (!queues->child && !token_has_all_queues(call->task->token))
         return;
     cJSON *item = json_append_object(items);
     json_add_text(item, "name", category.name);
@@ -23,10 +29,7 @@ static void add_category(cJSON *items, const PendingCall *call, CategoryConfig c
     json_add_integer(item, "max_workers", category.max_workers);
     json_add_integer(item, "max_active_workers", category.max_active_workers);
     cJSON_AddBoolToObject(item, "overridden", overridden);
-    cJSON *queues = cJSON_AddArrayToObject(item, "queues");
-    VECTOR_EACH (queue, &call->config->queues)
-        if (strcmp(queue->category, category.name) == 0)
-            cJSON_AddItemToArray(queues, cJSON_CreateString(queue->name));
+    cJSON_AddItemToObject(item, "queues", TAKE(queues));
 }
 
 static void add_file_category(cJSON *items, const PendingCall *call, const CategoryConfig *in_file,

@@ -23,13 +23,25 @@ static bool prepare_id(PendingCall *call, Error *err)
     return uuid_is_valid(id) || error_set(err, ERROR_NOT_FOUND, "there is no group \"%s\"", text_excerpt(id).text);
 }
 
-/* Any token may use a group that no token made. */
-static bool check_access(const GroupFacts *group, const TokenConfig *token, Error *err)
+/*
+ * A group can have the counts and the output of any queue. So but for its maker, only a token with every queue may read
+ * it: one that may read, or any if no token made the group. Posting to a group that no token made shows nothing.
+ */
+static bool may_use(const Task *task, const GroupFacts *group)
+{
+    const TokenConfig *token = task->token;
+    if (!token || span_is(span_of(group->token), token->name))
+        return true;
+    if (task->operation == &GET_GROUP && (token->permissions & MAY_READ))
+        return token_has_all_queues(token);
+    return !group->token && (task->operation == &CHECK_GROUP || token_has_all_queues(token));
+}
+
+static bool check_access(const Task *task, const GroupFacts *group, Error *err)
 {
     if (!group->is_known)
         return error_set(err, ERROR_NOT_FOUND, "there is no group %s: POST /v1/groups makes one", group->id);
-    return !token || !group->token || strcmp(group->token, token->name) == 0 ||
-           error_set(err, ERROR_FORBIDDEN, "the group belongs to another token");
+    return may_use(task, group) || error_set(err, ERROR_FORBIDDEN, "the group belongs to another token");
 }
 
 static void add_id(cJSON *reply, const char *id)
@@ -82,7 +94,7 @@ static bool answer_if_ready(PendingCall *call, const GroupFacts *group, cJSON *r
     const GroupRequest *request = call->state;
     bool is_check = call->task->operation == &CHECK_GROUP;
     Error refusal;
-    if (!check_access(group, call->task->token, &refusal) ||
+    if (!check_access(call->task, group, &refusal) ||
         (is_check && group->has_ended &&
          !error_set(&refusal, ERROR_CONFLICT, "group %s has ended, and takes no more jobs", group->id))) {
         call_fail(call, &refusal);
@@ -120,6 +132,16 @@ static const Setting WAIT_PARAMETERS[] = {
 const Operation GET_GROUP = {WAIT_PARAMETERS, sizeof(GroupRequest), prepare_id, .poll = poll_groups};
 const Operation CHECK_GROUP = {NULL, sizeof(GroupRequest), prepare_id, .poll = poll_groups};
 
+static bool check_callback(const PendingCall *call, const char *callback, Error *err)
+{
+    const TokenConfig *token = call->task->token;
+    if (token && !token_lists(token->parameters, "callback"))
+        return error_set(err, ERROR_FORBIDDEN, "this token may not set \"callback\"; add it to the token's parameters");
+    return config_callback(call->config, callback) ||
+           error_set(err, ERROR_USAGE, "callback \"%s\" is not in the configuration: add a [callback] section",
+                     text_excerpt(span_of(callback)).text);
+}
+
 static bool prepare_create(PendingCall *call, Error *err)
 {
     static const Setting BODY[] = {{PARAMETER(GroupRequest, output, SETTING_BOOL)},
@@ -128,9 +150,7 @@ static bool prepare_create(PendingCall *call, Error *err)
     GroupRequest *request = call->state;
     request->output = true;
     return parameters_read_body(call->task, BODY, (Names){0}, request, &call->arena, err) &&
-           (!request->callback || config_callback(call->config, request->callback) ||
-            error_set(err, ERROR_USAGE, "callback \"%s\" is not in the configuration: add a [callback] section",
-                      text_excerpt(span_of(request->callback)).text));
+           (!request->callback || check_callback(call, request->callback, err));
 }
 
 static StepResult step_create(PendingCall *call, Error *err)
@@ -164,7 +184,7 @@ static bool prepare_close(PendingCall *call, Error *err)
 static bool read_group(PendingCall *call, GroupFacts *group, Error *err)
 {
     Pg *pg = call_pg(call, err);
-    return pg && db_read_groups(pg, group, 1, &call->arena, err) && check_access(group, call->task->token, err);
+    return pg && db_read_groups(pg, group, 1, &call->arena, err) && check_access(call->task, group, err);
 }
 
 /* Until the group has ended, closing it again corrects the number. */

@@ -33,6 +33,7 @@ static bool add_key_hashes(PendingCall *call, const JobListing *listing, DbCall 
 {
     SCOPED(DbCall) queues = db_call(NULL, "list_job_queues");
     db_arg(&queues, "queue_name", db_text(listing->queue));
+    call_add_token_queues(call, &queues);
     if (!call_run(call, &queues, err))
         return false;
     DB_EACH_ROW (row, &queues)
@@ -51,6 +52,7 @@ static bool find_candidates(PendingCall *call, const JobListing *listing, DbCall
     db_arg(find, "only_unwritten", db_bool(listing->state > DONE));
     db_arg(find, "before", db_uuid(listing->before.text));
     db_arg(find, "max_jobs", db_int(JOBS_PER_STEP));
+    call_add_token_queues(call, find);
     return db_run(find, err);
 }
 

@@ -162,11 +162,11 @@ bool job_lookup_check(const JobLookup *lookup, const TokenConfig *token, Error *
     Uuid id = job_id_format(lookup->facts.id);
     if (lookup->state == JOB_UNKNOWN)
         return error_set(err, ERROR_NOT_FOUND, "there is no job %s", id.text);
-    if (lookup->state == JOB_GONE)
-        return error_set(err, ERROR_GONE, "job %s has ended, and is older than the history setting keeps", id.text);
-    return !token || names_contain(token->queues, "*") ||
-           (lookup->facts.queue && names_contain(token->queues, lookup->facts.queue)) ||
-           error_set(err, ERROR_FORBIDDEN, "the job is in a queue that this token may not use");
+    /* Of a job that is gone, even the queue may be forgotten. */
+    if (!token_has_queue(token, lookup->facts.queue) && (lookup->facts.queue || lookup->state != JOB_GONE))
+        return error_set(err, ERROR_FORBIDDEN, "the job is in a queue that this token may not use");
+    return lookup->state != JOB_GONE ||
+           error_set(err, ERROR_GONE, "job %s has ended, and is older than the history setting keeps", id.text);
 }
 
 static void add_error(cJSON *report, int64_t row, const char *column, const char *sqlstate, const char *detail)

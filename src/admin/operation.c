@@ -67,6 +67,14 @@ bool call_run_long(PendingCall *call, DbCall *db, Error *err)
     return db->pg && db_run(db, err);
 }
 
+void call_add_token_queues(const PendingCall *call, DbCall *db)
+{
+    static const char *ALL[] = {"*"};
+    Names queues = call->task->token ? call->task->token->queues : (Names){ALL, COUNT_OF(ALL)};
+    for (size_t i = 0; i < queues.count; i++)
+        db_append(db, "token_queues", db_text(queues.items[i]));
+}
+
 bool call_check_queue(PendingCall *call, Error *err)
 {
     return call_check_queue_named(call, call->task->subject, err);

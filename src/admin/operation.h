@@ -81,6 +81,9 @@ bool call_run(PendingCall *call, DbCall *db, Error *err);
 /* Likewise, for a call that may have to move all the rows of a large atomic job. */
 bool call_run_long(PendingCall *call, DbCall *db, Error *err);
 
+/* Adds the argument `token_queues`: the queues that the caller may see, where "*" stands for all. */
+void call_add_token_queues(const PendingCall *call, DbCall *db);
+
 /* Fails with ERROR_NOT_FOUND unless this process or the database knows the queue that is the task's subject. */
 bool call_check_queue(PendingCall *call, Error *err);
 bool call_check_queue_named(PendingCall *call, const char *queue, Error *err);

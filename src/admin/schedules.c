@@ -27,7 +27,8 @@ static StepResult step_list(PendingCall *call, Error *err)
         return STEP_FAILED;
     cJSON *reply = cJSON_CreateObject(), *items = cJSON_AddArrayToObject(reply, "items");
     DB_EACH_ROW (row, &read)
-        add_schedule(items, &call->config->schedules.items[row.index], row);
+        if (token_has_queue(call->task->token, call->config->schedules.items[row.index].queue))
+            add_schedule(items, &call->config->schedules.items[row.index], row);
     return call_answer(call, 200, reply);
 }
 

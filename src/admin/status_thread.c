@@ -65,7 +65,9 @@ static bool report_workers(const StatusInput *input, Task *task, Error *err)
 static bool report_metrics(const StatusInput *input, Task *task, Error *err)
 {
     (void)err;
-    status_print_metrics(input, &task->reply);
+    StatusInput of_all_queues = *input;
+    of_all_queues.token = NULL;
+    status_print_metrics(&of_all_queues, &task->reply);
     task->content_type = "text/plain; version=0.0.4; charset=utf-8";
     task->status = 200;
     return true;
@@ -99,7 +101,8 @@ static void admit(StatusThread *thread, Task *task)
 static void answer(StatusThread *thread, Task *task, bool is_fresh)
 {
     AUTO(Stats) stats = status_cache_stats(thread->cache);
-    StatusInput input = {thread->process, thread->pool, stats, is_fresh, .history = thread->history};
+    StatusInput input = {thread->process,     thread->pool, stats, is_fresh, .history = thread->history,
+                         .token = task->token};
     Error outage;
     if (!shared_pg_is_up(thread->connection)) {
         shared_pg_why_down(thread->connection, &outage);

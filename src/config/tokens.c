@@ -10,6 +10,16 @@ bool token_lists(Names list, const char *name)
     return names_contain(list, "*") || names_contain(list, name);
 }
 
+bool token_has_all_queues(const TokenConfig *token)
+{
+    return !token || names_contain(token->queues, "*");
+}
+
+bool token_has_queue(const TokenConfig *token, const char *queue)
+{
+    return token_has_all_queues(token) || (queue && names_contain(token->queues, queue));
+}
+
 bool token_may_use_source(const TokenConfig *token, const SourceConfig *source)
 {
     return token->sources.count ? token_lists(token->sources, source->name) : token_lists(token->queues, source->queue);

@@ -120,23 +120,50 @@ static void find_secrets(const Caller *caller, bool posts, Span secrets[CARRIERS
     secrets[BY_QUERY] = caller->query_token;
 }
 
+static const struct {
+    unsigned permissions; /* any one of them will do */
+    const char *wanted;
+} NEEDS[] = {
+    [ACCESS_POSTER] = {MAY_POST, "admin_token or a token with may = post"},
+    [ACCESS_PRIVATE_POSTER] = {MAY_POST, "admin_token or a token with may = post"},
+    [ACCESS_FOLLOWER] = {MAY_POST | MAY_READ, "admin_token or a token with may = post or read"},
+    [ACCESS_METRICS] = {MAY_METRICS, "admin_token or a token with may = metrics"},
+    [ACCESS_READER] = {MAY_READ, "admin_token or a token with may = read"},
+    [ACCESS_CONTROLLER] = {MAY_CONTROL, "admin_token or a token with may = control"},
+    [ACCESS_ADMIN] = {0, "admin_token"},
+};
+
+static bool can_be_met(const Config *config, Access needed)
+{
+    VECTOR_EACH (token, &config->tokens)
+        if (token->permissions & NEEDS[needed].permissions)
+            return true;
+    return config->server.admin_token;
+}
+
+static bool refuse_route(const Config *config, Access needed, ErrorKind kind, Error *err)
+{
+    return error_set(err, kind, "this route needs %s%s", NEEDS[needed].wanted,
+                     can_be_met(config, needed) ? "" : ", and none is configured");
+}
+
+/* A queue that does not exist gets the same answer as another token's. */
 static bool check_scope(const Config *config, const TokenConfig *token, Access needed, const Caller *caller, Error *err)
 {
     if (!token->secret && !caller->source)
         return error_set(err, ERROR_FORBIDDEN, "a JWT can only post to the sources of its token");
     if (token->public && needed != ACCESS_POSTER)
         return error_set(err, ERROR_FORBIDDEN, "a public token can only post rows");
-    if (needed == ACCESS_ADMIN)
-        return error_set(err, ERROR_FORBIDDEN, "this route needs admin_token%s",
-                         config->server.admin_token ? "" : ", and none is configured");
+    if (!(token->permissions & NEEDS[needed].permissions))
+        return refuse_route(config, needed, ERROR_FORBIDDEN, err);
     if (caller->source)
         return token_may_use_source(token, caller->source) ||
                error_set(err, ERROR_FORBIDDEN,
                          "this token may not post to the source %s; add it to the token's sources",
                          caller->source->name);
-    return needed != ACCESS_POSTER || token_lists(token->queues, caller->queue) ||
-           error_set(err, ERROR_FORBIDDEN, "this token may not post to \"%s\"; add it to the token's queues",
-                     text_excerpt(span_of(caller->queue)).text);
+    return !caller->queue || token_has_queue(token, caller->queue) ||
+           error_set(err, ERROR_FORBIDDEN, "this token may not %s \"%s\"; add it to the token's queues",
+                     needed == ACCESS_POSTER ? "post to" : "use", text_excerpt(span_of(caller->queue)).text);
 }
 
 /* Leaves the token NULL for admin_token. */
@@ -179,7 +206,7 @@ bool access_check(const Config *config, Access needed, const Caller *caller, Ide
     }
     if (has_secret)
         return false;
-    if (needed == ACCESS_ADMIN && !config->server.admin_token)
-        return error_set(err, ERROR_UNAUTHORIZED, "this route needs admin_token, and none is configured");
+    if (!can_be_met(config, needed))
+        return refuse_route(config, needed, ERROR_UNAUTHORIZED, err);
     return error_set(err, ERROR_UNAUTHORIZED, "this route needs a token; send it as Authorization: Bearer");
 }

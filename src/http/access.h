@@ -6,17 +6,22 @@
 #include "config/config.h"
 #include "head.h"
 
+/* Who may use a route, besides admin_token. */
 typedef enum {
     ACCESS_ANYONE,
-    ACCESS_POSTER,   /* a token for the queue or the source, public or not */
-    ACCESS_FOLLOWER, /* any token that is not public */
-    ACCESS_ADMIN,
+    ACCESS_POSTER,         /* may = post; also a public token or a JWT */
+    ACCESS_PRIVATE_POSTER, /* may = post */
+    ACCESS_FOLLOWER,       /* may = post or read */
+    ACCESS_METRICS,
+    ACCESS_READER,
+    ACCESS_CONTROLLER,
+    ACCESS_ADMIN, /* nobody else: it changes what all queues share */
 } Access;
 
 typedef struct {
     const Head *head;
     Span query_token;  /* ?token= */
-    const char *queue; /* for ACCESS_POSTER, one of these two */
+    const char *queue; /* that the request names, if any */
     const SourceConfig *source;
     Jwks *jwks;
     JwtCache *jwt_cache;

@@ -24,6 +24,18 @@ static bool check_rate(Request *request, const Config *config, Span subject, Err
     return error_set(err, ERROR_RATE_LIMITED, "too many requests for this token's rate; try again in %s s", seconds);
 }
 
+/* In the path or, for an operation, as the filter `queue`. The query of any other route is the sender's own. */
+static const char *named_queue(const Request *request)
+{
+    const Route *route = request->route;
+    if (span_begins_with(span_of(route->path), SPAN("/v1/queues/{queue}")))
+        return request->variables[0];
+    VECTOR_EACH (parameter, &request->parameters)
+        if (route->operation && span_is(parameter->name, "queue") && parameter->value.size)
+            return parameter->value.data;
+    return NULL;
+}
+
 bool caller_admit(Request *request, Error *err)
 {
     Loop *loop = request->loop;
@@ -31,7 +43,7 @@ bool caller_admit(Request *request, Error *err)
     const Access needed = request->route->access;
     if (needed != ACCESS_ANYONE && loop->shared->exposed && access_is_open(config) && !config->server.allow_anonymous)
         return error_set(err, ERROR_FORBIDDEN, "weir listens beyond loopback, and its configuration has no token");
-    Caller caller = {&request->head,     request->query_token, request->variables[0], request->to_source.source,
+    Caller caller = {&request->head,     request->query_token, named_queue(request), request->to_source.source,
                      loop->shared->jwks, &loop->jwt_cache,     &request->arena};
     Identity identity;
     if (!access_check(config, needed, &caller, &identity, err)) {

@@ -258,12 +258,12 @@ void openapi_handle(Request *request)
     AUTO(cJSON) document = cJSON_Parse(FILE_OPENAPI_JSON);
     for (size_t i = 0; i < queues_count(queues); i++) {
         AUTO(QueueView) view = queue_view(queues_at(queues, i));
-        if (view->settings)
+        if (view->settings && token_has_queue(request->token, view->settings->name))
             add_queue(document, view, &request->arena);
     }
     cJSON *paths = json_get(document, "paths");
     source_list_add_operations(paths, json_get(json_get(paths, ANY_ROWS_PATH), "post"), request->loop->config,
-                               &request->arena);
+                               request->token, &request->arena);
     if (is_30)
         openapi_convert_to_30(document);
     json_print(document, &request->reply.body);

@@ -38,7 +38,13 @@ void pages_health(Request *request)
     reply_begin(&request->reply, MHD_HTTP_OK, NULL);
 }
 
-static bool is_ready(Loop *loop, Error *err)
+/* The route is public, so it names a queue only where anyone may list them. */
+static const char *public_name(const Loop *loop, const Queue *queue, Arena *arena)
+{
+    return access_is_open(loop->config) ? arena_printf(arena, "queue %s", queue_name(queue)) : "a queue";
+}
+
+static bool is_ready(Loop *loop, Arena *arena, Error *err)
 {
     if (loop->shared->is_leaving)
         return error_set(err, ERROR_STOPPING, "weir is stopping");
@@ -46,11 +52,11 @@ static bool is_ready(Loop *loop, Error *err)
         Queue *queue = queues_at(loop->shared->process->queues, i);
         AUTO(QueueView) view = queue_view(queue);
         if (view->settings && !view->table && !view->settings->url)
-            return error_set(err, ERROR_DATABASE, "the table of queue %s is not known yet; the queue's status says why",
-                             queue_name(queue));
+            return error_set(err, ERROR_DATABASE, "the table of %s is not known yet; the queue's status says why",
+                             public_name(loop, queue, arena));
         /* The store's message is not passed on: it may name paths and servers, and this route is public. */
         if (view->settings && !intake_has_room(loop->intake, queue, err) && err->kind != ERROR_NOT_FOUND)
-            return error_set(err, err->kind, "queue %s %s", queue_name(queue),
+            return error_set(err, err->kind, "%s %s", public_name(loop, queue, arena),
                              err->kind == ERROR_FULL ? "is full" : "cannot store requests; the log says why");
     }
     return true;
@@ -59,7 +65,7 @@ static bool is_ready(Loop *loop, Error *err)
 void pages_readiness(Request *request)
 {
     Error err;
-    if (is_ready(request->loop, &err)) {
+    if (is_ready(request->loop, &request->arena, &err)) {
         pages_health(request);
         return;
     }

@@ -26,7 +26,8 @@ void source_list_handle(Request *request)
     AUTO(cJSON) list = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(list, "items");
     VECTOR_EACH (source, &request->loop->config->sources)
-        add_item(json_append_object(items), source);
+        if (token_has_queue(request->token, source->queue))
+            add_item(json_append_object(items), source);
     json_print(list, &request->reply.body);
     reply_begin(&request->reply, MHD_HTTP_OK, NULL);
     reply_add_header(&request->reply, "Cache-Control", "no-store");
@@ -112,10 +113,11 @@ static cJSON *describe_operation(const cJSON *plain_post, const SourceConfig *so
     return operation;
 }
 
-void source_list_add_operations(cJSON *paths, const cJSON *plain_post, const Config *config, Arena *arena)
+void source_list_add_operations(cJSON *paths, const cJSON *plain_post, const Config *config, const TokenConfig *token,
+                                Arena *arena)
 {
     VECTOR_EACH (source, &config->sources)
-        for (size_t i = 0; i < source->path.count; i++) {
+        for (size_t i = 0; i < source->path.count && token_has_queue(token, source->queue); i++) {
             const char *id = i ? arena_printf(arena, "postToSource%zu_%s", i + 1, source->name)
                                : arena_printf(arena, "postToSource_%s", source->name);
             cJSON_AddItemToObject(cJSON_AddObjectToObject(paths, source->path.items[i]), "post",

@@ -5,4 +5,5 @@
 #include "util/json.h"
 
 /* Adds an operation for each path of each source, modelled on that of a plain post. */
-void source_list_add_operations(cJSON *paths, const cJSON *plain_post, const Config *config, Arena *arena);
+void source_list_add_operations(cJSON *paths, const cJSON *plain_post, const Config *config, const TokenConfig *token,
+                                Arena *arena);

@@ -135,10 +135,11 @@ bool sources_admit_trial(Request *request, Error *err)
 {
     static const Endpoint ENDPOINT = {try_rows, answer_trial};
     SourceRequest *sent = &request->to_source;
-    if (!(sent->source = config_source(request->loop->config, request->variables[0])))
+    sent->source = config_source(request->loop->config, request->variables[0]);
+    if (!sent->source || !token_has_queue(request->token, sent->source->queue))
         return error_set(err, ERROR_NOT_FOUND, "there is no source \"%s\"; GET /v1/sources lists them",
                          text_excerpt(span_of(request->variables[0])).text);
-    request->config = config_ref(request->loop->config);
+    request->config = request->config ? request->config : config_ref(request->loop->config);
     describe_request(request, true);
     request->endpoint = &ENDPOINT;
     return source_assume_claims(sent, header_find(sent->headers, SPAN("Weir-Claims")), &request->arena, err) &&

@@ -151,14 +151,22 @@ void history_sample(History *history, const StatusInput *input)
     history->last = now;
 }
 
-/* What is not known of the sum is not known of any queue. */
-static void add_levels(cJSON *object, const History *history, const char *queue, uint64_t sample, Level end)
+static float level_of(const History *history, const char *queue, uint64_t sample, Level level)
 {
-    const Series *series = queue ? find_series(history, queue) : NULL;
+    const Series *series = find_series(history, queue);
+    return series && series->ring && sample < series->sample ? series->ring[sample % POINTS].of[level] : 0;
+}
+
+/* What is not known of the sum of all queues is not known of any. */
+static void add_levels(cJSON *object, const History *history, const Names *queues, uint64_t sample, Level end)
+{
     for (Level level = 0; level < end; level++) {
         float value = history->samples ? history->sums[sample % POINTS].of[level] : NAN;
-        if (queue && !isnan(value))
-            value = series && series->ring && sample < series->sample ? series->ring[sample % POINTS].of[level] : 0;
+        if (queues && !isnan(value)) {
+            value = 0;
+            for (size_t i = 0; i < queues->count; i++)
+                value += level_of(history, queues->items[i], sample, level);
+        }
         if (isnan(value))
             cJSON_AddNullToObject(object, LEVEL_NAMES[level]);
         else
@@ -168,10 +176,11 @@ static void add_levels(cJSON *object, const History *history, const char *queue,
 
 void history_add_rates(const History *history, const char *queue, cJSON *reply)
 {
-    add_levels(cJSON_AddObjectToObject(reply, "rates"), history, queue, history->samples - 1, (Level)RATES);
+    add_levels(cJSON_AddObjectToObject(reply, "rates"), history, &(Names){&queue, 1}, history->samples - 1,
+               (Level)RATES);
 }
 
-cJSON *history_to_json(const History *history, const char *queue)
+cJSON *history_to_json(const History *history, const Names *queues)
 {
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "interval", HISTORY_INTERVAL / SECOND);
@@ -179,7 +188,7 @@ cJSON *history_to_json(const History *history, const char *queue)
     for (uint64_t sample = history->samples - MIN(history->samples, POINTS); sample < history->samples; sample++) {
         cJSON *item = json_append_object(items);
         json_add_time(item, "at", history->times[sample % POINTS]);
-        add_levels(item, history, queue, sample, LEVELS);
+        add_levels(item, history, queues, sample, LEVELS);
     }
     return reply;
 }

@@ -118,7 +118,8 @@ static QueueStatus make_status(const StatusInput *input, const char *name, Queue
     find_settings(&status, input, stats, arena);
     status.stranded_rows = warnings_stranded_rows(stats);
     status.warnings = warnings_find(stats, local, arena);
-    status.warnings.of[WARNING_MAINTENANCE] = local ? input->problem : NULL;
+    /* It quotes PostgreSQL, which may speak of any queue. */
+    status.warnings.of[WARNING_MAINTENANCE] = local && token_has_all_queues(input->token) ? input->problem : NULL;
     status.refusal = find_refusal(input->process, local, arena);
     bool paused = local ? queue_is_paused(local) : stats->paused;
     status.state = paused ? QUEUE_PAUSED : status.reason ? QUEUE_BLOCKED : QUEUE_RUNNING;
@@ -136,7 +137,7 @@ bool queue_statuses_add(QueueStatuses *statuses, const StatusInput *input, const
 {
     Queue *local = queues_find(input->process->queues, span_of(name));
     const QueueStats *stats = stats_queue(input->stats, name);
-    if (!local && !stats)
+    if ((!local && !stats) || !token_has_queue(input->token, name))
         return false;
     QueueStatus status = make_status(input, name, local, stats, &statuses->arena);
     if (!is_shown(&status)) {

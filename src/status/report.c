@@ -120,7 +120,24 @@ cJSON *status_report_queue(const StatusInput *input, const char *name, Error *er
 cJSON *status_report_history(const StatusInput *input, const char *name, Error *err)
 {
     SCOPED(QueueStatuses) statuses = {0};
-    return !name || find_queue(&statuses, input, name, err) ? history_to_json(input->history, name) : NULL;
+    if (name)
+        return find_queue(&statuses, input, name, err) ? history_to_json(input->history, &(Names){&name, 1}) : NULL;
+    if (token_has_all_queues(input->token))
+        return history_to_json(input->history, NULL);
+    /* Not the token's own list, which may name a queue twice. */
+    queue_statuses_add_all(&statuses, input);
+    Names queues = {arena_zeroed(&statuses.arena, statuses.list.count + 1, sizeof(char *)), 0};
+    VECTOR_EACH (status, &statuses.list)
+        queues.items[queues.count++] = status->name;
+    return history_to_json(input->history, &queues);
+}
+
+static void add_permissions(cJSON *reply, const TokenConfig *token)
+{
+    cJSON *may = cJSON_AddObjectToObject(reply, "may");
+    cJSON_AddBoolToObject(may, "post", !token || (token->permissions & MAY_POST));
+    cJSON_AddBoolToObject(may, "control", !token || (token->permissions & MAY_CONTROL));
+    cJSON_AddBoolToObject(may, "admin", !token);
 }
 
 cJSON *status_report_queues(const StatusInput *input)
@@ -131,18 +148,28 @@ cJSON *status_report_queues(const StatusInput *input)
     cJSON *items = cJSON_AddArrayToObject(reply, "items");
     VECTOR_EACH (status, &statuses.list)
         cJSON_AddItemToArray(items, queue_to_json(status, input));
+    add_permissions(reply, input->token);
     json_add_text(reply, "outage", input->outage);
     json_add_time(reply, "now", clock_wall());
     add_as_of(reply, input);
     return reply;
 }
 
-static void add_process(cJSON *reply, const char *name, Micros seen_at, cJSON *workers)
+/* A token that lacks some queues sees the workers that are busy with its own, without their totals over all queues. */
+static void add_process(cJSON *reply, const TokenConfig *token, const char *name, Micros seen_at, cJSON *workers)
 {
     cJSON *process = json_append_object(json_get(reply, "processes"));
     json_add_text(process, "name", name);
     json_add_time(process, "seen_at", seen_at);
     for (cJSON *worker; (worker = cJSON_DetachItemFromArray(workers, 0));) {
+        if (!token_has_queue(token, json_text(worker, "queue"))) {
+            cJSON_Delete(worker);
+            continue;
+        }
+        if (!token_has_all_queues(token)) {
+            cJSON_DeleteItemFromObjectCaseSensitive(worker, "batches");
+            cJSON_DeleteItemFromObjectCaseSensitive(worker, "jobs");
+        }
         json_add_text(worker, "process", name);
         cJSON_AddItemToArray(json_get(reply, "items"), worker);
     }
@@ -155,11 +182,11 @@ cJSON *status_report_workers(const StatusInput *input)
     cJSON *reply = cJSON_CreateObject();
     cJSON_AddArrayToObject(reply, "items");
     cJSON_AddArrayToObject(reply, "processes");
-    add_process(reply, own_name, clock_wall(), input->pool ? pool_describe(input->pool) : NULL);
+    add_process(reply, input->token, own_name, clock_wall(), input->pool ? pool_describe(input->pool) : NULL);
     for (size_t i = 0; input->stats && i < input->stats->processes.count; i++) {
         const ProcessStats *other = &input->stats->processes.items[i];
         if (strcmp(other->name, own_name) != 0)
-            add_process(reply, other->name, other->seen_at, cJSON_Parse(other->workers));
+            add_process(reply, input->token, other->name, other->seen_at, cJSON_Parse(other->workers));
     }
     add_as_of(reply, input);
     return reply;

@@ -79,19 +79,6 @@ def test_a_token_follows_only_its_own_jobs_and_groups(guarded):
     other.post({"n": 1}, queue="u", group=group).expect(403, 404)
 
 
-def test_each_route_asks_for_the_token_that_the_description_names(guarded):
-    """Operations that override the document's `security` are the ones open to more than admin_token."""
-    checked = 0
-    for template, operations in guarded.get("/openapi.json")["paths"].items():
-        path = template.format(queue="t", id="1", name="Default", file="x")
-        for method, operation in operations.items():
-            if method != "parameters" and "security" not in operation:
-                assert "admin_token" in holder(guarded, APP).request(method.upper(), path).expect(403)["detail"]
-                holder(guarded, None).request(method.upper(), path).expect(401)
-                checked += 1
-    assert checked >= 20
-
-
 def test_only_a_public_token_may_stand_in_the_address(guarded):
     anyone = holder(guarded, None)
     anyone.post({"n": 1}, token=BROWSER).expect(202)

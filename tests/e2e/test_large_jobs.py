@@ -109,7 +109,7 @@ def test_a_public_token_cannot_make_jobs_wait_past_capacity(db, serve):
     db.sql("create table t (s text)")
     weir = serve(
         "admin_token = admin-0123456789\n[queue t]\ncapacity = 256KiB\n"
-        "[token site]\nsecret = site-0123456789\npublic = true"
+        "[token site]\nsecret = site-0123456789\npublic = true\nparameters = delay, backoff"
     )
     public = {"headers": {"Authorization": None}, "token": "site-0123456789"}
     jobs = []

@@ -106,11 +106,19 @@ class Described:
 
 def test_the_document_has_exactly_the_routes_of_the_table():
     table = re.findall(r'\{"([A-Z]+)", "(/[^"]*)", ACCESS_(\w+)', (ROOT / "src/http/routes.c").read_text())
-    access = {(): "ANYONE", ("adminToken",): "ADMIN", ("adminToken", "token"): "FOLLOWER"}
+    access = {
+        "": "ANYONE",
+        "adminToken token publicToken": "POSTER",
+        "adminToken token": "PRIVATE_POSTER",
+        "adminToken token readToken": "FOLLOWER",
+        "adminToken metricsToken": "METRICS",
+        "adminToken readToken": "READER",
+        "adminToken controlToken": "CONTROLLER",
+        "adminToken": "ADMIN",
+    }
 
     def access_of(operation):
-        schemes = tuple(name for choice in operation.get("security", DOCUMENT["security"]) for name in choice)
-        return "POSTER" if "publicToken" in schemes else access[schemes]
+        return access[" ".join(name for choice in operation.get("security", DOCUMENT["security"]) for name in choice)]
 
     assert sorted(table) == sorted((method, path, access_of(each)) for method, path, each in OPERATIONS.values())
 

@@ -4,8 +4,10 @@ import base64
 import time
 
 import pytest
+import yaml
 
-from harness import Client, eventually
+from harness import ROOT, Client, eventually
+from harness.receiver import SECRET
 
 CONFIG = """
     admin_token = admin
@@ -30,6 +32,9 @@ CONFIG = """
     [token none]
     secret = none
     parameters = none
+    [token site]
+    secret = site
+    public = true
     [token shared]
     secret = shared
     rate = 3/h
@@ -90,13 +95,34 @@ def test_a_token_sets_only_its_parameters(weir):
     Client(weir.port, "none").post({}, callback="any").expect(403)
 
 
-def test_a_public_token_that_could_name_a_callback_is_warned_of(db, serve):
-    db.sql("create table t (n int); create function f(jsonb, jsonb) returns boolean language sql as 'select true'")
-    config = "[queue t]\n[callback c]\nfunction = f\n[token site]\nsecret = s\npublic = true\n"
+def test_a_public_token_sets_only_how_its_body_is_read_and_wait(weir):
+    document = yaml.safe_load((ROOT / "openapi.yaml").read_text())
+    listed = document["paths"]["/v1/queues/{queue}/rows"]["post"]["parameters"]
+    described = [document["components"]["parameters"][each["$ref"].split("/")[-1]] for each in listed]
+    names = [each["name"] for each in described if each["in"] == "query"]
+    site = Client(weir.port, "site")
+    statuses = {name: site.post({}, **{name: ""}).status for name in [*names, "key", "keep_returned"]}
+    assert statuses["callback"] == 403
+    assert {name for name, status in statuses.items() if status != 403} == {
+        *"bytes column_names date_order decimal delimiter epoch_unit header null quote time_zone unknown_keys".split(),
+        "wait",
+    }
+    site.post("n;x\n1;2", content_type="text/csv", delimiter=";", unknown_keys="ignore", wait=20).expect(201)
+
+
+def test_a_public_token_fires_a_callback_only_if_its_parameters_say_so(db, serve, receiver):
+    db.sql("create table t (n int)")
+    config = f"[queue t]\n[source t]\n[callback c]\nurl = {receiver.url}\nsecret = {SECRET}\n"
+    config += "[token site]\nsecret = s\npublic = true\n"
     weir = serve(config)
-    assert "set parameters = none" in weir.log and "set parameters = none" in weir.run("check").stdout
-    weir.configure(config + "parameters = none")
-    assert "parameters" not in weir.run("check").stdout
+    weir.post({"n": 1}, token="s", callback="c").expect(403)
+    weir.post({"n": 2}, token="s", **{"wait\0callback": "c"}).expect(400)
+    weir.request("POST", "/v1/groups", {"callback": "c"}, token="s").expect(403)
+    weir.request("POST", "/in/t", {"n": 3}, token="s", callback="c").expect(202)  # the query is the sender's own
+    weir.reload(config + "parameters = callback")
+    eventually(lambda: weir.post({"n": 4}, token="s", callback="c").expect(202))
+    eventually(lambda: receiver.requests and db.count("weir.calls") == 0)
+    assert len(receiver.requests) == 1 and db.column("select n from t order by n") == [3, 4]
 
 
 def test_past_its_rate_a_token_is_told_how_long_to_wait(weir):
