@@ -33,8 +33,8 @@ embed_file = generator(embed_script, output: '@PLAINNAME@.h', arguments: ['files
 
 sources = []
 subdir('sql')
-foreach module : ['util', 'job', 'pg', 'metrics', 'decode', 'db', 'auth', 'config', 'table', 'store', 'sink', 'queue',
-                  'source', 'ingest', 'worker', 'status', 'maintenance', 'admin', 'http', 'cli']
+foreach module : ['util', 'job', 'pg', 'metrics', 'decode', 'db', 'auth', 'value', 'config', 'table', 'store', 'sink',
+                  'queue', 'source', 'ingest', 'worker', 'status', 'maintenance', 'admin', 'http', 'cli']
   subdir('src' / module)
 endforeach
 subdir('dashboard')

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "table/table.h"
-
-/* How PostgreSQL is to read a cell. */
-typedef enum {
-    READ_PLAIN,    /* means the same under any settings */
-    READ_IN_ZONE,  /* a date or a time, to be read in the shape's zone */
-    READ_INSTANTS, /* points in time, to become local times or dates of the shape's zone */
-} ReadMode;
+#include "value/value.h"
 
 typedef struct {
     uint16_t index;     /* of the column in the table */

@@ -1,7 +1,7 @@
 /* The binary COPY encoders for text, JSON, booleans, integers and timestamptz. */
 #include "binary.h"
 
-#include "table/calendar.h"
+#include "value/calendar.h"
 
 #include <endian.h>
 

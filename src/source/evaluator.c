@@ -2,8 +2,8 @@
 #include "evaluator.h"
 
 #include "otlp.h"
-#include "table/epoch.h"
 #include "util/text.h"
+#include "value/epoch.h"
 
 void evaluator_open(Evaluator *evaluator, const SourceRequest *request, bool is_strict, Arena *arena)
 {

@@ -4,7 +4,7 @@
 #include "layout.h"
 #include "repeats.h"
 #include "shapes.h"
-#include "value.h"
+#include "value/value.h"
 
 #include "decode/json.h"
 #include "util/text.h"
@@ -135,7 +135,7 @@ static bool make_cells(Binder *binder, const Row *row, const JobOptions *options
                        Span *cells, const char **zone, RowError *problem)
 {
     const Layout *layout = &binder->layout;
-    Conversion conversion = {.traits = binder->traits,
+    Conversion conversion = {.database = &binder->traits->database,
                              .options = options,
                              .arena = arena,
                              .err = &problem->error,
@@ -164,7 +164,7 @@ static bool read_delete_when(const Binder *binder, const Row *row, const JobOpti
     for (uint32_t i = row->field_count; queue->delete_when && i--;) {
         if (!is_delete_when(queue, row->fields[i].name))
             continue;
-        Conversion conversion = {binder->traits, options, arena, &problem->error, .column = &BOOLEAN};
+        Conversion conversion = {&binder->traits->database, options, arena, &problem->error, .column = &BOOLEAN};
         Span cell;
         if (!value_convert(&conversion, &row->fields[i], &cell)) {
             error_prefix(&problem->error, "key \"%s\"", queue->delete_when);

@@ -1,7 +1,7 @@
 /* Predicts how PostgreSQL will treat a bound cell: whether it is surely valid, and whether it is canonical. */
-#include "iso_time.h"
-#include "numeral.h"
-#include "value.h"
+#include "table/shape.h"
+#include "value/iso_time.h"
+#include "value/numeral.h"
 
 #include <float.h>
 #include <limits.h>
@@ -43,9 +43,9 @@ bool cell_is_valid(const Table *table, const Column *column, Span cell)
     case TYPE_ENUM:
         return true;
     case TYPE_TEXT:
-        return table_traits(table)->unicode;
+        return table_traits(table)->database.unicode;
     case TYPE_JSON:
-        return table_traits(table)->unicode && json_is_safe(cell);
+        return table_traits(table)->database.unicode && json_is_safe(cell);
     case TYPE_INTEGER:
     case TYPE_NUMERIC:
     case TYPE_FLOAT:

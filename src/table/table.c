@@ -143,10 +143,10 @@ static TableTraits read_traits(const cJSON *json, Arena *arena)
         .triggers = json_flag(json, "triggers"),
         .checks = json_flag(json, "checks"),
         .refers_to_itself = json_flag(json, "refers_to_itself"),
-        .server_version = (int)json_integer(json, "version"),
-        .unicode = json_flag(json, "unicode"),
-        .money_point = span_is(span_of(json_text(json, "money_point")), ",") ? ',' : '.',
-        .money_symbol = json_text(json, "money_symbol") ? read_text(json, "money_symbol", arena) : "$",
+        .database.server_version = (int)json_integer(json, "version"),
+        .database.unicode = json_flag(json, "unicode"),
+        .database.money_point = span_is(span_of(json_text(json, "money_point")), ",") ? ',' : '.',
+        .database.money_symbol = json_text(json, "money_symbol") ? read_text(json, "money_symbol", arena) : "$",
         .plain_partitions = json_flag(json, "plain_partitions"),
     };
 }

@@ -3,7 +3,7 @@
  * the way of writing can change its meaning.
  */
 #include "duration.h"
-#include "value.h"
+#include "value/value.h"
 
 #include <inttypes.h>
 
@@ -16,7 +16,7 @@ static bool fits_32_bits(Int128 value)
 
 bool value_convert_interval(Conversion *conversion, Span *cell)
 {
-    if (conversion->traits->server_version >= VERSION_WITH_INFINITE_INTERVALS &&
+    if (conversion->database->server_version >= VERSION_WITH_INFINITE_INTERVALS &&
         is_one_of(*cell, "infinity -infinity +infinity"))
         return true;
     Duration duration;

@@ -1,8 +1,8 @@
 /* Recognises plain ISO dates and times. Leap seconds and other rare cases are left to datetime.c. */
-#include "iso_time.h"
+#include "value/iso_time.h"
 
-#include "table/calendar.h"
 #include "util/take.h"
+#include "value/calendar.h"
 
 static bool is_below(int number, int limit)
 {

@@ -1,5 +1,5 @@
 /* Parses and scales decimal numbers exactly. */
-#include "numeral.h"
+#include "value/numeral.h"
 
 enum { MAX_DIGITS = 30, MAX_EXPONENT_DIGITS = 12 };
 

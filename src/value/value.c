@@ -1,5 +1,5 @@
 /* Converts a field by its column's type. Text, booleans, UUIDs, enums and JSON are handled here. */
-#include "value.h"
+#include "value/value.h"
 
 #include "decode/json.h"
 #include "util/take.h"

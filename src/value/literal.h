@@ -1,7 +1,7 @@
 /* The items inside PostgreSQL's notations for arrays, ranges and composite values. */
 #pragma once
 
-#include "value.h"
+#include "value/value.h"
 
 /* Adds the item in double quotes, as all these notations and hstore's read it. */
 void literal_add_item(Buffer *out, Span item);

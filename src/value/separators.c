@@ -1,7 +1,7 @@
 /* Rewrites numbers that have a decimal comma, thousands separators or a currency symbol. */
 #include "separators.h"
 
-#include "numeral.h"
+#include "value/numeral.h"
 
 #include "util/text.h"
 
@@ -76,7 +76,7 @@ static Span without_currency(Conversion *conversion, Span text)
     text = negative ? span_trim((Span){text.data + 1, text.size - 2}) : text;
     if (!strip(&text, "+"))
         negative = negative || strip(&text, "-");
-    if (strip(&text, conversion->traits->money_symbol)) {
+    if (strip(&text, conversion->database->money_symbol)) {
         strip(&text, "\u00a0");
         negative = negative || strip(&text, "-");
     }
@@ -88,7 +88,7 @@ static Span without_currency(Conversion *conversion, Span text)
 static bool choose_reading(Conversion *conversion, Span by_point, Span by_comma, Span *cell)
 {
     size_t commas = count_of(*cell, ','), points = count_of(*cell, '.');
-    bool local_comma = conversion->column->type == TYPE_MONEY && conversion->traits->money_point == ',';
+    bool local_comma = conversion->column->type == TYPE_MONEY && conversion->database->money_point == ',';
     /* Even where it cannot be a thousands separator, a lone comma may belong to a list, such as 1,5. */
     bool unclear = by_point.data && by_comma.data ? commas || points : commas == 1 && !points && !local_comma;
     if (unclear)
@@ -108,7 +108,7 @@ static bool point_may_group(const Conversion *conversion, ValueKind kind, bool h
     if (options->decimal)
         return options->decimal == DECIMAL_COMMA && (csv || had_currency);
     return (csv && span_is(span_of(options->delimiter), ";")) ||
-           (had_currency && conversion->traits->money_point == ',');
+           (had_currency && conversion->database->money_point == ',');
 }
 
 bool separators_remove(Conversion *conversion, ValueKind kind, Span *cell)

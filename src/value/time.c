@@ -3,13 +3,13 @@
  * its DateStyle or its TimeZone.
  */
 #include "datetime.h"
-#include "iso_time.h"
-#include "numeral.h"
-#include "value.h"
+#include "value/iso_time.h"
+#include "value/numeral.h"
+#include "value/value.h"
 #include "zone.h"
 
-#include "table/epoch.h"
 #include "util/text.h"
+#include "value/epoch.h"
 
 #define FIRST_INSTANT (-62135596800 * SECOND) /* the start of the year 1 */
 #define END_INSTANT (253402300800 * SECOND)   /* the end of the year 9999 */

@@ -1,7 +1,7 @@
 /* Parses a length of time, in any of the spellings that docs/values.md lists. */
 #pragma once
 
-#include "numeral.h"
+#include "value/numeral.h"
 
 /* As in PostgreSQL, the three are kept apart, because months and days vary in length. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* Converts values for integer, numeric, float and money columns. */
-#include "numeral.h"
 #include "separators.h"
+#include "value/numeral.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static bool convert_money(Conversion *conversion, const Numeral *numeral, Span *
     value = value < 0 ? -value : value;
     char text[48];
     snprintf(text, sizeof text, "%s%" PRIu64 "%c%06d", numeral->negative ? "-" : "", (uint64_t)(value / unit),
-             conversion->traits->money_point, (int)(value % unit));
+             conversion->database->money_point, (int)(value % unit));
     *cell = arena_copy(conversion->arena, span_of(text));
     return true;
 }
@@ -69,7 +69,7 @@ static bool may_be_number(const Conversion *conversion, Span text)
         return false;
     take_sign(&text);
     bool has_radix = text.size > 2 && text.data[0] == '0' && contains_any((Span){text.data + 1, 1}, "xXoObB");
-    if (conversion->traits->server_version >= VERSION_WITH_RADIX_PREFIXES && (has_radix || contains_any(text, "_")))
+    if (conversion->database->server_version >= VERSION_WITH_RADIX_PREFIXES && (has_radix || contains_any(text, "_")))
         return true;
     bool is_word = span_is_like(text, "nan") || span_is_like(text, "inf") || span_is_like(text, "infinity");
     return type != TYPE_INTEGER && (is_word || (type == TYPE_FLOAT && has_radix));

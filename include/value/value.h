@@ -2,10 +2,17 @@
 #pragma once
 
 #include "decode/decode.h"
-#include "table/shape.h"
+#include "value/column.h"
+
+/* How PostgreSQL is to read a cell. */
+typedef enum {
+    READ_PLAIN,    /* means the same under any settings */
+    READ_IN_ZONE,  /* a date or a time, to be read in the job's time zone */
+    READ_INSTANTS, /* points in time, to become local times or dates of the job's time zone */
+} ReadMode;
 
 typedef struct {
-    const TableTraits *traits;
+    const DatabaseTraits *database;
     const JobOptions *options;
     Arena *arena;
     Error *err;

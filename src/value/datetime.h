@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/options.h"
-#include "table/calendar.h"
+#include "value/calendar.h"
 
 typedef struct {
     bool has_date, has_clock, has_offset;
