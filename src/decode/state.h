@@ -1,7 +1,7 @@
 /* The Decoder's private state, shared by the readers of all formats. */
 #pragma once
 
-#include "csv_record.h"
+#include "csv/record.h"
 #include "decode/position.h"
 
 typedef struct {

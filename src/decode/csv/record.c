@@ -1,8 +1,8 @@
 /* Splits CSV records into cells: directly if they have no quotes, else with libcsv. */
-#include "csv_record.h"
+#include "record.h"
 
+#include "../seek.h"
 #include "decode/position.h"
-#include "seek.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* Decodes the rows of JSON and NDJSON bodies. */
-#include "state.h"
+#include "../state.h"
 
 #include "decode/json.h"
 

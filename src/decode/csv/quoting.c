@@ -1,7 +1,7 @@
 /* Reads tab-separated text both with and without quoting, and compares the rows. */
-#include "csv_quoting.h"
+#include "quoting.h"
 
-#include "csv_record.h"
+#include "record.h"
 
 /* The body as one value of `quote` reads it. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Decodes CSV rows, with the header line and the delimiter that the job's options give. */
-#include "state.h"
+#include "../state.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Follows JSON byte by byte, with a stack of the open arrays and objects, and copies the values at a path. */
 #include "decode/path_filter.h"
 
+#include "../json/scanner.h"
 #include "decode/json.h"
-#include "scanner.h"
 #include "util/take.h"
 
 enum { MAX_DEPTH = PATH_MAX_STEPS + JSON_MAX_DEPTH, MAX_KEY_BYTES = 6 * PATH_MAX_BYTES + 2 /* with escapes */ };

@@ -1,7 +1,7 @@
 /* Descends into the parts of a JSON value that some path leads to, and scans over the rest. */
 #include "decode/path_tree.h"
 
-#include "scanner.h"
+#include "../json/scanner.h"
 
 typedef struct {
     Scanner scanner;

@@ -3,9 +3,9 @@
  * the line that names the most columns of the table is the header. If none names a column, the counts of cells decide.
  * Only titles may stand above the header, and a tie between delimiters is an error.
  */
-#include "csv_layout.h"
+#include "layout.h"
 
-#include "csv_record.h"
+#include "record.h"
 #include "util/text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Splits CSV into records and their cells. */
 #pragma once
 
-#include "scanner.h"
+#include "../json/scanner.h"
 
 #include <csv.h>
 

@@ -1,10 +1,10 @@
 /* Prepares a request's body: compression, uploads, charset and format. */
 #include "decode/body.h"
 
-#include "csv_layout.h"
-#include "csv_quoting.h"
+#include "../csv/layout.h"
+#include "../csv/quoting.h"
+#include "../form.h"
 #include "decode/position.h"
-#include "form.h"
 #include "inflate.h"
 #include "media.h"
 #include "upload.h"
