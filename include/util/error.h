@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef enum {
     ERROR_NONE,
@@ -30,13 +31,22 @@ typedef struct {
     ErrorKind kind;
     char sqlstate[6];                 /* empty where none applies */
     char message[ERROR_MESSAGE_SIZE]; /* says what went wrong and how to fix it; always valid UTF-8 */
+    bool may_quote_row;               /* then the log gets only the prefixes and the code: see error_for_log */
+    uint16_t prefix_size;             /* how many bytes of the message error_prefix has added */
 } Error;
+
+typedef struct {
+    char text[ERROR_MESSAGE_SIZE];
+} LogText;
 
 /* All of these return false, so that a failing function can end with them. */
 bool error_set(Error *err, ErrorKind kind, const char *format, ...) __attribute__((format(printf, 3, 4)));
-/* ERROR_INVALID, with the code that PostgreSQL would give. */
+/* ERROR_INVALID, with the code that PostgreSQL would give. Its message may quote a row. */
 bool error_invalid(Error *err, const char *sqlstate, const char *format, ...) __attribute__((format(printf, 3, 4)));
 /* ERROR_SYSTEM, with the text of errno appended. */
 bool error_system(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Puts "context: " before the message. */
+/* Puts "context: " before the message. The context must not quote a row. */
 bool error_prefix(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The message without the part that may quote a row. This is the only way for an error into the log. */
+LogText error_for_log(const Error *err);

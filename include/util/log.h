@@ -1,4 +1,7 @@
-/* Logging: one line for each event, on standard error, from any thread. Never log secrets or row data. */
+/*
+ * Logging: one line for each event, on standard error, from any thread.
+ * Never log secrets or row data. Pass an Error through error_for_log, and do not copy its message into another.
+ */
 #pragma once
 
 typedef enum { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR } LogLevel;

@@ -138,7 +138,7 @@ static void end(Jwks *jwks, CURL *transfer, CURLcode result)
     JwtKeys *keys = read_reply(transfer, result, buffer_span(&set->body), &failure);
     if (publish(jwks, set, keys, keys ? &(Error){0} : &failure, &waiting))
         log_warning("cannot fetch a jwks_url, so its keys stay as they are; `weir check` says which: %s",
-                    failure.message);
+                    error_for_log(&failure).text);
     message_list_return(waiting);
     buffer_free(&set->body);
     curl_multi_remove_handle(jwks->multi, transfer);

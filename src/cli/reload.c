@@ -32,12 +32,12 @@ void reload_configuration(const ConfigSource *source, Process *process, Server *
     if (fresh)
         keep_fixed_keys(running, fresh);
     if (!fresh || (server && !server_admits(server, fresh, &err)) || !process_reload(process, fresh, &err)) {
-        log_error("not reloaded, so the old settings go on: %s", err.message);
+        log_error("not reloaded, so the old settings go on: %s", error_for_log(&err).text);
         return;
     }
     log_configure(fresh->server.log_level, fresh->server.log_format);
     if (server && !server_reload(server, &err))
-        log_error("reloaded, but the old certificate goes on: %s", err.message);
+        log_error("reloaded, but the old certificate goes on: %s", error_for_log(&err).text);
     else
         log_info("reloaded the configuration");
 }

@@ -46,7 +46,7 @@ static void note_failure(SharedPg *connection, const Error *err)
         connection->why_down = *err;
     }
     if (is_news && !connection->closing)
-        log_warning("%s", err->message);
+        log_warning("%s", error_for_log(err).text);
     connection->failed = true;
 }
 

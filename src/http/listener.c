@@ -96,7 +96,7 @@ static void *run(void *argument)
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             Error err;
             error_system(&err, "cannot accept a connection");
-            log_warning("%s", err.message);
+            log_warning("%s", error_for_log(&err).text);
             poll(watched, 1, 1000); /* the socket stays readable, so watching it would spin */
         } else {
             poll(watched, COUNT_OF(watched), -1);

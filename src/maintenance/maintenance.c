@@ -63,7 +63,7 @@ static bool check(Maintenance *maintenance, bool succeeded, const Error *err)
     if (!succeeded && shared_pg_is_up(maintenance->context.connection) && !error_is_lock_wait(err) &&
         strcmp(maintenance->last_logged.message, err->message) != 0) {
         maintenance->last_logged = *err;
-        log_warning("maintenance of the weir schema failed: %s", err->message);
+        log_warning("maintenance of the weir schema failed: %s", error_for_log(err).text);
     }
     return succeeded;
 }

@@ -22,8 +22,8 @@ void pruner_postpone(Pruner *pruner, Micros delay)
 
 static void explain(const Pruner *pruner, size_t index, Error *problem)
 {
-    error_set(problem, ERROR_DATABASE, "the weir schema is growing, because the step %s keeps failing: %s",
-              FUNCTIONS[index], pruner->steps[index].error.message);
+    *problem = pruner->steps[index].error;
+    error_prefix(problem, "the weir schema is growing, because the step %s keeps failing", FUNCTIONS[index]);
 }
 
 static void show_failures(const Pruner *pruner, StatusCache *cache)
@@ -64,7 +64,7 @@ static void run_step(Pruner *pruner, size_t index, const Context *context)
     } else if (shared_pg_is_up(context->connection) && ++step->failures == FAILURES_TO_SHOW) {
         Error problem;
         explain(pruner, index, &problem);
-        log_warning("%s", problem.message);
+        log_warning("%s", error_for_log(&problem).text);
     }
     if (ran && db_get_bool(db_row(&call), "more"))
         step->pace = (Pace){clock_steady() + SHORT_PAUSE};

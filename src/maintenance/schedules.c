@@ -41,12 +41,13 @@ static Micros run_one(Schedules *schedules, size_t index, const Context *context
     shared_pg_check(context->connection);
     if (!ran && (error_is_lock_wait(&err) || !shared_pg_is_up(context->connection)))
         return LOCK_PAUSE;
-    const char *failure = ran ? db_get_text(db_row(&call), "failure") : err.message;
-    if (failure && !state->is_failing)
-        log_warning("schedule %s cannot make its job: %s", schedule->name, failure);
-    state->is_failing = failure;
+    bool fails = !ran || db_get_text(db_row(&call), "failure");
+    if (fails && !state->is_failing)
+        log_warning("schedule %s cannot make its job: %s", schedule->name,
+                    ran ? "GET /v1/schedules gives the reason" : error_for_log(&err).text);
+    state->is_failing = fails;
     *has_made_job = ran && db_get_bool(db_row(&call), "has_made_job");
-    return failure ? RETRY_PAUSE : MIN(db_get_interval(db_row(&call), "next_in"), MAX_SLEEP);
+    return fails ? RETRY_PAUSE : MIN(db_get_interval(db_row(&call), "next_in"), MAX_SLEEP);
 }
 
 static ScheduleState *earliest(const Schedules *schedules)

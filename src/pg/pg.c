@@ -37,6 +37,13 @@ static bool fail_with(Error *err, const char *context, const char *message)
     return error_set(err, ERROR_DATABASE, "%s: %s", context, buffer_text(&line));
 }
 
+/* An unescaped @ or / moves a part of a URL's password into the host, the port or the name, which messages quote. */
+static bool may_have_split_password(const PGconn *conn)
+{
+    const char *host = PQhost(conn), *name = PQdb(conn);
+    return (host && *host && strchr(host + 1, '@')) || (name && strchr(name, '@'));
+}
+
 Pg *pg_open(const char *database, const atomic_bool *abandon, Error *err)
 {
     return pg_open_hosts(database, (PgSetting[HOST_LISTS]){0}, abandon, err);
@@ -66,7 +73,11 @@ Pg *pg_open_hosts(const char *database, const PgSetting lists[HOST_LISTS], const
     AUTO(Pg) pg = NEW(Pg);
     *pg = (Pg){.conn = PQconnectdbParams(keys, values, 1), .abandon = abandon, .timeout = DEFAULT_TIMEOUT};
     if (PQstatus(pg->conn) != CONNECTION_OK || PQsetnonblocking(pg->conn, 1) != 0) {
-        fail_with(err, "cannot connect to PostgreSQL", PQerrorMessage(pg->conn));
+        fail_with(err, "cannot connect to PostgreSQL",
+                  may_have_split_password(pg->conn)
+                      ? "its host or its database's name has an @. Write postgresql://user:password@host/name, with "
+                        "%40 for an @ in the password and %2F for a /"
+                      : PQerrorMessage(pg->conn));
         return NULL;
     }
     pg_on_notice(pg, NULL, NULL);
@@ -194,6 +205,21 @@ static PGresult *next_result(Pg *pg)
     return pg_alive(pg) ? PQgetResult(pg->conn) : NULL;
 }
 
+/*
+ * A code does not tell: a trigger may raise any, and dynamic SQL puts values even into names. So this goes by the
+ * server's source file. Those below report on grants, timeouts, locks and disks. A pooler names no file.
+ */
+static bool may_quote_row(const PGresult *report)
+{
+    static const char *const NEVER_QUOTE[] = {"aclchk.c", "postgres.c", "utility.c", "deadlock.c",
+                                              "lock.c",   "proc.c",     "md.c"};
+    const char *file = PQresultErrorField(report, PG_DIAG_SOURCE_FILE);
+    for (size_t i = 0; file && i < COUNT_OF(NEVER_QUOTE); i++)
+        if (strcmp(file, NEVER_QUOTE[i]) == 0)
+            return false;
+    return file || strncmp(PQresultErrorField(report, PG_DIAG_SQLSTATE), "08", 2) != 0;
+}
+
 /* Takes the server's report, which is NULL where the connection failed. */
 static bool fail(Pg *pg, PGresult *report, Error *err)
 {
@@ -206,8 +232,10 @@ static bool fail(Pg *pg, PGresult *report, Error *err)
         error_set(err, ERROR_DATABASE, "PostgreSQL is out of reach: %s", pg->given_up);
     } else {
         pg->failure = report;
-        error_invalid(err, sqlstate, "%s", PQresultErrorField(report, PG_DIAG_MESSAGE_PRIMARY));
+        const char *message = PQresultErrorField(report, PG_DIAG_MESSAGE_PRIMARY);
+        error_invalid(err, sqlstate, "%s", message ? message : "");
         err->kind = ERROR_DATABASE;
+        err->may_quote_row = may_quote_row(report);
     }
     pg->last_error = *err;
     return false;

@@ -69,7 +69,7 @@ static void *run(void *argument)
         Error err;
         bool saved = save_all(writer, &err);
         if (!saved && !failing)
-            log_warning("cannot save a note in the data directory: %s", err.message);
+            log_warning("cannot save a note in the data directory: %s", error_for_log(&err).text);
         failing = !saved;
     }
     return NULL;

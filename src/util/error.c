@@ -25,20 +25,26 @@ __attribute__((format(printf, 2, 0))) static void compose(Error *err, const char
     compose(err, format, arguments, suffix);                                                                           \
     va_end(arguments)
 
+static bool classify(Error *err, ErrorKind kind, const char *sqlstate)
+{
+    err->kind = kind;
+    memmove(err->sqlstate, sqlstate, MIN(strlen(sqlstate) + 1, sizeof err->sqlstate));
+    err->sqlstate[sizeof err->sqlstate - 1] = '\0';
+    err->may_quote_row = kind == ERROR_INVALID || kind == ERROR_UNREADABLE;
+    err->prefix_size = 0;
+    return false;
+}
+
 bool error_set(Error *err, ErrorKind kind, const char *format, ...)
 {
     COMPOSE("");
-    err->kind = kind;
-    err->sqlstate[0] = '\0';
-    return false;
+    return classify(err, kind, "");
 }
 
 bool error_invalid(Error *err, const char *sqlstate, const char *format, ...)
 {
     COMPOSE("");
-    err->kind = ERROR_INVALID;
-    memmove(err->sqlstate, sqlstate, MIN(strlen(sqlstate) + 1, sizeof err->sqlstate));
-    return false;
+    return classify(err, ERROR_INVALID, sqlstate);
 }
 
 bool error_system(Error *err, const char *format, ...)
@@ -46,13 +52,25 @@ bool error_system(Error *err, const char *format, ...)
     char scratch[128];
     const char *cause = strerror_r(errno, scratch, sizeof scratch);
     COMPOSE(cause);
-    err->kind = ERROR_SYSTEM;
-    err->sqlstate[0] = '\0';
-    return false;
+    return classify(err, ERROR_SYSTEM, "");
 }
 
 bool error_prefix(Error *err, const char *format, ...)
 {
+    size_t before = strlen(err->message);
     COMPOSE(err->message);
+    /* If the message was cut to fit, this counts too few, which is safe. */
+    err->prefix_size = (uint16_t)(err->prefix_size + MAX(strlen(err->message), before) - before);
     return false;
+}
+
+LogText error_for_log(const Error *err)
+{
+    LogText out;
+    if (err->may_quote_row)
+        snprintf(out.text, sizeof out.text, "%.*s%s%s, whose text may quote a row", err->prefix_size, err->message,
+                 *err->sqlstate ? "error " : "an error", err->sqlstate);
+    else
+        snprintf(out.text, sizeof out.text, "%s", err->message);
+    return out;
 }

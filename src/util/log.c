@@ -17,6 +17,16 @@ void log_configure(LogLevel lowest, LogFormat format)
     line_format = (int)format;
 }
 
+/* The size of the control character or line separator that begins this valid UTF-8, or 0. */
+static size_t control_size(const unsigned char *c)
+{
+    if (c[0] == 0xe2) /* U+2028 and U+2029, and the marks after them that reorder text */
+        return c[1] == 0x80 && c[2] >= 0xa8 && c[2] <= 0xae ? 3 : 0;
+    if (c[0] == 0xc2)
+        return c[1] < 0xa0 ? 2 : 0;
+    return c[0] < ' ' || c[0] == 0x7f;
+}
+
 void log_write(LogLevel level, const char *format, ...)
 {
     static const char *const LEVELS[] = {"debug", "info", "warning", "error"};
@@ -29,8 +39,7 @@ void log_write(LogLevel level, const char *format, ...)
     va_end(arguments);
     text_replace_invalid(message);
     for (char *c = message; *c; c++) /* so that quoted input cannot forge a line or send terminal escapes */
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = ' ';
+        memset(c, ' ', control_size((const unsigned char *)c));
 
     SCOPED(Buffer) line = {0};
     Timestamp now = clock_format(clock_wall());

@@ -64,7 +64,7 @@ void hand_over_run(Process *process)
         int64_t rows = 0;
         Error err;
         if (!hand_over_queue(&hand_over, queue, view->settings, &rows, &err)) {
-            log_warning("queue %s: cannot hand over: %s", queue_name(queue), err.message);
+            log_warning("queue %s: cannot hand over: %s", queue_name(queue), error_for_log(&err).text);
             is_reachable = hand_over.pg && pg_alive(hand_over.pg);
         }
         if (rows)

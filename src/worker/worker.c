@@ -18,7 +18,6 @@ void worker_note_backend(Worker *worker, int pid)
     backend_slot_use(worker->slot, true, pid);
 }
 
-/* PostgreSQL's message may quote a row, so the log gets only its code. */
 static void tell_queue(const Assignment *assignment, const Report *report)
 {
     enum { QUIET_RETRIES = 3 };
@@ -30,11 +29,8 @@ static void tell_queue(const Assignment *assignment, const Report *report)
         log_debug("queue %s: a batch was rolled back (%s)", queue_name(queue), error->sqlstate);
     if (report->status != BATCH_BLOCKED && (report->status != BATCH_RETRY || assignment->failures < QUIET_RETRIES))
         return;
-    if (!queue_is_blocked_by(queue, BLOCKED_BY_BATCH) && *error->sqlstate)
-        log_warning("queue %s is blocked by error %s; `weir status` gives the reason", queue_name(queue),
-                    error->sqlstate);
-    else if (!queue_is_blocked_by(queue, BLOCKED_BY_BATCH))
-        log_warning("queue %s is blocked: %s", queue_name(queue), error->message);
+    if (!queue_is_blocked_by(queue, BLOCKED_BY_BATCH))
+        log_warning("queue %s is blocked: %s; see `weir status`", queue_name(queue), error_for_log(error).text);
     Error reason = *error;
     if (*error->sqlstate)
         error_set(&reason, error->kind, "%s (%s)", error->message, error->sqlstate);

@@ -270,7 +270,7 @@ def test_a_missing_right_to_delete_blocks_the_queue_and_fails_no_row(db, serve):
     weir = serve("[queue t]\nmode = upsert\ndelete_when = gone")
     assert "GRANT DELETE" in weir.run("check").stdout
     job = weir.post([{"id": 1, "gone": True}, {"id": 2, "n": 2}]).expect(202)["id"]
-    weir.wait_for_log("blocked by error 42501")
+    weir.wait_for_log("is blocked: .*(permission denied|42501)")
     db.sql("grant delete on t to app")
     assert weir.job(job, wait=30)["state"] == "done"
     assert db.rows("select * from t") == [(2, 2)]

@@ -125,7 +125,7 @@ def test_times_at_which_postgresql_was_away_count_as_missed(own_postgres, serve)
 
 def test_a_schedule_says_why_it_waits_for_its_queue(db, serve):
     weir = serve(QUEUE + "[schedule tick]\nqueue = t\nevery = 100ms", ready=False)
-    weir.wait_for_log('schedule tick cannot make its job: there is no queue "t"')
+    weir.wait_for_log("schedule tick cannot make its job")
     assert "no queue" in schedules(weir)["tick"]["problem"]
     db.sql(TABLE)
     eventually(lambda: db.count() and not schedules(weir)["tick"]["problem"])

@@ -70,7 +70,7 @@ static void trim_lane(Journal *journal, JournalLane *lane, Policy *policy)
         file_close(&(Fd){journal_begin_segment(journal, lane, &err)});
     for (Segment oldest; detach_from(journal->spool, lane->base.info.id, policy, &oldest); file_close(&oldest.memory))
         if (lane->path && !file_remove(layout_segment(lane->path, oldest.start).text, &err))
-            log_warning("%s", err.message);
+            log_warning("%s", error_for_log(&err).text);
     journal_save_hint(journal, lane);
     journal_load_age(journal, lane);
     LOCKED(&journal->spool->lock);
@@ -139,6 +139,6 @@ void journal_trim(Spool *spool, Micros history)
     for (; (lane = detach_expired_lane(spool, history)); journal_lane_free(lane)) {
         Error err;
         if (lane->path && !layout_remove_lane(lane->path, lane->base.info.tail, &err))
-            log_warning("%s", err.message);
+            log_warning("%s", error_for_log(&err).text);
     }
 }

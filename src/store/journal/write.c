@@ -109,7 +109,7 @@ static bool is_open(const Journal *journal, const JournalLane *lane)
 /* The seal comes first, so that no restart can find a job whose post was refused. */
 static void return_failed_groups(Journal *journal)
 {
-    log_error("%s; requests are refused until it can", journal->failure.message);
+    log_error("%s; requests are refused until it can", error_for_log(&journal->failure).text);
     metrics_add(METRIC_STORE_FAILURES, 1);
     Group *group;
     STAILQ_FOREACH(group, &journal->failed, link)

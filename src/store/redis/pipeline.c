@@ -94,10 +94,13 @@ const redisReply *pipeline_next(Pipeline *pipeline, Error *err)
     const redisReply *reply = pipeline->replies.items[pipeline->next_reply++];
     if (reply->type != REDIS_REPLY_ERROR)
         return reply;
+    /* For a command that it lacks, Redis quotes the arguments, which may be a password or rows. */
+    const char *arguments = strstr(reply->str, ", with args");
+    int size = (int)MIN(arguments ? (size_t)(arguments - reply->str) : reply->len, 200);
     if (is_error(reply, "OOM "))
         error_set(err, ERROR_FULL, "it is out of memory; raise its maxmemory, or lower capacity or retain");
     else
-        error_set(err, ERROR_SYSTEM, "it answered: %.200s", reply->str);
+        error_set(err, ERROR_SYSTEM, "it answered: %.*s", size, reply->str);
     return NULL;
 }
 

@@ -74,7 +74,7 @@ void session_fail(Session *session, Error *err)
         disconnect(session);
     if (is_new_kind) {
         metrics_add(METRIC_STORE_FAILURES, 1);
-        log_error("%s", err->message);
+        log_error("%s", error_for_log(err).text);
     }
 }
 
@@ -89,7 +89,7 @@ void session_fail_shard(Session *session, Shard *shard, Error *err)
     session->check_writes = true;
     if (!shard->failure_logged && !session->failure.kind) {
         metrics_add(METRIC_STORE_FAILURES, 1);
-        log_error("queue %s: %s", shard->owner->spool->queue, err->message);
+        log_error("queue %s: %s", shard->owner->spool->queue, error_for_log(err).text);
         shard->failure_logged = true;
     }
     LOCKED(&shard->owner->spool->lock);

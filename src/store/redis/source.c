@@ -150,7 +150,7 @@ static bool drain_list(Session *session, Shard *shard, bool *moved, Error *err)
         return false;
     if (shard->source_fails && !failed_before)
         log_error("queue %s: Redis server %s: source_list: %s", shard->owner->spool->queue, session->server->name,
-                  err->message);
+                  error_for_log(err).text);
     return true;
 }
 
