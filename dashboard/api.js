@@ -1,4 +1,4 @@
-// weir's HTTP interface, and the admin token. Paths are relative, so the dashboard also works under a proxy's prefix.
+// weir's HTTP interface, and the token. Paths are relative, so the dashboard also works under a proxy's prefix.
 // The types in openapi.d.ts are made from openapi.yaml by `npm --prefix tests run lint`.
 import { redraw } from "./poll.js";
 
@@ -9,7 +9,7 @@ import { redraw } from "./poll.js";
  *   timeoutMs?: number}} Options
  */
 
-const TOKEN_KEY = "weir-admin-token";
+const TOKEN_KEY = "weir-token";
 const PROMPT_REPLY_MS = 5000;
 
 export class ApiError extends Error {
@@ -45,7 +45,7 @@ async function errorOf(response) {
 
 /** @type {(token: ?string, error: ApiError) => void} */
 function noteRefusal(token, { problem }) {
-  const wantsToken = problem?.status === 401 || (problem?.status === 403 && problem.detail.includes("admin_token"));
+  const wantsToken = problem?.status === 401 || (problem?.status === 403 && problem.detail.includes("may = read"));
   if (!wantsToken || token !== session.token) return;
   sessionStorage.removeItem(TOKEN_KEY);
   Object.assign(session, { token: null, refusal: problem.detail });

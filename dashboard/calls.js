@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { count, counted, excerpt, NONE, relativeTime } from "./format.js";
 import { PagedList } from "./pager.js";
+import { may } from "./status.js";
 import { badge, heading, jobLink, panel, queueLink, table, titled } from "./widgets.js";
 
 /**
@@ -52,12 +53,12 @@ export function callsPanel(queue) {
     const page = await get("v1/calls", { queue, ...paging });
     return { ...page, failed: page.total && (await get("v1/calls", { queue, state: "failed", limit: 1 })).total };
   });
-  const columns = COLUMNS.filter(({ title }) => title !== "Queue" || !queue);
   let isShown = !queue;
   return () => {
     const { total = 0, failed = 0 } = list.read() ?? {};
     isShown ||= total > 0;
-    const tools = failed > 0 && button("Retry all", () => retryAll(queue, failed));
+    const columns = COLUMNS.filter(({ title }) => (title === "Actions" ? may("control") : title !== "Queue" || !queue));
+    const tools = may("control") && failed > 0 && button("Retry all", () => retryAll(queue, failed));
     const title = total ? `Callbacks: ${atLeast(failed)} failed of ${atLeast(total)}` : "Callbacks that wait or failed";
     const none = "No callback waits or has failed.";
     const rows = list.show(({ items }) => table(columns, items, { key: ({ id }) => `${id}`, none }), atLeast(total));

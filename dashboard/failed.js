@@ -6,6 +6,7 @@ import { count, counted, excerpt, joined, relativeTime } from "./format.js";
 import { PagedList, Pager } from "./pager.js";
 import { Poll } from "./poll.js";
 import { fix, forget, repair, retry } from "./repair.js";
+import { may } from "./status.js";
 import { actions, AS_TYPED, empty, jobLink, loaded, panel } from "./widgets.js";
 
 /**
@@ -66,11 +67,12 @@ function rowView(queue, row) {
       ...messages(row),
       html("small", {}, place, jobLink(row.job, row.name ?? row.job), tries),
     ),
-    actions(
-      !isLost && row.rows === 1 && button("Fix", () => fix(queue, row)),
-      !isLost && button("Retry", () => retry(queue, { id: row.id })),
-      button("Forget", () => forget(queue, { id: row.id }, row.rows), { class: "danger" }),
-    ),
+    may("control") &&
+      actions(
+        !isLost && row.rows === 1 && button("Fix", () => fix(queue, row)),
+        !isLost && button("Retry", () => retry(queue, { id: row.id })),
+        button("Forget", () => forget(queue, { id: row.id }, row.rows), { class: "danger" }),
+      ),
   );
 }
 
@@ -79,6 +81,7 @@ function rowView(queue, row) {
  * @type {(queue: string, filters: Query, cause: FailureCause) => Child[]}
  */
 function causeButtons(queue, filters, cause) {
+  if (!may("control")) return [];
   const until = new Date(Date.parse(cause.last_failed_at) + 1).toISOString();
   const query = { ...filters, cause: cause.cause, until };
   return [

@@ -6,6 +6,7 @@ import { html } from "./dom.js";
 import { failedPanel } from "./failed.js";
 import { count, dateAndTime, relativeTime } from "./format.js";
 import { Poll } from "./poll.js";
+import { may } from "./status.js";
 import { badge, facts, field, heading, jobLink, loaded, panel, queueLink } from "./widgets.js";
 
 /** @import {Job, JobState} from "./openapi.js" */
@@ -70,7 +71,7 @@ const details = (job) => [
     Group: job.group,
     "Duplicate of": job.duplicate_of && jobLink(job.duplicate_of),
   }),
-  isWaiting(job) && controls(job.id),
+  may("control") && isWaiting(job) && controls(job.id),
 ];
 
 /** @type {(id: string) => import("./widgets.js").Page} */

@@ -4,7 +4,7 @@ import { count, duration, joined, NONE } from "./format.js";
 import { explanations, stateBadges, statesOf, troubleRank } from "./health.js";
 import { Pager } from "./pager.js";
 import { redraw } from "./poll.js";
-import { queues } from "./status.js";
+import { may, queues } from "./status.js";
 import { rateOf, trafficPanels } from "./traffic.js";
 import { AS_TYPED, keepInAddress, panel, queueLink, table, titled } from "./widgets.js";
 
@@ -71,7 +71,8 @@ export function overviewPage(filters) {
       oninput,
       ...AS_TYPED,
     });
-    const none = search ? "No queue matches." : "There is no queue. Add a [queue] section to the configuration.";
+    const cure = may("admin") ? "Add a [queue] section to the configuration." : "Add one to the token's queues.";
+    const none = search ? "No queue matches." : `There is no queue. ${cure}`;
     const rows = pager.show(findQueues(search), (page) =>
       table(COLUMNS, page, { key: ({ name }) => name, none, below: (queue) => explanations(queue, 200) }),
     );

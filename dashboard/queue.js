@@ -15,11 +15,14 @@ import { postPanel } from "./post.js";
 import { purgePanel } from "./purge.js";
 import { schedulesPanel } from "./schedules.js";
 import { sourcesPanel } from "./sources.js";
-import { queueNamed } from "./status.js";
+import { may, queueNamed } from "./status.js";
 import { trafficPanels } from "./traffic.js";
 import { empty, heading, loaded, panel, table } from "./widgets.js";
 
-/** @import {Column, Queue} from "./openapi.js" */
+/**
+ * @import {Column, Queue} from "./openapi.js"
+ * @import {View} from "./widgets.js"
+ */
 
 /** @param {string} name */
 async function pause(name) {
@@ -36,7 +39,7 @@ async function resume(name) {
 
 /** @param {Queue} queue */
 function pauseButton({ name, state, counted }) {
-  if (!counted) return null;
+  if (!counted || !may("control")) return null;
   return state === "paused"
     ? button("Resume", () => resume(name), { "data-key": "pause", class: "primary" })
     : button("Pause", () => pause(name), { "data-key": "pause" });
@@ -63,6 +66,9 @@ function columnsPanel(details) {
   return () => panel({ id: "columns", title: "Columns", half: true }, loaded(details, list));
 }
 
+/** @type {(permission: "post" | "control", view: View) => View} */
+const onlyWith = (permission, view) => () => may(permission) && view();
+
 /** @type {(name: string) => import("./widgets.js").Page} */
 export function queuePage(name) {
   /** @type {Poll<Queue>} */
@@ -75,14 +81,15 @@ export function queuePage(name) {
     sourcesPanel(name),
     schedulesPanel(name),
     columnsPanel(details),
-    postPanel(name, details),
+    onlyWith("post", postPanel(name, details)),
     lanesPanel(name),
-    purgePanel(name),
+    onlyWith("control", purgePanel(name)),
   ];
 
   function view() {
     const queue = queueNamed(name);
-    if (!queue) return [heading(name, null), empty("There is no such queue.")];
+    if (!queue)
+      return [heading(name, null), empty(may("admin") ? "There is no such queue." : "This token has no such queue.")];
     const about = html("p", { class: "quiet" }, stateBadges(queue), joined(details.read()?.mode, describe(queue)));
     return [
       heading(name, about, pauseButton(queue)),

@@ -1,4 +1,4 @@
-// The form that asks for the admin token.
+// The form that asks for a token.
 import { button, form } from "./actions.js";
 import { session, signIn } from "./api.js";
 import { html } from "./dom.js";
@@ -24,11 +24,11 @@ export function signInView() {
     return html(
       "div",
       card,
-      html("h1", {}, "No admin token is configured"),
+      html("h1", {}, "No token may read"),
       html(
         "p",
         {},
-        "This weir has tokens for senders only. To use the dashboard, set admin_token in [server] and reload weir.",
+        "To use the dashboard, set admin_token in [server] or add a [token] with may = read, and reload weir.",
       ),
       button("Try again", () => location.reload()),
     );
@@ -39,10 +39,10 @@ export function signInView() {
     html(
       "p",
       { class: "quiet" },
-      "The token is admin_token in weir's configuration. This tab keeps it until you sign out or close it.",
+      "Give admin_token, or a token that may read. This tab keeps it until you sign out or close it.",
     ),
     field(
-      "Admin token",
+      "Token",
       html("input", { name: "token", type: "password", autocomplete: "current-password", required: true }),
     ),
     html("p", { class: "problem", role: "alert" }, problem),

@@ -6,6 +6,7 @@ import { count, counted, excerpt, joined, sentence } from "./format.js";
 import { Pager } from "./pager.js";
 import { Poll } from "./poll.js";
 import { refusalView, rowErrors } from "./post.js";
+import { may } from "./status.js";
 import { AS_TYPED, badge, facts, field, loaded, panel } from "./widgets.js";
 
 /**
@@ -23,7 +24,7 @@ function parseHeaders(text) {
   for (const line of text.split("\n").filter((each) => each.trim())) {
     const [, name, value] = /^\s*([\w.-]+):([\t -~]*)$/.exec(line) ?? [];
     if (!name) throw new Error(`a header is "Name: value" in ASCII, not "${excerpt(line, 60)}"`);
-    // A browser drops some headers in silence, and Authorization is needed for the admin token.
+    // A browser drops some headers in silence, and Authorization is needed for the token.
     if (
       /^(authorization|user-agent)$/i.test(name) ||
       !new Request("", { headers: { [name]: value } }).headers.has(name)
@@ -139,7 +140,8 @@ export function sourcesPanel(queue) {
       "div",
       { class: "source", "data-key": source.name },
       ...description(source),
-      html("details", { "data-key": "try" }, html("summary", {}, "Try a request"), trialForm(source.name)),
+      may("control") &&
+        html("details", { "data-key": "try" }, html("summary", {}, "Try a request"), trialForm(source.name)),
     );
 
   const list = (/** @type {Source[]} */ all) => pager.show(all, (page) => page.map(sourceView));

@@ -17,6 +17,9 @@ export const status = new Poll(async () => {
 /** In milliseconds, by weir's clock: the browser's may be wrong. */
 export const now = () => clockOffset + performance.now();
 
+/** Whether the token may do that. A page offers only what will work. @type {(what: keyof QueueList["may"]) => boolean} */
+export const may = (what) => status.value?.may[what] ?? false;
+
 export const queues = () => status.value?.items ?? [];
 
 /** @type {(name: string) => import("./openapi.js").Queue | undefined} */

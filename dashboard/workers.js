@@ -6,7 +6,7 @@ import { html } from "./dom.js";
 import { count, counted, duration, excerpt, joined, NONE } from "./format.js";
 import { Pager } from "./pager.js";
 import { Poll } from "./poll.js";
-import { now } from "./status.js";
+import { may, now } from "./status.js";
 import { badge, heading, loaded, panel, queueLink, table, titled } from "./widgets.js";
 
 /**
@@ -59,9 +59,11 @@ export function workersPage() {
   function view() {
     const { items = [], processes = [] } = workers.read() ?? {};
     const about = joined(workers.value && counted(items.length, "worker"), excerpt(processes.map(key).join(", "), 200));
-    const none = "No workers now. They start when there is work.";
+    const none = may("admin")
+      ? "No workers now. They start when there is work."
+      : "No worker is busy with your queues.";
     return [
-      heading("Workers", html("p", { class: "quiet" }, about), button("Restart", restart)),
+      heading("Workers", html("p", { class: "quiet" }, about), may("admin") && button("Restart", restart)),
       panel(
         { id: "workers", title: "Of every process" },
         loaded(workers, () => pager.show(items, (page) => table(WORKER_COLUMNS, page, { key, none }))),

@@ -115,7 +115,7 @@ def test_signing_in_and_out(db, serve, page):
     config = "[queue t]\n[token app]\nsecret = poster"
     weir = serve(config)
     visit(page, weir, "queues/t")
-    page.wait_for("#sign-in", "No admin token is configured")
+    page.wait_for("#sign-in", "No token may read")
     assert page.count("input") == 0
     weir.restart("admin_token = sesame\n" + config)
     fail_rows(weir, "t", [1], note="bad")
@@ -141,6 +141,6 @@ def test_signing_in_and_out(db, serve, page):
     page.click("dialog button", "Cancel")
 
     page.click("#session button", "Sign out")
-    page.wait_for("#sign-in", "Admin token")
+    page.wait_for("#sign-in", "Sign in")
     assert page.evaluate("sessionStorage.length") == 0 and page.evaluate("document.querySelector('.cause')") is None
     weir.assert_balanced(failed=1, written=0, pending=0)
