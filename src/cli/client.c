@@ -13,7 +13,7 @@ typedef struct curl_slist Headers;
 DEFINE_AUTO(Headers, curl_slist_free_all)
 DEFINE_AUTO(CURLU, curl_url_cleanup)
 
-struct Client {
+struct ApiClient {
     CURL *curl;
     Buffer url, shown_url;
     const char *token;
@@ -38,7 +38,7 @@ static bool add_url(CURLU *url, Buffer *out)
     return true;
 }
 
-static bool read_url(Client *client, const char *text, Error *err)
+static bool read_url(ApiClient *client, const char *text, Error *err)
 {
     AUTO(CURLU) url = curl_url();
     bool valid = !strpbrk(text, "?#") && curl_url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME) == CURLUE_OK &&
@@ -53,9 +53,9 @@ static size_t collect(char *bytes, size_t size, size_t count, void *text)
     return size * count;
 }
 
-Client *client_new(const ClientOptions *options, Error *err)
+ApiClient *client_new(const ClientOptions *options, Error *err)
 {
-    AUTO(Client) client = NEW(Client);
+    AUTO(ApiClient) client = NEW(ApiClient);
     client->token = first_given(options->token, "WEIR_TOKEN", NULL);
     if (client->token && strpbrk(client->token, "\r\n")) {
         error_set(err, ERROR_USAGE, "the token holds a line break");
@@ -80,7 +80,7 @@ Client *client_new(const ClientOptions *options, Error *err)
     return TAKE(client);
 }
 
-void client_free(Client *client)
+void client_free(ApiClient *client)
 {
     curl_easy_cleanup(client->curl);
     buffer_free(&client->url);
@@ -88,16 +88,16 @@ void client_free(Client *client)
     free(client);
 }
 
-const char *client_url(const Client *client)
+const char *client_url(const ApiClient *client)
 {
     return client->shown_url.data;
 }
 
-void reply_free(Reply *reply)
+void reply_free(ApiReply *reply)
 {
     buffer_free(&reply->text);
     cJSON_Delete(reply->json);
-    *reply = (Reply){0};
+    *reply = (ApiReply){0};
 }
 
 static Headers *add_header(Headers *headers, const char *start, const char *value)
@@ -109,7 +109,7 @@ static Headers *add_header(Headers *headers, const char *start, const char *valu
     return curl_slist_append(headers, buffer_text(&line));
 }
 
-static CURLcode perform(Client *client, const Request *request, Reply *reply)
+static CURLcode perform(ApiClient *client, const ApiRequest *request, ApiReply *reply)
 {
     CURL *curl = client->curl;
     SCOPED(Buffer) url = {0};
@@ -141,7 +141,7 @@ static CURLcode perform(Client *client, const Request *request, Reply *reply)
     return curl_easy_perform(curl);
 }
 
-static bool set_reply_error(const Client *client, const Reply *reply, Error *err)
+static bool set_reply_error(const ApiClient *client, const ApiReply *reply, Error *err)
 {
     const char *detail = json_text(reply->json, "detail");
     if (!detail)
@@ -153,7 +153,7 @@ static bool set_reply_error(const Client *client, const Reply *reply, Error *err
                      reply->status == 401 ? " (give --token, or set WEIR_TOKEN)" : "");
 }
 
-bool client_call(Client *client, const Request *request, Reply *reply, Error *err)
+bool client_call(ApiClient *client, const ApiRequest *request, ApiReply *reply, Error *err)
 {
     reply_free(reply);
     CURLcode code = perform(client, request, reply);

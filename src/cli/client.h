@@ -25,7 +25,7 @@ typedef struct {
     const char *content_type, *idempotency_key; /* NULL for none */
     Micros wait;                                /* how long the request asks weir to wait before it answers */
     Parameters headers;                         /* any others */
-} Request;
+} ApiRequest;
 
 typedef struct {
     long status;     /* 0 if no answer came */
@@ -34,22 +34,22 @@ typedef struct {
     Micros retry_after;
     Buffer text;
     cJSON *json; /* NULL if the text is no JSON */
-} Reply;
+} ApiReply;
 
-void reply_free(Reply *reply);
-DEFINE_SCOPED(Reply, reply_free)
+void reply_free(ApiReply *reply);
+DEFINE_SCOPED(ApiReply, reply_free)
 
-typedef struct Client Client;
+typedef struct ApiClient ApiClient;
 
 /* Fails with ERROR_USAGE. */
-Client *client_new(const ClientOptions *options, Error *err);
-void client_free(Client *client);
-DEFINE_AUTO(Client, client_free)
+ApiClient *client_new(const ClientOptions *options, Error *err);
+void client_free(ApiClient *client);
+DEFINE_AUTO(ApiClient, client_free)
 
 /* The server's URL without its password, for messages. */
-const char *client_url(const Client *client);
+const char *client_url(const ApiClient *client);
 /* Replaces what the reply held. True for a 2xx with JSON; otherwise the error has weir's reason, or the network's. */
-bool client_call(Client *client, const Request *request, Reply *reply, Error *err);
+bool client_call(ApiClient *client, const ApiRequest *request, ApiReply *reply, Error *err);
 
 /* Begins a target with "/v1/queues/NAME" and what follows it. */
 void target_of_queue(Buffer *target, const char *queue, const char *rest);

@@ -24,11 +24,11 @@ typedef struct {
     const Options *options;
     FILE *findings;
     uint64_t intact, faults;
-} Totals;
+} VerifyTotals;
 
 static void print_finding(void *context, bool harmful, const char *text)
 {
-    Totals *totals = context;
+    VerifyTotals *totals = context;
     totals->faults += harmful;
     fprintf(totals->findings, "%s: %s.\n", harmful ? "fault" : "note", text);
 }
@@ -36,7 +36,7 @@ static void print_finding(void *context, bool harmful, const char *text)
 static void count_job(void *context, const char *queue, LaneId lane, const Job *job, bool written)
 {
     (void)queue, (void)lane, (void)job, (void)written;
-    ((Totals *)context)->intact++;
+    ((VerifyTotals *)context)->intact++;
 }
 
 static void print_lane(void *context, const char *queue, const LaneInfo *lane)
@@ -61,7 +61,7 @@ static void add_options(Buffer *line, Span stored)
 
 static void print_job(void *context, const char *queue, LaneId lane, const Job *job, bool written)
 {
-    const Totals *totals = context;
+    const VerifyTotals *totals = context;
     if (written && totals->options->pending)
         return;
     SCOPED(Buffer) line = {0};
@@ -90,7 +90,7 @@ static bool inspect(const Invocation *invocation, const Inspector *inspector, Er
 static ExitStatus verify(const Invocation *invocation)
 {
     Error err;
-    Totals totals = {invocation->options, stdout};
+    VerifyTotals totals = {invocation->options, stdout};
     if (!inspect(invocation, &(Inspector){&totals, count_job, print_lane, print_finding}, &err))
         return command_fail(&err);
     printf("intact jobs: %" PRIu64 ", faults: %" PRIu64 "\n", totals.intact, totals.faults);
@@ -100,7 +100,7 @@ static ExitStatus verify(const Invocation *invocation)
 static ExitStatus dump(const Invocation *invocation)
 {
     Error err;
-    Totals totals = {invocation->options, stderr};
+    VerifyTotals totals = {invocation->options, stderr};
     if (!inspect(invocation, &(Inspector){&totals, print_job, NULL, print_finding}, &err))
         return command_fail(&err);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -44,7 +44,7 @@ bool remote_make(RemoteCall *call, const char *method)
 {
     if (!call->client && !(call->client = client_new(&call->options->client, &call->error)))
         return false;
-    Request request = {method, buffer_text(&call->target), .wait = call->wait};
+    ApiRequest request = {method, buffer_text(&call->target), .wait = call->wait};
     if (call->body.size) {
         request.body = buffer_span(&call->body);
         request.content_type = "application/json";

@@ -25,10 +25,10 @@ extern const Setting REMOTE_PLAIN_SETTINGS[], REMOTE_LIST_SETTINGS[];
 typedef struct {
     const RemoteOptions *options;
     const char *queue; /* NULL if none was named */
-    Client *client;
+    ApiClient *client;
     Buffer target, body;
     Micros wait; /* how long weir may take over it */
-    Reply reply;
+    ApiReply reply;
     Error error;
 } RemoteCall;
 

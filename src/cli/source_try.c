@@ -134,9 +134,9 @@ static bool try_with_server(const TryOptions *options, const Sample *sample, Buf
     buffer_printf(&target, "/v1/sources/%s/try", sample->source_name);
     for (size_t i = 0; i < sample->query.count; i++)
         target_add_parameter(&target, sample->query.items[i].name.data, sample->query.items[i].value.data);
-    Request request = {"POST", buffer_text(&target), sample->body, .headers = sample->headers};
-    SCOPED(Reply) reply = {0};
-    AUTO(Client) client = client_new(&options->client, err);
+    ApiRequest request = {"POST", buffer_text(&target), sample->body, .headers = sample->headers};
+    SCOPED(ApiReply) reply = {0};
+    AUTO(ApiClient) client = client_new(&options->client, err);
     if (!client || !client_call(client, &request, &reply, err))
         return false;
     buffer_add(report, buffer_span(&reply.text));

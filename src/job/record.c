@@ -27,12 +27,12 @@ typedef struct {
     uint64_t checksum;
     uint64_t jobs_before, rows_before, accepted_at;
     uint32_t options_size, body_size;
-} Header;
-static_assert(sizeof(Header) == RECORD_HEADER_SIZE, "the header has no padding");
+} RecordHeader;
+static_assert(sizeof(RecordHeader) == RECORD_HEADER_SIZE, "the header has no padding");
 
 static uint64_t checksum(const char *record, size_t size, LaneId lane, uint32_t rows)
 {
-    size_t skipped = offsetof(Header, jobs_before);
+    size_t skipped = offsetof(RecordHeader, jobs_before);
     return XXH3_64bits_withSeed(record + skipped, size - skipped, (uint64_t)lane + rows);
 }
 
@@ -49,7 +49,7 @@ static void set_end(Job *job)
 void record_encode(Job *job, LaneId lane, Buffer *out)
 {
     assert(job->options.size <= UINT32_MAX && job->body.size <= UINT32_MAX);
-    Header header = {
+    RecordHeader header = {
         .rows = htole32(job->rows),
         .jobs_before = htole64(job->start.jobs),
         .rows_before = htole64(job->start.rows),
@@ -63,7 +63,7 @@ void record_encode(Job *job, LaneId lane, Buffer *out)
     buffer_add(out, job->options);
     buffer_add(out, job->body);
     uint64_t sum = htole64(checksum(record, record_size(job), lane, job->rows));
-    memcpy(record + offsetof(Header, checksum), &sum, sizeof sum);
+    memcpy(record + offsetof(RecordHeader, checksum), &sum, sizeof sum);
     set_end(job);
 }
 
@@ -72,7 +72,7 @@ RecordState record_decode(Span bytes, LaneId lane, uint64_t at, Job *job)
     *job = (Job){.end.bytes = at + RECORD_HEADER_SIZE};
     if (bytes.size < RECORD_HEADER_SIZE)
         return RECORD_SHORT;
-    Header header;
+    RecordHeader header;
     memcpy(&header, bytes.data, sizeof header);
     if (memcmp(header.magic, MAGIC, sizeof MAGIC) != 0)
         return RECORD_BROKEN;

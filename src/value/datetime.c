@@ -29,7 +29,7 @@ typedef struct {
     HalfOfDay half;
     bool says_utc;
     const char *date_end; /* where the latest part of the date ends */
-} Parser;
+} DateTimeParser;
 
 static bool is_zone_character(char c)
 {
@@ -54,19 +54,19 @@ static HalfOfDay take_half_of_day(Span *text)
     return half;
 }
 
-static bool date_is_complete(const Parser *parser)
+static bool date_is_complete(const DateTimeParser *parser)
 {
     return parser->time->has_date || parser->time->relative_day.size ||
            parser->number_count + (parser->named_month != 0) == 3 ||
            (parser->number_count == 2 && parser->numbers[0].size == 4 && parser->numbers[1].size == 3);
 }
 
-static bool date_is_begun(const Parser *parser)
+static bool date_is_begun(const DateTimeParser *parser)
 {
     return parser->number_count || parser->named_month || date_is_complete(parser);
 }
 
-static void take_fraction(Parser *parser)
+static void take_fraction(DateTimeParser *parser)
 {
     Span rest = parser->rest;
     if ((take_char(&rest, '.') || take_char(&rest, ',')) && is_digit(peek(rest))) {
@@ -76,7 +76,7 @@ static void take_fraction(Parser *parser)
 }
 
 /* Reads 10:30 or 10:30:00.5. */
-static bool take_clock(Parser *parser)
+static bool take_clock(DateTimeParser *parser)
 {
     DateTime *time = parser->time;
     if (time->has_clock)
@@ -92,7 +92,7 @@ static bool take_clock(Parser *parser)
 }
 
 /* Takes the digits of 10, 1030 or 103000 for the clock. Digits after the seconds are their fraction. */
-static bool set_compact_clock(Parser *parser, Span digits)
+static bool set_compact_clock(DateTimeParser *parser, Span digits)
 {
     DateTime *time = parser->time;
     if (time->has_clock)
@@ -109,7 +109,7 @@ static bool set_compact_clock(Parser *parser, Span digits)
 }
 
 /* Takes the digits of 20260715 for the date, and any more for the clock. */
-static bool set_compact_date(Parser *parser, Span digits)
+static bool set_compact_date(DateTimeParser *parser, Span digits)
 {
     if (date_is_begun(parser) || (digits.size != 8 && digits.size != 12 && digits.size != 14 && digits.size != 17))
         return false;
@@ -120,7 +120,7 @@ static bool set_compact_date(Parser *parser, Span digits)
     return !digits.size || set_compact_clock(parser, digits);
 }
 
-static bool take_number(Parser *parser)
+static bool take_number(DateTimeParser *parser)
 {
     Span start = parser->rest, digits = take_digits(&parser->rest), after = parser->rest;
     if (digits.size <= 2 && peek(after) == ':') {
@@ -149,7 +149,7 @@ static bool take_number(Parser *parser)
 }
 
 /* Reads +8, +0530, +05:30 or -00:25:21. Go prints the offset twice for a zone that has no abbreviation. */
-static bool take_offset(Parser *parser)
+static bool take_offset(DateTimeParser *parser)
 {
     bool west = take_sign(&parser->rest);
     Span digits = take_digits(&parser->rest);
@@ -174,7 +174,7 @@ static bool take_offset(Parser *parser)
     return true;
 }
 
-static bool set_day(Parser *parser, int64_t days_since_1970)
+static bool set_day(DateTimeParser *parser, int64_t days_since_1970)
 {
     if (days_since_1970 < date_to_days((Date){1, 1, 1}))
         return false;
@@ -184,7 +184,7 @@ static bool set_day(Parser *parser, int64_t days_since_1970)
 }
 
 /* Reads what follows the W of 2026-W29-3 or 2026W293. A week with no day stands for its Monday. */
-static bool take_week(Parser *parser)
+static bool take_week(DateTimeParser *parser)
 {
     Span digits = take_digits(&parser->rest);
     if (parser->number_count != 1 || parser->numbers[0].size != 4 || parser->named_month || digits.size < 2 ||
@@ -202,7 +202,7 @@ static bool take_week(Parser *parser)
 }
 
 /* Reads what follows a letter that introduces a number: T for the clock, W for a week, or J for a Julian day. */
-static bool take_labelled_number(Parser *parser, Span label)
+static bool take_labelled_number(DateTimeParser *parser, Span label)
 {
     if (span_is_like(label, "w"))
         return take_week(parser);
@@ -227,7 +227,7 @@ static int month_named(Span word)
     return 0;
 }
 
-static bool take_word(Parser *parser)
+static bool take_word(DateTimeParser *parser)
 {
     static const char WITHOUT_EFFECT[] = "mon tue wed thu fri sat sun monday tuesday wednesday thursday friday "
                                          "saturday sunday tues weds thur thurs at on of ad t";
@@ -274,7 +274,7 @@ static bool take_word(Parser *parser)
 }
 
 /* Reads a suffix of RFC 9557: [Europe/Paris], [+02:00], or a tag, which may be ignored unless it has a "!". */
-static bool take_suffix(Parser *parser)
+static bool take_suffix(DateTimeParser *parser)
 {
     if (!memchr(parser->rest.data, ']', parser->rest.size))
         return false;
@@ -290,7 +290,7 @@ static bool take_suffix(Parser *parser)
 }
 
 /* After an offset, parentheses hold a comment, as in JavaScript and RFC 5322. Elsewhere they mean nothing. */
-static bool take_parenthesis(Parser *parser)
+static bool take_parenthesis(DateTimeParser *parser)
 {
     const char *end = memrchr(parser->rest.data, ')', parser->rest.size);
     if (end && (parser->time->has_offset || parser->says_utc))
@@ -298,7 +298,7 @@ static bool take_parenthesis(Parser *parser)
     return end;
 }
 
-static bool take_part(Parser *parser)
+static bool take_part(DateTimeParser *parser)
 {
     Span *rest = &parser->rest;
     char first = peek(*rest);
@@ -326,14 +326,14 @@ static bool take_part(Parser *parser)
 }
 
 /* As in PostgreSQL, a year of one or two digits lies between 1970 and 2069. */
-static int year_of(const Parser *parser, Span digits)
+static int year_of(const DateTimeParser *parser, Span digits)
 {
     int year = (int)digits_value(digits);
     return digits.size > 2 || parser->time->before_christ ? year : year + (year < CENTURY_PIVOT ? 2000 : 1900);
 }
 
 /* Gives the date's numbers their meaning. A year comes first only if it has three digits or more. */
-static DateTimeStatus settle_date(Parser *parser, DateOrder order)
+static DateTimeStatus settle_date(DateTimeParser *parser, DateOrder order)
 {
     DateTime *time = parser->time;
     if (!parser->number_count && !parser->named_month)
@@ -365,7 +365,7 @@ static DateTimeStatus settle_date(Parser *parser, DateOrder order)
 }
 
 /* 24:00 and a leap second exist, but nothing later in the day. */
-static bool settle_clock(const Parser *parser)
+static bool settle_clock(const DateTimeParser *parser)
 {
     DateTime *time = parser->time;
     if (parser->half && (!time->has_clock || time->hour > 12))
@@ -387,7 +387,7 @@ DateTimeStatus datetime_parse(Span text, DateOrder order, bool clock_only, DateT
     *time = (DateTime){0};
     if (peek(text) == '[' && text.data[text.size - 1] == ']') /* as in a log */
         text = (Span){text.data + 1, text.size - 2};
-    Parser parser = {.rest = text, .time = time, .clock_only = clock_only};
+    DateTimeParser parser = {.rest = text, .time = time, .clock_only = clock_only};
     while (parser.rest.size)
         if (!take_part(&parser))
             return DATETIME_UNKNOWN;

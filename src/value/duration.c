@@ -22,7 +22,7 @@ typedef enum {
     UNIT_CENTURY,
     UNIT_MILLENNIUM,
     UNIT_NONE,
-} Unit;
+} DurationUnit;
 
 static const struct {
     const char *names;
@@ -50,23 +50,23 @@ typedef struct {
     const char *fields;
     Duration *sum;
     unsigned used_units; /* as bits */
-} Parser;
+} DurationParser;
 
 static bool is_unit_letter(char c)
 {
     return is_letter(c) || (unsigned char)c >= 0x80;
 }
 
-static Unit unit_named(Span name)
+static DurationUnit unit_named(Span name)
 {
-    Unit unit = 0;
+    DurationUnit unit = 0;
     while (unit < UNIT_NONE && !is_one_of(name, UNITS[unit].names))
         unit++;
     return unit;
 }
 
 /* The smallest unit that the column stores. */
-static Unit last_field(const char *fields)
+static DurationUnit last_field(const char *fields)
 {
     const char *space = strrchr(fields, ' ');
     return *fields ? unit_named(span_of(space ? space + 1 : fields)) : UNIT_SECOND;
@@ -78,7 +78,7 @@ static Int128 divide_rounding(Int128 dividend, Int128 divisor)
 }
 
 /* As in PostgreSQL, a fraction of a year is rounded to months, and other fractions pass on to the smaller units. */
-static bool add(Parser *parser, const Numeral *amount, Unit unit)
+static bool add(DurationParser *parser, const Numeral *amount, DurationUnit unit)
 {
     if (unit == UNIT_NONE || (parser->used_units & 1U << unit) || amount->magnitude > MAX_WHOLE_DIGITS)
         return false;
@@ -95,7 +95,7 @@ static bool add(Parser *parser, const Numeral *amount, Unit unit)
     return true;
 }
 
-static bool add_digits(Parser *parser, Span digits, bool negative, Unit unit)
+static bool add_digits(DurationParser *parser, Span digits, bool negative, DurationUnit unit)
 {
     Numeral amount;
     if (!numeral_parse(digits, &amount))
@@ -131,7 +131,7 @@ static bool is_below(Span number, int limit)
 }
 
 /* Reads the rest of h:mm, h:mm:ss.f, m:ss.f, or .NET's d.hh:mm:ss.f and d:hh:mm:ss.f. The sign covers all of it. */
-static bool take_clock(Parser *parser, Span first, bool negative)
+static bool take_clock(DurationParser *parser, Span first, bool negative)
 {
     Span parts[5] = {first};
     size_t count = 1;
@@ -145,7 +145,7 @@ static bool take_clock(Parser *parser, Span first, bool negative)
     if (count > 4 || (has_days && count != 4))
         return false;
     bool minutes_first = count == 2 && (has_point(parts[1]) || strcmp(parser->fields, "minute to second") == 0);
-    Unit unit = count == 4 ? UNIT_DAY : minutes_first ? UNIT_MINUTE : UNIT_HOUR;
+    DurationUnit unit = count == 4 ? UNIT_DAY : minutes_first ? UNIT_MINUTE : UNIT_HOUR;
     Span after = span_trim(parser->rest);
     if (unit_named(take_while(&after, is_unit_letter)) == unit) /* 1:30 hours */
         parser->rest = after;
@@ -160,7 +160,7 @@ static bool take_clock(Parser *parser, Span first, bool negative)
 }
 
 /* The unit of a number that has none: days before a clock or hours, and at the end the column's smallest. */
-static Unit implied_unit(const Parser *parser)
+static DurationUnit implied_unit(const DurationParser *parser)
 {
     Span next = span_trim(parser->rest);
     if (!next.size || span_is_like(next, "ago"))
@@ -168,12 +168,12 @@ static Unit implied_unit(const Parser *parser)
     take_sign(&next);
     take_decimal(&next);
     next = span_trim(next);
-    Unit unit = next.size ? unit_named(take_while(&next, is_unit_letter)) : last_field(parser->fields);
+    DurationUnit unit = next.size ? unit_named(take_while(&next, is_unit_letter)) : last_field(parser->fields);
     return peek(next) == ':' || unit == UNIT_HOUR ? UNIT_DAY : UNIT_NONE;
 }
 
 /* Reads "3 days", "1.5h", a clock, SQL's "1-2" for years and months, or a bare number. */
-static bool take_amount(Parser *parser, bool negative)
+static bool take_amount(DurationParser *parser, bool negative)
 {
     Span number = take_decimal(&parser->rest), after = parser->rest;
     if (peek(after) == ':')
@@ -201,7 +201,7 @@ static bool take_separator(Span *text)
  * In PostgreSQL's and Python's "-1 day 02:00", each amount has its own sign. In Go's "-1h30m", the minus covers all
  * that follows without a space. "-1h 30m" is written with either meaning.
  */
-static DurationStatus parse_amounts(Parser *parser)
+static DurationStatus parse_amounts(DurationParser *parser)
 {
     Span *rest = &parser->rest;
     bool negative = false, terse = false;
@@ -227,13 +227,13 @@ static DurationStatus parse_amounts(Parser *parser)
 }
 
 /* Reads the date or the time of ISO 8601's alternative form: P0001-02-03T04:05:06, or that without the marks. */
-static bool parse_positional(Parser *parser, Span text, Unit unit)
+static bool parse_positional(DurationParser *parser, Span text, DurationUnit unit)
 {
     char mark = unit == UNIT_YEAR ? '-' : ':';
     Span digits = text;
     size_t width = unit == UNIT_YEAR ? 4 : 2;
     bool compact = take_digits(&digits).size == width + 4 && peek(digits) != mark;
-    for (Unit last = unit + 2; text.size; unit++, width = 2) {
+    for (DurationUnit last = unit + 2; text.size; unit++, width = 2) {
         Span number = unit == last ? take_bytes(&text, text.size)
                       : compact    ? take_bytes(&text, width)
                                    : span_cut(&text, mark);
@@ -243,9 +243,9 @@ static bool parse_positional(Parser *parser, Span text, Unit unit)
     return true;
 }
 
-static Unit designated_unit(char letter, bool in_time)
+static DurationUnit designated_unit(char letter, bool in_time)
 {
-    Unit unit = unit_named((Span){&letter, 1});
+    DurationUnit unit = unit_named((Span){&letter, 1});
     if (in_time)
         return unit >= UNIT_HOUR && unit <= UNIT_SECOND ? unit : UNIT_NONE;
     return unit == UNIT_MINUTE                                          ? UNIT_MONTH
@@ -259,7 +259,7 @@ static bool is_not_letter(char c)
 }
 
 /* Reads one side of the T in P1Y2M3DT4H5M6.5S. An amount may have a sign, as in Java, and a decimal comma. */
-static bool parse_iso_part(Parser *parser, Span text, bool in_time)
+static bool parse_iso_part(DurationParser *parser, Span text, bool in_time)
 {
     if (text.size && !is_letter(text.data[text.size - 1]))
         return parse_positional(parser, text, in_time ? UNIT_HOUR : UNIT_YEAR);
@@ -286,7 +286,7 @@ static bool is_not_t(char c)
 DurationStatus duration_parse(Span text, const char *fields, Duration *duration)
 {
     *duration = (Duration){0};
-    Parser parser = {text, fields, duration};
+    DurationParser parser = {text, fields, duration};
     Numeral amount;
     if (numeral_parse(text, &amount))
         return add(&parser, &amount, last_field(fields)) ? DURATION_VALID : DURATION_UNKNOWN;

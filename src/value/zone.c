@@ -77,10 +77,10 @@ typedef struct {
     size_t transition_count, type_count;
     const char *transitions, *period_types, *types;
     Span abbreviations;
-} History;
+} ZoneHistory;
 
 /* Removes a header and its data block, whose times have `time_size` bytes. */
-static bool take_history(Span *file, size_t time_size, History *history)
+static bool take_history(Span *file, size_t time_size, ZoneHistory *history)
 {
     if (file->size < HEADER_SIZE)
         return false;
@@ -91,7 +91,7 @@ static bool take_history(Span *file, size_t time_size, History *history)
         HEADER_SIZE + transitions * (time_size + 1) + types * TYPE_SIZE + letters + leaps * (time_size + 4) + flags;
     if (file->size < size)
         return false;
-    *history = (History){transitions, types, file->data + HEADER_SIZE};
+    *history = (ZoneHistory){transitions, types, file->data + HEADER_SIZE};
     history->period_types = history->transitions + transitions * time_size;
     history->types = history->period_types + transitions;
     history->abbreviations = (Span){history->types + types * TYPE_SIZE, letters};
@@ -99,14 +99,14 @@ static bool take_history(Span *file, size_t time_size, History *history)
     return true;
 }
 
-static int64_t transition_at(const History *history, size_t index)
+static int64_t transition_at(const ZoneHistory *history, size_t index)
 {
     const char *bytes = history->transitions + 8 * index;
     return (int64_t)((uint64_t)read_32(bytes) << 32 | read_32(bytes + 4));
 }
 
 /* Whether the period that ends at this transition has the abbreviation. If so, sets its offset. */
-static bool period_is_called(const History *history, size_t period, Span abbreviation, int *offset)
+static bool period_is_called(const ZoneHistory *history, size_t period, Span abbreviation, int *offset)
 {
     size_t index = period ? (uint8_t)history->period_types[period - 1] : 0;
     if (index >= history->type_count)
@@ -124,7 +124,7 @@ bool zone_uses_abbreviation(const char *name, Span abbreviation, int64_t seconds
 {
     Zone *zone = find(span_of(name));
     Span file = zone ? file_of(zone) : SPAN("");
-    History history;
+    ZoneHistory history;
     if (!take_history(&file, 4, &history) || !take_history(&file, 8, &history))
         return false;
     size_t last = history.transition_count;

@@ -15,7 +15,7 @@ static void find_directory(Buffer *directory)
         buffer_printf(directory, "%s/.local/state/weir/sent", home);
 }
 
-bool checkpoint_load(Checkpoint *checkpoint, Digest name, Error *err)
+bool checkpoint_load(SendCheckpoint *checkpoint, InputDigest name, Error *err)
 {
     checkpoint->name = name;
     find_directory(&checkpoint->directory);
@@ -43,7 +43,7 @@ bool checkpoint_load(Checkpoint *checkpoint, Digest name, Error *err)
     return true;
 }
 
-bool checkpoint_save(Checkpoint *checkpoint, Error *err)
+bool checkpoint_save(SendCheckpoint *checkpoint, Error *err)
 {
     if (!checkpoint->directory.size)
         return true;
@@ -67,7 +67,7 @@ bool checkpoint_save(Checkpoint *checkpoint, Error *err)
     return false;
 }
 
-void checkpoint_free(Checkpoint *checkpoint)
+void checkpoint_free(SendCheckpoint *checkpoint)
 {
     buffer_free(&checkpoint->directory);
     VECTOR_FREE(&checkpoint->halvings);

@@ -11,23 +11,23 @@
 /* The last chunk that weir may have accepted. */
 typedef struct {
     uint64_t chunks; /* the number of chunks up to and including it */
-    Digest key;
+    InputDigest key;
     uint64_t line; /* of its last row */
 } SentExtent;
 
 typedef struct {
     Buffer directory; /* empty if checkpoints cannot be saved */
-    Digest name;
+    InputDigest name;
     Micros started_at;
     int64_t salt; /* mixed into the keys; --again makes it random, so that they are new */
     SentExtent sent;
     Halvings halvings;
     bool finished;
-} Checkpoint;
+} SendCheckpoint;
 
 /* Loads the checkpoint of this name, if there is one, into a zeroed struct. */
-bool checkpoint_load(Checkpoint *checkpoint, Digest name, Error *err);
+bool checkpoint_load(SendCheckpoint *checkpoint, InputDigest name, Error *err);
 /* After one failure, later calls do nothing and succeed. */
-bool checkpoint_save(Checkpoint *checkpoint, Error *err);
-void checkpoint_free(Checkpoint *checkpoint);
-DEFINE_SCOPED(Checkpoint, checkpoint_free)
+bool checkpoint_save(SendCheckpoint *checkpoint, Error *err);
+void checkpoint_free(SendCheckpoint *checkpoint);
+DEFINE_SCOPED(SendCheckpoint, checkpoint_free)

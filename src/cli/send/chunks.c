@@ -12,7 +12,7 @@ struct Chunker {
     Input *input;
     ChunkPlan plan;
     uint64_t number;
-    Digest key; /* of the chunk before */
+    InputDigest key; /* of the chunk before */
     /* The rows that have been read but not yet sent: their texts, where each ends, and their line numbers. */
     Buffer texts;
     VECTOR(size_t) ends;
@@ -23,11 +23,11 @@ struct Chunker {
     Buffer body;
 };
 
-Digest digest_of(Span bytes, const Digest *before)
+InputDigest digest_of(Span bytes, const InputDigest *before)
 {
     XXH64_hash_t seed = before ? XXH3_64bits(before->text, strlen(before->text)) : 0;
     XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data, bytes.size, seed);
-    Digest digest;
+    InputDigest digest;
     snprintf(digest.text, sizeof digest.text, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
     return digest;
 }

@@ -9,9 +9,9 @@
 
 typedef struct {
     char text[33];
-} Digest;
+} InputDigest;
 
-Digest digest_of(Span bytes, const Digest *before);
+InputDigest digest_of(Span bytes, const InputDigest *before);
 
 typedef VECTOR(uint64_t) Lines;
 
@@ -23,12 +23,12 @@ typedef struct {
     Span body;
     const uint64_t *lines; /* where each row begins in the file */
     size_t rows;
-    Digest key;          /* the idempotency key: a hash of the seed and of every chunk up to this one */
+    InputDigest key;     /* the idempotency key: a hash of the seed and of every chunk up to this one */
     const Error *defect; /* the error of the first unreadable line, or NULL */
 } Chunk;
 
 typedef struct {
-    Digest seed;
+    InputDigest seed;
     uint64_t from_line;
     bool whole; /* the whole file must be one chunk, or fail with ERROR_TOO_LARGE */
     const Halvings *halvings;

@@ -30,13 +30,13 @@ static void pending_jobs_free(PendingJobs *pending_jobs)
 }
 DEFINE_SCOPED(PendingJobs, pending_jobs_free)
 
-static bool has_state(const Reply *reply, const char *state)
+static bool has_state(const ApiReply *reply, const char *state)
 {
     return span_is(span_of(json_text(reply->json, "state")), state);
 }
 
 /* Like client_call, but retries: without limit while weir is busy, and for the timeout while it does not answer. */
-static bool call_with_retries(Delivery *delivery, const Request *request, Reply *reply, Error *err)
+static bool call_with_retries(FileDelivery *delivery, const ApiRequest *request, ApiReply *reply, Error *err)
 {
     Micros give_up_at = NEVER, pause = 50 * MILLISECOND;
     bool maybe_sent = false;
@@ -55,7 +55,7 @@ static bool call_with_retries(Delivery *delivery, const Request *request, Reply 
     }
 }
 
-void delivery_save_checkpoint(Delivery *delivery)
+void delivery_save_checkpoint(FileDelivery *delivery)
 {
     Error err;
     if (!checkpoint_save(delivery->checkpoint, &err))
@@ -76,7 +76,7 @@ static bool is_same_error(const cJSON *a, const cJSON *b)
 }
 
 /* Prints the reply's row errors, and returns their number. Consecutive rows with the same error share one note. */
-static size_t report_row_errors(Delivery *delivery, const Reply *reply, const uint64_t *lines,
+static size_t report_row_errors(FileDelivery *delivery, const ApiReply *reply, const uint64_t *lines,
                                 const PendingJob *pending)
 {
     const cJSON *errors = json_get(reply->json, "errors");
@@ -102,7 +102,7 @@ static size_t report_row_errors(Delivery *delivery, const Reply *reply, const ui
     return count;
 }
 
-static void count_outcome(Delivery *delivery, const PendingJob *pending, const Reply *reply)
+static void count_outcome(FileDelivery *delivery, const PendingJob *pending, const ApiReply *reply)
 {
     RowCounts *counts = &delivery->counts;
     if (has_state(reply, "expired") || has_state(reply, "cancelled")) {
@@ -126,7 +126,7 @@ static void count_outcome(Delivery *delivery, const PendingJob *pending, const R
     *(pending->repeated ? &counts->before : &counts->written) += pending->rows - failed;
 }
 
-static bool take_job_id(const Reply *reply, const char *name, Uuid *id, Error *err)
+static bool take_job_id(const ApiReply *reply, const char *name, Uuid *id, Error *err)
 {
     Span text = span_of(json_text(reply->json, name));
     if (!uuid_is_valid(text))
@@ -136,15 +136,15 @@ static bool take_job_id(const Reply *reply, const char *name, Uuid *id, Error *e
 }
 
 /* Waits for the end of the oldest job in flight. */
-static bool await_oldest_job(Delivery *delivery, PendingJobs *pending_jobs, Error *err)
+static bool await_oldest_job(FileDelivery *delivery, PendingJobs *pending_jobs, Error *err)
 {
     assert(pending_jobs->count > 0);
     PendingJob *pending = pending_jobs->items;
-    SCOPED(Reply) reply = {0};
+    SCOPED(ApiReply) reply = {0};
     for (int waits = 0;; waits++) {
         char target[96];
         snprintf(target, sizeof target, "/v1/jobs/%s?wait=%d", pending->job.text, POLL_SECONDS);
-        if (!call_with_retries(delivery, &(Request){"GET", target, .wait = POLL_SECONDS * SECOND}, &reply, err))
+        if (!call_with_retries(delivery, &(ApiRequest){"GET", target, .wait = POLL_SECONDS * SECOND}, &reply, err))
             return error_prefix(err,
                                 "the rows from line %" PRIu64 " on were accepted, but their job cannot be followed",
                                 pending->first_line);
@@ -169,7 +169,8 @@ static bool await_oldest_job(Delivery *delivery, PendingJobs *pending_jobs, Erro
 }
 
 /* Prints the rows for which weir refused a chunk, and returns their number. */
-static size_t report_refusal(Delivery *delivery, const Chunk *chunk, const PendingJob *pending, const Reply *reply)
+static size_t report_refusal(FileDelivery *delivery, const Chunk *chunk, const PendingJob *pending,
+                             const ApiReply *reply)
 {
     if (reply->status != 400 || !chunk->defect)
         return report_row_errors(delivery, reply, chunk->lines, pending);
@@ -177,8 +178,8 @@ static size_t report_refusal(Delivery *delivery, const Chunk *chunk, const Pendi
     return 1;
 }
 
-static bool explain_refusal(Delivery *delivery, const Chunk *chunk, const PendingJob *pending, const Reply *reply,
-                            Error *err)
+static bool explain_refusal(FileDelivery *delivery, const Chunk *chunk, const PendingJob *pending,
+                            const ApiReply *reply, Error *err)
 {
     if (!report_refusal(delivery, chunk, pending, reply))
         return reply->status == 413 ? error_prefix(err, "line %" PRIu64, pending->first_line) : false;
@@ -189,16 +190,16 @@ static bool explain_refusal(Delivery *delivery, const Chunk *chunk, const Pendin
 }
 
 /* Posts a chunk. The checkpoint is advanced first, and moved back only if the chunk was surely not accepted. */
-static bool post(Delivery *delivery, const Chunk *chunk, const char *content_type, Reply *reply, Error *err)
+static bool post(FileDelivery *delivery, const Chunk *chunk, const char *content_type, ApiReply *reply, Error *err)
 {
-    Checkpoint *checkpoint = delivery->checkpoint;
+    SendCheckpoint *checkpoint = delivery->checkpoint;
     SentExtent before = checkpoint->sent;
     bool fresh = chunk->rows && chunk->number >= before.chunks;
     if (fresh) {
         checkpoint->sent = (SentExtent){chunk->number + 1, chunk->key, chunk->lines[chunk->rows - 1]};
         delivery_save_checkpoint(delivery);
     }
-    Request request = {"POST", delivery->target, chunk->body, content_type, chunk->rows ? chunk->key.text : NULL};
+    ApiRequest request = {"POST", delivery->target, chunk->body, content_type, chunk->rows ? chunk->key.text : NULL};
     if (call_with_retries(delivery, &request, reply, err))
         return true;
     if (fresh && reply->status < 500 && (!reply->maybe_sent || reply->status == 413)) {
@@ -208,14 +209,15 @@ static bool post(Delivery *delivery, const Chunk *chunk, const char *content_typ
     return false;
 }
 
-static bool send_chunk(Delivery *delivery, Chunker *chunker, const Chunk *chunk, PendingJobs *pending_jobs, Error *err)
+static bool send_chunk(FileDelivery *delivery, Chunker *chunker, const Chunk *chunk, PendingJobs *pending_jobs,
+                       Error *err)
 {
     const Input *input = chunker_input(chunker);
     PendingJob pending = {.rows = chunk->rows,
                           .first_line = chunk->rows ? chunk->lines[0] : 1,
                           .last_line = chunk->rows ? chunk->lines[chunk->rows - 1] : 1,
                           .fraction = input_fraction_read(input)};
-    SCOPED(Reply) reply = {0};
+    SCOPED(ApiReply) reply = {0};
     if (!post(delivery, chunk, input_content_type(input), &reply, err)) {
         /* A chunk that an earlier run sent must keep its bounds, or its rows would get new keys. */
         if (reply.status != 413 || chunk->rows < 2 || input_options(input)->atomic ||
@@ -237,7 +239,7 @@ static bool send_chunk(Delivery *delivery, Chunker *chunker, const Chunk *chunk,
     return true;
 }
 
-bool delivery_run(Delivery *delivery, Chunker *chunker, Error *err)
+bool delivery_run(FileDelivery *delivery, Chunker *chunker, Error *err)
 {
     SCOPED(PendingJobs) pending_jobs = {0};
     Chunk chunk;
@@ -259,15 +261,15 @@ bool delivery_run(Delivery *delivery, Chunker *chunker, Error *err)
     return at_end;
 }
 
-bool delivery_check(Delivery *delivery, Chunker *chunker, Error *err)
+bool delivery_check(FileDelivery *delivery, Chunker *chunker, Error *err)
 {
     const Input *input = chunker_input(chunker);
     RowCounts *counts = &delivery->counts;
-    SCOPED(Reply) reply = {0};
+    SCOPED(ApiReply) reply = {0};
     Chunk chunk;
     Decoded decoded;
     while ((decoded = chunker_peek(chunker, &chunk, err)) == DECODED_ROW) {
-        Request request = {"POST", delivery->target, chunk.body, input_content_type(input)};
+        ApiRequest request = {"POST", delivery->target, chunk.body, input_content_type(input)};
         PendingJob pending = {.rows = chunk.rows, .first_line = chunk.rows ? chunk.lines[0] : 1};
         bool valid = call_with_retries(delivery, &request, &reply, err);
         if (reply.status == 413 && chunk.rows > 1 && !input_options(input)->atomic) {
@@ -285,10 +287,11 @@ bool delivery_check(Delivery *delivery, Chunker *chunker, Error *err)
     return decoded == DECODED_END;
 }
 
-bool delivery_fetch_csv_settings(Delivery *delivery, JobOptions *options, Arena *arena, Error *err)
+bool delivery_fetch_csv_settings(FileDelivery *delivery, JobOptions *options, Arena *arena, Error *err)
 {
-    SCOPED(Reply) reply = {0};
-    if (!call_with_retries(delivery, &(Request){"POST", delivery->target, SPAN("[]"), "application/json"}, &reply, err))
+    SCOPED(ApiReply) reply = {0};
+    if (!call_with_retries(delivery, &(ApiRequest){"POST", delivery->target, SPAN("[]"), "application/json"}, &reply,
+                           err))
         return reply.status == 400; /* release 0.1.0 has neither dry_run nor these settings */
     const char *quote = json_text(reply.json, "quote");
     if (quote && !options->quote)

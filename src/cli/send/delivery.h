@@ -13,20 +13,20 @@ typedef struct {
 } RowCounts;
 
 typedef struct {
-    Client *client;
+    ApiClient *client;
     const char *target; /* with the parameters of the posts */
     Micros timeout;     /* how long to keep trying while weir does not answer */
     bool delayed;       /* the jobs have a delay, so post them all before waiting for any */
-    Progress *progress;
-    Checkpoint *checkpoint;
+    ProgressLine *progress;
+    SendCheckpoint *checkpoint;
     RowCounts counts;
-} Delivery;
+} FileDelivery;
 
 /* False if the file could not be sent to its end. Even then, `counts` has the rows of the jobs that were followed. */
-bool delivery_run(Delivery *delivery, Chunker *chunker, Error *err);
+bool delivery_run(FileDelivery *delivery, Chunker *chunker, Error *err);
 /* Has weir check every chunk, and reports the invalid rows. The target must have dry_run. */
-bool delivery_check(Delivery *delivery, Chunker *chunker, Error *err);
+bool delivery_check(FileDelivery *delivery, Chunker *chunker, Error *err);
 /* Fills in `quote` and `column_names` from the queue's settings, unless they are set. The target must have dry_run. */
-bool delivery_fetch_csv_settings(Delivery *delivery, JobOptions *options, Arena *arena, Error *err);
+bool delivery_fetch_csv_settings(FileDelivery *delivery, JobOptions *options, Arena *arena, Error *err);
 /* Saves the checkpoint, or prints a note on why it cannot. */
-void delivery_save_checkpoint(Delivery *delivery);
+void delivery_save_checkpoint(FileDelivery *delivery);

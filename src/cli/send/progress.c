@@ -10,12 +10,12 @@
 
 static const char BAR[] = "########################";
 
-Progress progress_start(const char *name)
+ProgressLine progress_start(const char *name)
 {
-    return (Progress){.name = name, .terminal = isatty(STDERR_FILENO), .started_at = clock_steady()};
+    return (ProgressLine){.name = name, .terminal = isatty(STDERR_FILENO), .started_at = clock_steady()};
 }
 
-void progress_show(Progress *progress, double fraction, uint64_t rows)
+void progress_show(ProgressLine *progress, double fraction, uint64_t rows)
 {
     Micros now = clock_steady();
     if (!progress->terminal || (progress->shown && now - progress->drawn_at < 100 * MILLISECOND))
@@ -30,14 +30,14 @@ void progress_show(Progress *progress, double fraction, uint64_t rows)
     progress->drawn_at = now;
 }
 
-void progress_hide(Progress *progress)
+void progress_hide(ProgressLine *progress)
 {
     if (progress->shown)
         fputs("\r\033[K", stderr);
     progress->shown = false;
 }
 
-void progress_note(Progress *progress, const char *format, ...)
+void progress_note(ProgressLine *progress, const char *format, ...)
 {
     progress_hide(progress);
     fprintf(stderr, "%s: ", progress->name);

@@ -9,11 +9,11 @@ typedef struct {
     const char *name;
     bool terminal, shown;
     Micros started_at, drawn_at;
-} Progress;
+} ProgressLine;
 
-Progress progress_start(const char *name);
+ProgressLine progress_start(const char *name);
 /* `fraction` is from 0 to 1, or negative if it is unknown. */
-void progress_show(Progress *progress, double fraction, uint64_t rows);
-void progress_hide(Progress *progress);
+void progress_show(ProgressLine *progress, double fraction, uint64_t rows);
+void progress_hide(ProgressLine *progress);
 /* Prints a line that begins with the file's name. */
-void progress_note(Progress *progress, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void progress_note(ProgressLine *progress, const char *format, ...) __attribute__((format(printf, 2, 3)));

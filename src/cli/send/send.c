@@ -44,17 +44,17 @@ typedef struct {
     const char *queue;
     JobOptions job;
     JsonPath rows; /* if the flag is given */
-    Client *client;
+    ApiClient *client;
     Micros window; /* the queue's idempotency_window */
-} Sender;
+} SendContext;
 
 /* One file. */
 typedef struct {
-    const Sender *sender;
+    const SendContext *sender;
     InputSource source;
-    Digest identity;
-    Progress progress;
-    Checkpoint *checkpoint;
+    InputDigest identity;
+    ProgressLine progress;
+    SendCheckpoint *checkpoint;
 } Load;
 
 static const Setting *job_setting(const char *name)
@@ -64,13 +64,13 @@ static const Setting *job_setting(const char *name)
 }
 
 /* Asks weir for the queue's idempotency_window. Assumes the default if the token may only post. */
-static bool fetch_window(Sender *sender, Error *err)
+static bool fetch_window(SendContext *sender, Error *err)
 {
     SCOPED(Buffer) target = {0};
-    SCOPED(Reply) reply = {0};
+    SCOPED(ApiReply) reply = {0};
     target_of_queue(&target, sender->queue, "");
     sender->window = DEFAULT_WINDOW;
-    if (!client_call(sender->client, &(Request){"GET", buffer_text(&target)}, &reply, err))
+    if (!client_call(sender->client, &(ApiRequest){"GET", buffer_text(&target)}, &reply, err))
         return reply.status == 403 || reply.status == 503;
     const cJSON *seconds = json_get(reply.json, "idempotency_window");
     if (cJSON_IsNumber(seconds))
@@ -78,13 +78,13 @@ static bool fetch_window(Sender *sender, Error *err)
     return true;
 }
 
-static bool fetch_csv_settings(Sender *sender, Arena *arena, Error *err)
+static bool fetch_csv_settings(SendContext *sender, Arena *arena, Error *err)
 {
     SCOPED(Buffer) target = {0};
     target_of_queue(&target, sender->queue, "/rows");
     target_add_parameter(&target, "dry_run", "true");
-    Progress progress = progress_start(sender->queue);
-    Delivery delivery = {sender->client, buffer_text(&target), sender->options->timeout, .progress = &progress};
+    ProgressLine progress = progress_start(sender->queue);
+    FileDelivery delivery = {sender->client, buffer_text(&target), sender->options->timeout, .progress = &progress};
     return delivery_fetch_csv_settings(&delivery, &sender->job, arena, err);
 }
 
@@ -92,7 +92,7 @@ static bool fetch_csv_settings(Sender *sender, Arena *arena, Error *err)
  * The seed of a file's keys. It includes the base name, so that two files that begin alike are both written, but not
  * the directory.
  */
-static Digest identify(const Sender *sender, size_t operand)
+static InputDigest identify(const SendContext *sender, size_t operand)
 {
     const char *const *paths = sender->invocation->operands.items;
     size_t same_names = 0;
@@ -116,7 +116,7 @@ static Chunker *open_chunker(const Load *load, Error *err)
 
 static void load_checkpoint(Load *load)
 {
-    const Sender *sender = load->sender;
+    const SendContext *sender = load->sender;
     struct stat status;
     AUTO(char) path = strcmp(load->source.path, "-") == 0 ? NULL : realpath(load->source.path, NULL);
     if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -136,7 +136,7 @@ static void load_checkpoint(Load *load)
 /* Reads the part of the file that was already sent. Returns why resending it could write a row twice, or NULL. */
 static const char *find_duplicate_risk(const Load *load)
 {
-    const Checkpoint *checkpoint = load->checkpoint;
+    const SendCheckpoint *checkpoint = load->checkpoint;
     Error err;
     AUTO(Chunker) chunker = open_chunker(load, &err);
     Chunk chunk = {0};
@@ -154,7 +154,7 @@ static const char *find_duplicate_risk(const Load *load)
 /* Decides whether to resume an earlier run or to start a new one. */
 static bool plan_run(Load *load, Error *err)
 {
-    Checkpoint *checkpoint = load->checkpoint;
+    SendCheckpoint *checkpoint = load->checkpoint;
     bool again = load->sender->options->again;
     /* An interrupted run with --again is resumed like any other. */
     if (checkpoint->sent.chunks && (!again || (checkpoint->salt && !checkpoint->finished))) {
@@ -178,7 +178,7 @@ static bool plan_run(Load *load, Error *err)
 }
 
 /* A flag with the value zero, such as --on-invalid reject, still overrides the queue. --dry-run implies that one. */
-static bool is_given(const Sender *sender, const char *name)
+static bool is_given(const SendContext *sender, const char *name)
 {
     const Invocation *invocation = sender->invocation;
     for (size_t i = 0; i < invocation->flags.count; i++)
@@ -187,7 +187,7 @@ static bool is_given(const Sender *sender, const char *name)
     return sender->options->dry_run && strcmp(name, "on_invalid") == 0;
 }
 
-static void build_target(const Sender *sender, const JobOptions *options, Buffer *target)
+static void build_target(const SendContext *sender, const JobOptions *options, Buffer *target)
 {
     target_of_queue(target, sender->queue, "/rows");
     const Setting *const tables[] = {JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS};
@@ -219,19 +219,19 @@ static void print_counts(Load *load, const RowCounts *counts)
 /* Clears `clean` if a row was not written. */
 static bool deliver(Load *load, bool *clean, Error *err)
 {
-    const Sender *sender = load->sender;
+    const SendContext *sender = load->sender;
     load_checkpoint(load);
     AUTO(Chunker) chunker = plan_run(load, err) ? open_chunker(load, err) : NULL;
     if (!chunker)
         return false;
     SCOPED(Buffer) target = {0};
     build_target(sender, input_options(chunker_input(chunker)), &target);
-    Delivery delivery = {.client = sender->client,
-                         .target = buffer_text(&target),
-                         .timeout = sender->options->timeout,
-                         .delayed = job_delay(&sender->job, clock_wall()) > 0,
-                         .progress = &load->progress,
-                         .checkpoint = load->checkpoint};
+    FileDelivery delivery = {.client = sender->client,
+                             .target = buffer_text(&target),
+                             .timeout = sender->options->timeout,
+                             .delayed = job_delay(&sender->job, clock_wall()) > 0,
+                             .progress = &load->progress,
+                             .checkpoint = load->checkpoint};
     bool finished = delivery_run(&delivery, chunker, err);
     if (finished) {
         load->checkpoint->finished = true;
@@ -247,15 +247,15 @@ static bool deliver(Load *load, bool *clean, Error *err)
 /* For --dry-run. Clears `clean` if a row is invalid. */
 static bool check(Load *load, bool *clean, Error *err)
 {
-    const Sender *sender = load->sender;
+    const SendContext *sender = load->sender;
     AUTO(Chunker) chunker = open_chunker(load, err);
     if (!chunker)
         return false;
     SCOPED(Buffer) target = {0};
     build_target(sender, input_options(chunker_input(chunker)), &target);
     target_add_parameter(&target, "dry_run", "true");
-    Delivery delivery = {sender->client, buffer_text(&target), sender->options->timeout, .progress = &load->progress,
-                         .checkpoint = load->checkpoint};
+    FileDelivery delivery = {sender->client, buffer_text(&target), sender->options->timeout,
+                             .progress = &load->progress, .checkpoint = load->checkpoint};
     if (!delivery_check(&delivery, chunker, err))
         return false;
     const RowCounts *counts = &delivery.counts;
@@ -269,7 +269,7 @@ static bool check(Load *load, bool *clean, Error *err)
 }
 
 /* Whether an earlier operand is the same file, as happens with overlapping shell patterns. */
-static bool was_named_before(const Sender *sender, size_t operand)
+static bool was_named_before(const SendContext *sender, size_t operand)
 {
     const char *const *paths = sender->invocation->operands.items;
     struct stat file, earlier;
@@ -282,10 +282,10 @@ static bool was_named_before(const Sender *sender, size_t operand)
     return false;
 }
 
-static bool send_file(const Sender *sender, size_t operand, bool *clean, Error *err)
+static bool send_file(const SendContext *sender, size_t operand, bool *clean, Error *err)
 {
     const char *path = sender->invocation->operands.items[operand];
-    SCOPED(Checkpoint) checkpoint = {0};
+    SCOPED(SendCheckpoint) checkpoint = {0};
     Load load = {.sender = sender,
                  .source = {path, sender->options->format, sender->options->charset,
                             sender->options->rows ? &sender->rows : NULL, sender->job},
@@ -301,7 +301,7 @@ static bool send_file(const Sender *sender, size_t operand, bool *clean, Error *
     return sent || error_prefix(err, "%s", load.progress.name);
 }
 
-static bool read_arguments(Sender *sender, Arena *arena, Error *err)
+static bool read_arguments(SendContext *sender, Arena *arena, Error *err)
 {
     const Invocation *invocation = sender->invocation;
     for (size_t i = 0; i < invocation->flags.count; i++) {
@@ -327,8 +327,9 @@ static ExitStatus run_send(const Invocation *invocation)
 {
     Error err;
     SCOPED(Arena) arena = {0};
-    Sender sender = {.invocation = invocation, .options = invocation->options, .queue = invocation->operands.items[0]};
-    AUTO(Client) client = read_arguments(&sender, &arena, &err) ? client_new(&sender.options->client, &err) : NULL;
+    SendContext sender = {
+        .invocation = invocation, .options = invocation->options, .queue = invocation->operands.items[0]};
+    AUTO(ApiClient) client = read_arguments(&sender, &arena, &err) ? client_new(&sender.options->client, &err) : NULL;
     sender.client = client;
     if (!client || !fetch_window(&sender, &err) || !fetch_csv_settings(&sender, &arena, &err))
         return command_fail(&err);

@@ -31,21 +31,21 @@ typedef struct {
     const char *delimiter;
     Line lines[MAX_LINES];
     size_t count;
-} Sample;
+} SplitSample;
 
 typedef struct {
     Span body;
     const KnownColumns *columns;
     CsvReader *reader;
     Arena *arena;
-    Sample samples[COUNT_OF(DELIMITERS)];
+    SplitSample samples[COUNT_OF(DELIMITERS)];
     size_t count;
 } Detector;
 
 typedef struct {
-    const Sample *sample;
+    const SplitSample *sample;
     const Line *line;
-} Choice;
+} HeaderChoice;
 
 static Line describe(const Detector *detector, TextPosition start, const CsvRecord *record)
 {
@@ -68,10 +68,10 @@ static bool is_surely_header(const Line *line)
     return line->known > 1 && line->known == line->filled;
 }
 
-static const Sample *read_lines(Detector *detector, const char *delimiter, TextPosition position, size_t limit)
+static const SplitSample *read_lines(Detector *detector, const char *delimiter, TextPosition position, size_t limit)
 {
-    Sample *sample = &detector->samples[detector->count++];
-    *sample = (Sample){.delimiter = delimiter};
+    SplitSample *sample = &detector->samples[detector->count++];
+    *sample = (SplitSample){.delimiter = delimiter};
     detector->reader->delimiter = csv_delimiter(delimiter);
     while (position.offset < detector->body.size && sample->count < limit) {
         arena_reset(detector->arena);
@@ -87,15 +87,15 @@ static const Sample *read_lines(Detector *detector, const char *delimiter, TextP
 }
 
 /* Chooses the line that names the most columns, and the earliest in a tie. */
-static Choice choose_by_names(const Detector *detector)
+static HeaderChoice choose_by_names(const Detector *detector)
 {
-    Choice best = {0};
-    for (const Sample *sample = detector->samples; sample < detector->samples + detector->count; sample++)
+    HeaderChoice best = {0};
+    for (const SplitSample *sample = detector->samples; sample < detector->samples + detector->count; sample++)
         for (const Line *line = sample->lines; line < sample->lines + sample->count; line++)
             if (best.line ? line->known > best.line->known ||
                                 (line->known == best.line->known && line->start.line < best.line->start.line)
                           : line->known > 0)
-                best = (Choice){sample, line};
+                best = (HeaderChoice){sample, line};
     return best;
 }
 
@@ -104,7 +104,7 @@ static bool is_title(const Line *line)
     return line->filled == 1 && !line->known;
 }
 
-static bool check_titles(Choice header, Error *err)
+static bool check_titles(HeaderChoice header, Error *err)
 {
     for (const Line *line = header.sample->lines; line < header.line; line++)
         if (!is_title(line))
@@ -119,7 +119,7 @@ static bool check_titles(Choice header, Error *err)
  * Returns the first line below any titles, and sets `confirmed`, if that line can be a header and the next has as many
  * cells. Otherwise returns the very first line.
  */
-static const Line *likely_header(const Sample *sample, bool *confirmed)
+static const Line *likely_header(const SplitSample *sample, bool *confirmed)
 {
     const Line *line = sample->lines, *end = sample->lines + sample->count;
     while (line < end && is_title(line))
@@ -130,11 +130,11 @@ static const Line *likely_header(const Sample *sample, bool *confirmed)
 }
 
 /* For when no line names a column. Prefers a confirmed header, then the earlier one, then the one with more cells. */
-static bool choose_by_shape(const Detector *detector, Choice *best, Error *err)
+static bool choose_by_shape(const Detector *detector, HeaderChoice *best, Error *err)
 {
     bool best_confirmed = false;
-    const Sample *tied = NULL;
-    for (const Sample *sample = detector->samples; sample < detector->samples + detector->count; sample++) {
+    const SplitSample *tied = NULL;
+    for (const SplitSample *sample = detector->samples; sample < detector->samples + detector->count; sample++) {
         if (!sample->count)
             continue;
         bool confirmed;
@@ -145,7 +145,7 @@ static bool choose_by_shape(const Detector *detector, Choice *best, Error *err)
                                 ? (int64_t)(best->line->start.line - line->start.line)
                                 : (int64_t)(line->filled - best->line->filled);
         if (advantage > 0) {
-            *best = (Choice){sample, line};
+            *best = (HeaderChoice){sample, line};
             best_confirmed = confirmed;
             tied = NULL;
         } else if (advantage == 0 && line->filled > 1) {
@@ -219,7 +219,7 @@ static bool check_is_header(const Detector *detector, const Line *line, size_t e
                      text_excerpt(span_trim((Span){text.data, end - line->start.offset})).text, line->start.line);
 }
 
-static bool check_header(const Detector *detector, Choice header, Error *err)
+static bool check_header(const Detector *detector, HeaderChoice header, Error *err)
 {
     detector->reader->delimiter = csv_delimiter(header.sample->delimiter);
     CsvRecord record = csv_read_record(detector->reader, detector->body, header.line->start.offset, detector->arena);
@@ -271,14 +271,14 @@ static void take_samples(Detector *detector, bool tsv, const JobOptions *options
     /* A file with one column gets the delimiter that is tried first, so that must not be the decimal mark. */
     size_t first = tsv ? TAB : options->decimal == DECIMAL_COMMA ? SEMICOLON : COMMA;
     for (size_t i = 0; i < COUNT_OF(DELIMITERS); i++) {
-        const Sample *sample = read_lines(detector, DELIMITERS[(first + i) % COUNT_OF(DELIMITERS)], start, limit);
+        const SplitSample *sample = read_lines(detector, DELIMITERS[(first + i) % COUNT_OF(DELIMITERS)], start, limit);
         if (sample->count && !options->column_names.count && is_surely_header(sample->lines))
             return;
     }
 }
 
 /* Whether the line has just the given names, in their order. */
-static bool repeats_names(const Detector *detector, Choice first, Names names)
+static bool repeats_names(const Detector *detector, HeaderChoice first, Names names)
 {
     detector->reader->delimiter = csv_delimiter(first.sample->delimiter);
     csv_read_record(detector->reader, detector->body, first.line->start.offset, detector->arena);
@@ -296,8 +296,8 @@ static bool fit_column_names(const Detector *detector, JobOptions *options, Erro
         if (names_contain((Names){names.items, i}, names.items[i]))
             return error_set(err, ERROR_USAGE, "column_names has \"%s\" twice",
                              text_excerpt(span_of(names.items[i])).text);
-    const Sample *best = detector->samples;
-    for (const Sample *sample = best + 1; sample < detector->samples + detector->count; sample++) {
+    const SplitSample *best = detector->samples;
+    for (const SplitSample *sample = best + 1; sample < detector->samples + detector->count; sample++) {
         size_t cells = sample->lines->cells, best_cells = best->lines->cells;
         if (cells == names.count && best_cells == cells && cells > 1)
             return error_set(err, ERROR_INVALID, "the CSV can be split at \"%s\" or at \"%s\"; set delimiter",
@@ -306,7 +306,7 @@ static bool fit_column_names(const Detector *detector, JobOptions *options, Erro
             best = sample;
     }
     options->delimiter = best->delimiter;
-    if (!options->header && best->count && repeats_names(detector, (Choice){best, best->lines}, names))
+    if (!options->header && best->count && repeats_names(detector, (HeaderChoice){best, best->lines}, names))
         options->header = (int64_t)best->lines->start.line;
     else if (!options->header && announced_delimiter(detector->body))
         options->header = 1;
@@ -331,7 +331,7 @@ bool csv_detect_layout(Span body, bool tsv, const KnownColumns *columns, JobOpti
     if (options->column_names.count)
         return fit_column_names(&detector, options, err);
 
-    Choice header = choose_by_names(&detector);
+    HeaderChoice header = choose_by_names(&detector);
     if (header.line ? !check_titles(header, err) : !choose_by_shape(&detector, &header, err))
         return false;
     if (!header.line && options->header)

@@ -9,16 +9,16 @@ typedef struct {
     BodyPaths *paths;
     Arena *arena;
     Error *err;
-} Parser;
+} SelectorParser;
 
-static bool expected(const Parser *parser, const char *what)
+static bool expected(const SelectorParser *parser, const char *what)
 {
     if (!parser->rest.size)
         return error_set(parser->err, ERROR_USAGE, "expected %s at the end", what);
     return error_set(parser->err, ERROR_USAGE, "expected %s at `%s`", what, text_excerpt(parser->rest).text);
 }
 
-static void skip_blanks(Parser *parser)
+static void skip_blanks(SelectorParser *parser)
 {
     take_while(&parser->rest, is_blank);
 }
@@ -33,7 +33,7 @@ static bool is_claim_character(char c)
     return is_word_character(c) && c != '.' && c != '[';
 }
 
-static bool take_word(Parser *parser, const char *word)
+static bool take_word(SelectorParser *parser, const char *word)
 {
     Span rest = parser->rest;
     if (!span_is_like(take_while(&rest, is_word_character), word))
@@ -42,19 +42,19 @@ static bool take_word(Parser *parser, const char *word)
     return true;
 }
 
-static bool take_steps(Parser *parser, Span first_name, JsonPath *path)
+static bool take_steps(SelectorParser *parser, Span first_name, JsonPath *path)
 {
     return json_path_take_steps(&parser->rest, first_name, parser->arena, path) ||
            expected(parser, "one of up to 32 steps such as .name, ['a name'] or [0]");
 }
 
-static bool refuse_wildcard(const Parser *parser)
+static bool refuse_wildcard(const SelectorParser *parser)
 {
     return error_set(parser->err, ERROR_USAGE,
                      "a selector gives one value, so it can have [*] only where its path begins as `rows` does");
 }
 
-static bool take_single_path(Parser *parser, Span first_name, JsonPath *path)
+static bool take_single_path(SelectorParser *parser, Span first_name, JsonPath *path)
 {
     if (!take_steps(parser, first_name, path))
         return false;
@@ -83,7 +83,7 @@ bool body_paths_begin(BodyPaths *paths, const char *rows, Arena *arena, Error *e
     return true;
 }
 
-static bool take_body_path(Parser *parser, bool from_row, Term *term)
+static bool take_body_path(SelectorParser *parser, bool from_row, Term *term)
 {
     BodyPaths *paths = parser->paths;
     JsonPath path;
@@ -105,21 +105,21 @@ static bool take_body_path(Parser *parser, bool from_row, Term *term)
     return true;
 }
 
-static bool take_name(Parser *parser, Term *term)
+static bool take_name(SelectorParser *parser, Term *term)
 {
     skip_blanks(parser);
     term->name = take_while(&parser->rest, is_word_character);
     return term->name.size || expected(parser, "a name");
 }
 
-static bool take_claim(Parser *parser, Term *term)
+static bool take_claim(SelectorParser *parser, Term *term)
 {
     skip_blanks(parser);
     Span name = take_while(&parser->rest, is_claim_character);
     return take_single_path(parser, name, &term->claim) && (term->claim.count || expected(parser, "a claim's name"));
 }
 
-static bool take_origin(Parser *parser, Term *term)
+static bool take_origin(SelectorParser *parser, Term *term)
 {
     Span *rest = &parser->rest;
     if (peek(*rest) == '@' || peek(*rest) == '$')
@@ -148,7 +148,7 @@ static bool take_origin(Parser *parser, Term *term)
     return take_word(parser, "client_ip") || expected(parser, "@, $, header:, query:, claim:, client_ip or text:");
 }
 
-static bool take_filter(Parser *parser, Filter *filter)
+static bool take_filter(SelectorParser *parser, Filter *filter)
 {
     static const char *const EPOCHS[] = {
         [EPOCH_S] = "epoch_s", [EPOCH_MS] = "epoch_ms", [EPOCH_US] = "epoch_us", [EPOCH_NS] = "epoch_ns"};
@@ -170,7 +170,7 @@ static const void *copy_items(const void *items, size_t size, Arena *arena)
     return size ? memcpy(arena_alloc(arena, size), items, size) : NULL;
 }
 
-static bool take_term(Parser *parser, Term *term)
+static bool take_term(SelectorParser *parser, Term *term)
 {
     Filter filters[TERM_MAX_FILTERS];
     *term = (Term){.number = parser->paths->term_count++};
@@ -190,7 +190,7 @@ static bool take_term(Parser *parser, Term *term)
 bool selector_parse(Span text, BodyPaths *paths, Arena *arena, Selector *selector, Error *err)
 {
     Term terms[SELECTOR_MAX_TERMS];
-    Parser parser = {arena_copy(arena, span_trim(text)), paths, arena, err};
+    SelectorParser parser = {arena_copy(arena, span_trim(text)), paths, arena, err};
     *selector = (Selector){parser.rest.data};
     if (text_valid_prefix(text) < text.size)
         return error_set(err, ERROR_USAGE, "the selector is not UTF-8");

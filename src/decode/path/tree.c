@@ -7,7 +7,7 @@ typedef struct {
     Scanner scanner;
     PathValues *found;
     Arena *arena;
-} Walk;
+} TreeWalk;
 
 PathNode *path_tree_new(size_t *count, Arena *arena)
 {
@@ -61,9 +61,9 @@ static void forget(const PathNode *node, PathValues *found)
         forget(child, found);
 }
 
-static bool walk_value(Walk *walk, const PathNode *node, int depth, Field *field);
+static bool walk_value(TreeWalk *walk, const PathNode *node, int depth, Field *field);
 
-static bool walk_member(Walk *walk, const PathNode *node, int depth, Field *member)
+static bool walk_member(TreeWalk *walk, const PathNode *node, int depth, Field *member)
 {
     if (!scan_member_name(&walk->scanner, walk->arena, member))
         return false;
@@ -76,7 +76,8 @@ static bool walk_member(Walk *walk, const PathNode *node, int depth, Field *memb
 }
 
 /* An element can be wanted twice: by its index, and counted from the end. */
-static bool walk_element(Walk *walk, const PathNode *node, int depth, uint64_t index, uint64_t length, Field *element)
+static bool walk_element(TreeWalk *walk, const PathNode *node, int depth, uint64_t index, uint64_t length,
+                         Field *element)
 {
     const char *start = walk->scanner.at;
     for (const PathNode *child = node->first_child; child; child = child->next_sibling) {
@@ -89,7 +90,7 @@ static bool walk_element(Walk *walk, const PathNode *node, int depth, uint64_t i
     return walk->scanner.at != start || scan_value(&walk->scanner, depth, element);
 }
 
-static bool walk_container(Walk *walk, const PathNode *node, int depth, Field *field)
+static bool walk_container(TreeWalk *walk, const PathNode *node, int depth, Field *field)
 {
     Scanner *scanner = &walk->scanner;
     const char *start = scanner->at++;
@@ -111,7 +112,7 @@ static bool walk_container(Walk *walk, const PathNode *node, int depth, Field *f
     return true;
 }
 
-static bool walk_value(Walk *walk, const PathNode *node, int depth, Field *field)
+static bool walk_value(TreeWalk *walk, const PathNode *node, int depth, Field *field)
 {
     forget(node, walk->found);
     const bool listed = node == walk->found->listed;
@@ -128,7 +129,7 @@ static bool walk_value(Walk *walk, const PathNode *node, int depth, Field *field
 
 bool path_tree_read(const PathNode *root, Span *text, PathValues *found, Arena *arena, Error *err)
 {
-    Walk walk = {scanner_of(*text), found, arena};
+    TreeWalk walk = {scanner_of(*text), found, arena};
     bool read = walk_value(&walk, root, 0, &(Field){0}) || scan_error(&walk.scanner, err);
     *text = span_between(walk.scanner.at, walk.scanner.end);
     return read;
@@ -136,7 +137,7 @@ bool path_tree_read(const PathNode *root, Span *text, PathValues *found, Arena *
 
 bool path_tree_read_next(const PathNode *root, JsonElements *children, bool of_object, PathValues *found, Arena *arena)
 {
-    Walk walk = {scanner_of(children->rest), found, arena};
+    TreeWalk walk = {scanner_of(children->rest), found, arena};
     Field child = {0};
     char next = scan_blanks(&walk.scanner);
     walk.scanner.at += next == ',';

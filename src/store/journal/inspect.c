@@ -13,7 +13,7 @@ typedef struct {
     const Inspector *inspector;
     const char *queue;
     LaneInfo lane;
-} Walk;
+} LaneWalk;
 
 static void report(const Inspector *inspector, bool harmful, Buffer *text)
 {
@@ -28,7 +28,7 @@ static void report_unreadable(const Inspector *inspector, const Error *err)
     report(inspector, true, &text);
 }
 
-static void report_damage(const Walk *walk, const char *path, LaneOffset start, const Job *lost)
+static void report_damage(const LaneWalk *walk, const char *path, LaneOffset start, const Job *lost)
 {
     bool written = lost->end.jobs <= walk->lane.position.start.jobs;
     SCOPED(Buffer) text = {0};
@@ -50,7 +50,7 @@ static bool has_damage(Scan scan)
     return false;
 }
 
-static void walk_segment(Walk *walk, const char *path, LaneOffset start, const LaneOffset *end)
+static void walk_segment(LaneWalk *walk, const char *path, LaneOffset start, const LaneOffset *end)
 {
     const Inspector *inspector = walk->inspector;
     Error err;
@@ -95,7 +95,7 @@ static void walk_lane(const Inspector *inspector, const char *queue, const char 
         report_unreadable(inspector, &err);
     } else if (starts.count) {
         LaneOffset oldest = starts.items[0], hint = layout_load_hint(path);
-        Walk walk = {inspector, queue, {id, oldest, oldest, {hint.jobs > oldest.jobs ? hint : oldest}}};
+        LaneWalk walk = {inspector, queue, {id, oldest, oldest, {hint.jobs > oldest.jobs ? hint : oldest}}};
         VECTOR_EACH (start, &starts)
             walk_segment(&walk, layout_segment(path, *start).text, *start,
                          start == VECTOR_LAST(&starts) ? NULL : start + 1);

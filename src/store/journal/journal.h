@@ -38,8 +38,8 @@ typedef struct {
 } JournalLane;
 
 /* Appends that share one write and one sync. */
-typedef struct Group Group;
-typedef STAILQ_HEAD(, Group) Groups;
+typedef struct SyncGroup SyncGroup;
+typedef STAILQ_HEAD(, SyncGroup) SyncGroups;
 
 typedef struct {
     Spool *spool;
@@ -53,10 +53,10 @@ typedef struct {
     bool is_flushed;        /* some of them have been: until then, more are about to come */
     bool writing;           /* some thread is the writer */
     bool needs_maintenance; /* the writer must open, rotate or seal a lane, once no group is in flight */
-    Groups in_flight;       /* being written or synced, oldest first */
+    SyncGroups in_flight;   /* being written or synced, oldest first */
     int in_flight_count;
     Micros last_group_at; /* steady: when the newest of them was taken */
-    Groups failed;        /* for the writer to send back, once it has sealed their lanes */
+    SyncGroups failed;    /* for the writer to send back, once it has sealed their lanes */
     Error failure;        /* why appends are refused, if it has a kind */
     Micros retry_at;      /* steady: when to try the disk again */
     bool closing;

@@ -11,7 +11,7 @@ static const char HINT_NAME[] = "position";
 
 typedef struct {
     char text[80];
-} Name;
+} FileName;
 
 /* Reads numbers with a dash between each two. Returns what follows them, or NULL. */
 static const char *parse_numbers(const char *text, uint64_t *numbers, size_t count)
@@ -35,17 +35,17 @@ static const char *parse_offset(const char *text, LaneOffset *offset)
 }
 
 /* Padded, so that names sort by age. */
-static Name offset_name(LaneOffset offset)
+static FileName offset_name(LaneOffset offset)
 {
-    Name name;
+    FileName name;
     snprintf(name.text, sizeof name.text, "%010" PRIu64 "-%012" PRIu64 "-%015" PRIu64 ".v%d", offset.jobs, offset.rows,
              offset.bytes, SEGMENT_VERSION);
     return name;
 }
 
-static Name lane_name(LaneName lane)
+static FileName lane_name(LaneName lane)
 {
-    Name name;
+    FileName name;
     snprintf(name.text, sizeof name.text, "%010" PRIu64 "-%" PRId64, lane.ordinal, lane.id);
     return name;
 }

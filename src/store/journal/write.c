@@ -30,8 +30,8 @@ enum {
 static const Micros OVERLAP_AFTER = MILLISECOND;
 static const Micros RETRY_INTERVAL = 250 * MILLISECOND, MIN_SEGMENT_AGE = SECOND;
 
-struct Group {
-    STAILQ_ENTRY(Group) link;
+struct SyncGroup {
+    STAILQ_ENTRY(SyncGroup) link;
     MessageList messages;
     size_t bytes;
     uint64_t segment_size;
@@ -111,7 +111,7 @@ static void return_failed_groups(Journal *journal)
 {
     log_error("%s; requests are refused until it can", error_for_log(&journal->failure).text);
     metrics_add(METRIC_STORE_FAILURES, 1);
-    Group *group;
+    SyncGroup *group;
     STAILQ_FOREACH(group, &journal->failed, link)
     if (is_open(journal, group->lane))
         journal_seal(journal, group->lane);
@@ -163,7 +163,7 @@ static bool can_overlap(const Journal *journal, const JournalLane *lane, uint64_
 }
 
 /* `maintained` says that the lanes have just been seen to, with no group in flight. */
-static Group *take_group(Journal *journal, bool maintained)
+static SyncGroup *take_group(Journal *journal, bool maintained)
 {
     Spool *spool = journal->spool;
     LOCKED(&spool->lock);
@@ -175,7 +175,7 @@ static Group *take_group(Journal *journal, bool maintained)
         journal->needs_maintenance = true;
         return NULL;
     }
-    Group *group = NEW(Group);
+    SyncGroup *group = NEW(SyncGroup);
     group->lane = lane;
     group->segment_size = segment_size;
     group->overlaps = journal->in_flight_count > 0;
@@ -190,7 +190,7 @@ static Group *take_group(Journal *journal, bool maintained)
     return group;
 }
 
-static bool prepare_file(Journal *journal, Group *group, Error *err)
+static bool prepare_file(Journal *journal, SyncGroup *group, Error *err)
 {
     if (!group->lane && !(group->lane = journal_open_lane(journal, err)))
         return false;
@@ -204,7 +204,7 @@ static bool prepare_file(Journal *journal, Group *group, Error *err)
     return group->file >= 0;
 }
 
-static bool write_group(Journal *journal, Group *group, Error *err)
+static bool write_group(Journal *journal, SyncGroup *group, Error *err)
 {
     if (!prepare_file(journal, group, err))
         return false;
@@ -245,7 +245,7 @@ static void schedule_retry(Journal *journal)
 }
 
 /* `written` is the group that is about to be synced, or NULL. Returns the Wakeup for another writer, or NULL. */
-static Wakeup *end_writing(Journal *journal, const Group *written)
+static Wakeup *end_writing(Journal *journal, const SyncGroup *written)
 {
     LOCKED(&journal->spool->lock);
     journal->writing = false;
@@ -266,7 +266,7 @@ static void begin_refusing(Journal *journal, const Error *cause)
 }
 
 /* Needs the lock. Makes the group's jobs readable. */
-static void publish(Journal *journal, const Group *group)
+static void publish(Journal *journal, const SyncGroup *group)
 {
     Lane *lane = &group->lane->base;
     const Job *first = &append_of(group->messages.first)->job;
@@ -277,11 +277,11 @@ static void publish(Journal *journal, const Group *group)
 }
 
 /* Moves to `durable`, or to the journal's `failed`, each finished group that has no unfinished one before it. */
-static void collect_finished(Journal *journal, Group *finished, Groups *durable)
+static void collect_finished(Journal *journal, SyncGroup *finished, SyncGroups *durable)
 {
     LOCKED(&journal->spool->lock);
     finished->finished = true;
-    for (Group *group; (group = STAILQ_FIRST(&journal->in_flight)) && group->finished;) {
+    for (SyncGroup *group; (group = STAILQ_FIRST(&journal->in_flight)) && group->finished;) {
         STAILQ_REMOVE_HEAD(&journal->in_flight, link);
         journal->in_flight_count--;
         if (group->error.kind && !journal->failure.kind)
@@ -292,15 +292,15 @@ static void collect_finished(Journal *journal, Group *finished, Groups *durable)
     }
 }
 
-static void finish_group(Journal *journal, Group *finished)
+static void finish_group(Journal *journal, SyncGroup *finished)
 {
     if (finished->overlaps)
         file_close(&finished->file);
-    Groups durable = STAILQ_HEAD_INITIALIZER(durable);
+    SyncGroups durable = STAILQ_HEAD_INITIALIZER(durable);
     pthread_mutex_lock(&journal->acknowledging);
     collect_finished(journal, finished, &durable);
     bool any = !STAILQ_EMPTY(&durable);
-    for (Group *group; (group = STAILQ_FIRST(&durable)); free(group)) {
+    for (SyncGroup *group; (group = STAILQ_FIRST(&durable)); free(group)) {
         STAILQ_REMOVE_HEAD(&durable, link);
         message_list_return(group->messages);
     }
@@ -311,7 +311,7 @@ static void finish_group(Journal *journal, Group *finished)
     journal_schedule(journal); /* this thread is about to be free, so none is woken */
 }
 
-static bool sync_group(const Group *group, Error *err)
+static bool sync_group(const SyncGroup *group, Error *err)
 {
     if (group->file < 0) /* the memory store */
         return true;
@@ -329,7 +329,7 @@ void journal_run(void *argument)
         return;
     if (alone)
         maintain(journal);
-    Group *group = take_group(journal, alone);
+    SyncGroup *group = take_group(journal, alone);
     Error err;
     bool written = group && write_group(journal, group, &err);
     if (group && !written)
