@@ -199,6 +199,8 @@ bool token_lists(Names list, const char *name);
 /* A NULL token stands for admin_token or an open server, which have every queue. A NULL queue is in no list but "*". */
 bool token_has_queue(const TokenConfig *token, const char *queue);
 bool token_has_all_queues(const TokenConfig *token);
+/* Whether a post with this token, which may be NULL, can get the values of the queue's `returning`. */
+bool token_gets_returned(const TokenConfig *token, const QueueConfig *queue);
 bool token_may_use_source(const TokenConfig *token, const SourceConfig *source);
 
 enum { CONFIG_NAME_MAX_BYTES = 128 };

@@ -28,6 +28,7 @@ typedef struct {
     SentFormat format;
     const char *rows, *key;
     OtherKeys other_keys;
+    Names owner; /* with its default filled in; empty for `none` */
     SignatureScheme verify;
     const char *signature_header;
     Names secret;

@@ -24,6 +24,7 @@ enum { POST_MAX_ROW_ERRORS = 20 };
 /* Zero is empty. It can be begun again and again. */
 typedef struct {
     Queue *queue;
+    const TokenConfig *token; /* NULL for admin_token, a signature, or a server with no tokens */
     JobOptions options;
     bool has_own_options;
     Micros wait;                 /* 0: answer once it is stored */
@@ -47,7 +48,7 @@ extern const Setting POST_SETTINGS[];
 void post_free(Post *post);
 
 /* Call these four in order, without a pause between them. Each fails with `post->error`. */
-bool post_begin(Post *post, Intake *intake, Queue *queue);
+bool post_begin(Post *post, Intake *intake, Queue *queue, const TokenConfig *token);
 bool post_set_parameter(Post *post, Span name, Span value);
 /* Takes the value of an Idempotency-Key header. */
 bool post_set_key(Post *post, Span header);

@@ -46,6 +46,7 @@ typedef struct {
     const char *unique;
     int64_t body_hash; /* stands for the body where two jobs have one key. 0: it is computed from the body */
     Names spare_keys;  /* ignored unless they are columns: a source has read them, and did not know the table */
+    Names owner;       /* columns that a stored row must share with a row, to be changed or deleted by it */
 } JobOptions;
 
 /*

@@ -17,6 +17,9 @@ typedef enum {
     FAULT_ROW_PERMANENT,
 } Fault;
 
+/* Raised by weir's own SQL for a row of another owner. A plain 42501 would look like a missing grant. */
+#define SQLSTATE_OTHER_OWNER "WR003"
+
 /* The latest failure on the connection. `overran`: the statement had run for all of its statement_timeout. */
 Fault pg_fault(const Pg *pg, bool overran);
 /* Whether the latest failure came from a RAISE. */

@@ -10,14 +10,14 @@ typedef struct {
     const SourceConfig *source;
     Parameters headers, query;
     const char *client_ip;
-    Span claims;            /* a JSON object on one line; empty without a JWT */
-    const char *token_name; /* of the [token] that the JWT is for */
+    Span claims; /* a JSON object on one line; empty without a JWT */
 } SourceRequest;
 
 /* Where the rows go. */
 typedef struct {
     const QueueConfig *queue;
-    Binder *binder; /* NULL while no table or function is known */
+    Binder *binder;       /* NULL while no table or function is known */
+    bool compares_bodies; /* also where the source's `key` has found the key */
 } SourceTarget;
 
 /* Mapped rows may be this many times as large as the limit for a body, since each may repeat a part of the document. */

@@ -5,14 +5,15 @@
 #include "value/value.h"
 
 typedef struct {
-    uint16_t index;     /* of the column in the table */
-    uint16_t read_mode; /* a ReadMode */
+    uint16_t index;    /* of the column in the table */
+    uint8_t read_mode; /* a ReadMode */
+    bool is_owner;     /* a stored row with another value here is not touched, and the row fails */
 } ShapeColumn;
 
 /* What is done with a row, beyond what the queue's mode says. */
 typedef uint8_t ShapeFlags;
 enum {
-    SHAPE_DELETES = 1, /* it has only the key and the version_column */
+    SHAPE_DELETES = 1, /* it has only the key, the version_column and the owner */
 };
 
 /*

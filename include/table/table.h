@@ -44,6 +44,8 @@ typedef struct {
     bool unlogged;
     bool row_security; /* applies to weir's role */
     bool rules, triggers, checks, refers_to_itself;
+    bool rewritten; /* it has a rule for any kind of write, or is a view of a relation that has */
+    bool inherited; /* other tables inherit from it, which its unique indexes do not cover */
     size_t unique_indexes;
     DatabaseTraits database;
     bool plain_partitions; /* it is partitioned, and no partition is foreign or has a trigger that can change a row */

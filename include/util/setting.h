@@ -70,5 +70,7 @@ bool setting_is_zero(const Setting *setting, const void *source);
 void setting_format(const Setting *setting, const void *source, Buffer *out);
 
 bool names_contain(Names names, const char *name);
+bool names_equal(Names a, Names b);
+Names names_copy(Names names, Arena *arena);
 /* The value of the last header of this name, in any letter case. It has no data if there is none. */
 Span header_find(Parameters headers, Span name);

@@ -159,3 +159,9 @@ begin
     raise exception 'no row has this key, and a new row cannot set column "%", which PostgreSQL generates; leave it out, or set allow_identity',
         column_name using errcode = 'generated_always', column = column_name;
 end $$;
+
+-- For a row whose key names a stored row of another owner. Users see the code 42501.
+create function internal.refuse_other_owner() returns boolean language plpgsql as $$
+begin
+    raise exception 'the stored row with this key has another owner' using errcode = 'WR003';
+end $$;

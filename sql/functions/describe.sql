@@ -114,6 +114,18 @@ begin
         where object in (select a.relid from pg_partition_ancestors(unusual.id) a));
 end $$;
 
+-- Whether a rule may rewrite a write to the relation, or to one that it is a view of.
+create function internal.is_rewritten(object oid) returns boolean language sql stable as $$
+    with recursive reached (id) as (
+        select object
+        union
+        select d.refobjid from reached v
+        join pg_catalog.pg_rewrite r on r.ev_class = v.id and r.ev_type = '1'
+        join pg_catalog.pg_depend d on d.classid = 'pg_catalog.pg_rewrite'::regclass and d.objid = r.oid
+                                   and d.refclassid = 'pg_catalog.pg_class'::regclass)
+    select exists (select from reached v join pg_catalog.pg_rewrite r on r.ev_class = v.id and r.ev_type <> '1')
+$$;
+
 -- Changes whenever the description may have. It is made of the versions (xmin) of catalog rows, which cost far less
 -- to read than their meaning. Null if there is no such target.
 create function internal.fingerprint(target text, is_function boolean) returns text
@@ -132,9 +144,9 @@ begin
     end if;
     return (
         select md5(concat_ws(
-            ' ', 'format 3', -- so that a description that an earlier release has cached is replaced
+            ' ', 'format 4', -- so that a description that an earlier release has cached is replaced
             c.oid, c.xmin, c.relnamespace::regnamespace, row_security_active(c.oid),
-            case when c.relkind = 'p' then internal.has_plain_partitions(c.oid) end,
+            case c.relkind when 'p' then internal.has_plain_partitions(c.oid) when 'v' then internal.is_rewritten(c.oid) end,
             has_table_privilege(c.oid, 'insert'), has_table_privilege(c.oid, 'update'),
             has_table_privilege(c.oid, 'delete'), current_setting('lc_monetary'),
             -- The types that come with PostgreSQL have ids below 16384, and never change.
@@ -340,6 +352,8 @@ begin
             'unlogged', c.relpersistence = 'u',
             'row_security', row_security_active(c.oid),
             'rules', exists (select from pg_catalog.pg_rewrite r where r.ev_class = object and r.ev_type in ('2', '3')),
+            'rewritten', internal.is_rewritten(object),
+            'inherited', c.relkind = 'r' and c.relhassubclass,
             'triggers', exists (select from pg_catalog.pg_trigger g where g.tgrelid = object and not g.tgisinternal),
             'checks', exists (select from pg_catalog.pg_constraint k where k.conrelid = object and k.contype = 'c'),
             'refers_to_itself', exists (select from pg_catalog.pg_constraint k

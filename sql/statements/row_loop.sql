@@ -56,7 +56,7 @@ begin
                 all_returned := array_append(all_returned, reached::text);
                 all_returned := array_append(all_returned, returned);
             end if;
-            written := written + row_count;
+            written := written + least(row_count, 1); -- one row that was sent may touch several
         else
             bad_value := false;
             if error_column = '' and error_constraint = '' then

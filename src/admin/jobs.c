@@ -124,7 +124,7 @@ static int post_status(JobState state)
 static bool queue_returns(const PendingCall *call)
 {
     AUTO(QueueView) view = queue_view(call->task->queue);
-    return view->settings && view->settings->returning.count;
+    return view->settings && token_gets_returned(call->task->token, view->settings);
 }
 
 static bool wrote_no_row(const PendingCall *call, const JobLookup *job, int status)

@@ -233,6 +233,7 @@ const Setting SOURCE_SETTINGS[] = {
     {SOURCE(rows, SETTING_TEXT), NULL, "the path to the rows in each JSON value"},
     {SOURCE(other_keys, SETTING_CHOICE), "match", "what becomes of a row's other keys", CHOICES("match", "drop")},
     {SOURCE(key, SETTING_TEXT), NULL, "a selector for the idempotency key"},
+    {SOURCE(owner, SETTING_NAMES), NULL, "the columns that say whose a row is, or none"},
     {SOURCE(verify, SETTING_CHOICE), NULL, "how the sender signs", .choices = SIGNATURE_SCHEME_NAMES},
     {SOURCE(signature_header, SETTING_TEXT), NULL, "for verify = hmac: the header with the signature", .max = 128},
     {SOURCE(secret, SETTING_NAMES), NULL, "the secrets with which a body may be signed"},

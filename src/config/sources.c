@@ -107,6 +107,37 @@ static bool complete_selectors(SourceConfig *source, const Section *section, Are
     return !source->key || complete_key(source, section, paths, arena, err);
 }
 
+static bool reads_claim(const Selector *selector)
+{
+    for (size_t i = 0; i < selector->count; i++)
+        if (selector->terms[i].origin == FROM_CLAIM)
+            return true;
+    return false;
+}
+
+static bool complete_owner(SourceConfig *source, const Section *section, Config *config, Error *err)
+{
+    bool has_table = config_queue(config, source->queue)->table;
+    Names *owner = &source->owner;
+    if (owner->count == 1 && names_contain(*owner, "none")) {
+        owner->count = 0;
+        return true;
+    }
+    if (owner->count && !has_table)
+        return REFUSE("owner", "owner needs a queue with a table; a function or a url must check whose a row is");
+    Names mapped = {arena_zeroed(&config->arena, source->column_count + 1, sizeof(char *))};
+    for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++)
+        if (owner->count || (has_table && reads_claim(&column->selector)))
+            mapped.items[mapped.count++] = column->name;
+    for (size_t i = 0; i < owner->count; i++)
+        if (!names_contain(mapped, owner->items[i]))
+            return REFUSE("owner",
+                          "owner names \"%s\", which a sender could set to anything; add column.%s = claim:sub",
+                          text_excerpt(span_of(owner->items[i])).text, text_excerpt(span_of(owner->items[i])).text);
+    *owner = owner->count ? *owner : mapped;
+    return true;
+}
+
 static bool complete_signature(SourceConfig *source, const Section *section, Arena *arena, Error *err)
 {
     if (source->verify && !source->secret.count)
@@ -156,6 +187,6 @@ bool source_complete(SourceConfig *source, const Section *section, Config *confi
         return REFUSE("queue", "[source %s] needs a section [queue %s], or `queue` with the name of another",
                       source->name, text_excerpt(span_of(source->queue)).text);
     return complete_paths(source, section, config, err) && complete_selectors(source, section, &config->arena, err) &&
-           complete_signature(source, section, &config->arena, err) && complete_reply(source, section, err) &&
-           complete_parameters(source, section, config, err);
+           complete_owner(source, section, config, err) && complete_signature(source, section, &config->arena, err) &&
+           complete_reply(source, section, err) && complete_parameters(source, section, config, err);
 }

@@ -25,6 +25,12 @@ bool token_may_use_source(const TokenConfig *token, const SourceConfig *source)
     return token->sources.count ? token_lists(token->sources, source->name) : token_lists(token->queues, source->queue);
 }
 
+/* Any other mode, and a function, could show a stranger what is stored already. */
+bool token_gets_returned(const TokenConfig *token, const QueueConfig *queue)
+{
+    return queue->returning.count && (!token || !token->public || (queue->table && queue->mode == MODE_INSERT));
+}
+
 /* Whether the key is there, even with an empty value. */
 static bool is_written(const Section *section, const char *key)
 {

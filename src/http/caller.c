@@ -53,7 +53,6 @@ bool caller_admit(Request *request, Error *err)
     }
     if ((request->token = identity.token)) {
         request->config = request->config ? request->config : config_ref(loop->config);
-        request->to_source.token_name = identity.token->name;
         request->to_source.claims = identity.claims;
         if (identity.token->rate.count && !check_rate(request, config, identity.subject, err))
             return false;

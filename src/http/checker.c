@@ -19,7 +19,7 @@ static void *run(void *argument)
         MessageList messages = mailbox_collect(&checker->mailbox);
         for (Message *message; (message = message_list_take(&messages));) {
             Request *request = message->sender;
-            request->rows_are_valid = post_begin(&request->post, checker->intake, request->queue) &&
+            request->rows_are_valid = post_begin(&request->post, checker->intake, request->queue, request->token) &&
                                       request->endpoint->read_rows(request, checker->intake);
             message_return(message);
         }

@@ -207,7 +207,8 @@ void submit_begin(Request *request)
     Post *post = &request->post;
     Intake *intake = request->loop->intake;
     request->is_repeat = false;
-    request->rows_are_valid = post_begin(post, intake, request->queue) && request->endpoint->read_rows(request, intake);
+    request->rows_are_valid =
+        post_begin(post, intake, request->queue, request->token) && request->endpoint->read_rows(request, intake);
     if (post->is_too_long_to_check)
         checker_submit(request, on_checked);
     else

@@ -1,6 +1,7 @@
 sources += files(
   'intake.c',
   'key_cache.c',
+  'key_scope.c',
   'recent_jobs.c',
   'parameters.c',
   'post.c',

@@ -39,7 +39,7 @@ bool post_set_source(Post *post, const SourceRequest *source)
     post->source = source;
     post->wait = source->source->wait;
     post->dry_run = source->source->dry_run;
-    post->has_own_options |= source->source->parameters.count > 0;
+    post->has_own_options |= source->source->parameters.count || source->source->owner.count;
     return source_set_options(source->source, &post->options, &post->arena, &post->error);
 }
 

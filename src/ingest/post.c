@@ -1,5 +1,6 @@
 /* Checks a post's rows, and hands it to its store. */
 #include "intake.h"
+#include "key_scope.h"
 
 #include "decode/json.h"
 #include "util/text.h"
@@ -20,15 +21,7 @@ void post_free(Post *post)
     arena_free(&post->arena);
 }
 
-static Names copy_names(Names names, Arena *arena)
-{
-    Names copy = {names.count ? arena_alloc(arena, names.count * sizeof(char *)) : NULL, names.count};
-    for (size_t i = 0; i < names.count; i++)
-        copy.items[i] = arena_strdup(arena, names.items[i]);
-    return copy;
-}
-
-bool post_begin(Post *post, Intake *intake, Queue *queue)
+bool post_begin(Post *post, Intake *intake, Queue *queue, const TokenConfig *token)
 {
     post->row_errors.size = post->converted.size = post->stored_options.size = 0;
     post->is_too_long_to_check = false;
@@ -37,6 +30,7 @@ bool post_begin(Post *post, Intake *intake, Queue *queue)
         return false;
     arena_reset(&post->arena);
     post->queue = queue;
+    post->token = token;
     post->options = cached->defaults;
     post->has_own_options = false;
     post->wait = 0;
@@ -46,8 +40,8 @@ bool post_begin(Post *post, Intake *intake, Queue *queue)
     /* The options may point into this view, which the next post could replace. */
     if (post->options.time_zone)
         post->options.time_zone = arena_strdup(&post->arena, post->options.time_zone);
-    post->options.null = copy_names(post->options.null, &post->arena);
-    post->options.column_names = copy_names(post->options.column_names, &post->arena);
+    post->options.null = names_copy(post->options.null, &post->arena);
+    post->options.column_names = names_copy(post->options.column_names, &post->arena);
     return true;
 }
 
@@ -149,12 +143,20 @@ static bool note_if_too_long(Post *post, const CachedQueue *cached, const SentBo
     return false;
 }
 
+/* Only a client that waits is told the values of `returning`, so only its job has the cost of keeping them. */
+static bool wants_returned(const Post *post, const QueueConfig *queue)
+{
+    return post->wait && token_gets_returned(post->token, queue);
+}
+
 static bool prepare_body(Post *post, const CachedQueue *cached, const SentBody *sent)
 {
     Span *body = &post->append.job.body;
     if (!post->source)
         return body_prepare(sent, &post->options, &post->converted, body, &post->error);
-    SourceTarget target = {cached->view->settings, cached->binder};
+    /* Anyone has a public token. Whoever only guesses a key must not get the values that another was given. */
+    bool compares_bodies = post->token && post->token->public && wants_returned(post, cached->view->settings);
+    SourceTarget target = {cached->view->settings, cached->binder, compares_bodies};
     bool read = source_read(post->source, &target, sent, &post->options, &post->arena, &post->converted, &post->error);
     *body = buffer_span(&post->converted);
     post->has_own_options |= post->options.key || post->options.spare_keys.count;
@@ -180,11 +182,10 @@ bool post_try(Post *post, Intake *intake, Span bytes, const char *content_type, 
            note_if_too_long(post, cached, &sent);
 }
 
-/* Only a client that waits is told the values of `returning`, so only its job has the cost of keeping them. */
 static bool ask_for_returned(Post *post, const QueueView *view)
 {
     enum { MAX_RETURNED_ROWS = 100000 };
-    if (!post->wait || !view->settings->returning.count)
+    if (!wants_returned(post, view->settings))
         return true;
     post->options.keep_returned =
         MAX(MIN(view->config->server.history, HOUR), post->options.key ? view->settings->idempotency_window : 0);
@@ -220,6 +221,7 @@ bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type
             &post->error, ERROR_CONFLICT,
             "the rows cannot be checked, because weir has not seen the queue's table yet; see weir status");
 
+    scope_keys(post);
     if (post->has_own_options || post->options.format != cached->defaults.format)
         job_options_encode(&post->options, &post->stored_options);
     else

@@ -74,6 +74,7 @@ const Setting JOB_HIDDEN_SETTINGS[] = {
     {FIELD(key, SETTING_TEXT), .max = 255},
     {FIELD(body_hash, SETTING_COUNT)},
     {FIELD(spare_keys, SETTING_NAMES)},
+    {FIELD(owner, SETTING_NAMES)},
     {FIELD(keep_returned, SETTING_DURATION)},
     {0},
 };

@@ -28,6 +28,8 @@ static const struct {
     // clang-format on
 };
 
+static const char RAISE_ROUTINE[] = "exec_stmt_raise";
+
 /* Errors that share their code with others of quite another kind. */
 static const struct {
     const char *sqlstate, *routine;
@@ -35,6 +37,7 @@ static const struct {
 } BY_ROUTINE[] = {
     {"23514", "ExecFindPartition", FAULT_NO_PARTITION},
     {"42501", "ExecWithCheckOptions", FAULT_ROW_PERMANENT}, /* row-level security */
+    {SQLSTATE_OTHER_OWNER, RAISE_ROUTINE, FAULT_ROW_PERMANENT},
     {"53200", "LockAcquireExtended", FAULT_TOO_MANY_LOCKS},
     {"53200", "SetupLockInTable", FAULT_TOO_MANY_LOCKS},
     {"53200", "FastPathTransferRelationLocks", FAULT_TOO_MANY_LOCKS},
@@ -48,8 +51,6 @@ static const struct {
     {"54000", "mdzeroextend", FAULT_EXHAUSTED},
     {"54000", "ExtendBufferedRelShared", FAULT_EXHAUSTED},
 };
-
-static const char RAISE_ROUTINE[] = "exec_stmt_raise";
 
 static Fault by_code(const char *sqlstate)
 {

@@ -42,11 +42,12 @@ static bool merge_cells(const Target *target, ShapeColumn shape_column, Span ear
     ColumnRoles roles = target->roles[shape_column.index];
     *merged = later;
     if (roles & ROLE_INCREMENT)
-        return !column->constrained && !column->domain && add_cells(column, earlier, later, arena, merged);
+        return !shape_column.is_owner && !column->constrained && !column->domain &&
+               add_cells(column, earlier, later, arena, merged);
     if (earlier.data && later.data ? span_equal(earlier, later) : earlier.data == later.data)
         return true;
-    return !(roles & ROLE_KEY) && !column->constrained && shape_column.read_mode == READ_PLAIN &&
-           cell_is_valid(target->table, column, earlier);
+    return !(roles & ROLE_KEY) && !shape_column.is_owner && !column->constrained &&
+           shape_column.read_mode == READ_PLAIN && cell_is_valid(target->table, column, earlier);
 }
 
 bool merge_rows(const Target *target, BoundRow *earlier, const BoundRow *later, Arena *arena)

@@ -175,6 +175,9 @@ static bool order_shows(const Target *target, const Shape *shape)
 
 static size_t max_run_rows(const Target *target, const Shape *shape)
 {
+    /* A rule can drop, repeat and reorder rows, so a result could not be matched to the rows that were sent. */
+    if (target->traits->rewritten)
+        return 1;
     if (!queue_changes_rows(target->queue))
         return SIZE_MAX;
     return target->queue->ordered && !target_may_insert(target, shape) && order_shows(target, shape) ? 1

@@ -36,9 +36,11 @@ static void add_write(LoopBlock *block, const Target *target, const BoundRow *ro
     SCOPED(Buffer) code = {0};
     bool returns = row->returned;
     StatementForm form = {row->shape, .single = true, .lists_rows = returns, .returns = returns};
-    bool gives_count = statement_add_write(&code, target, form) && !returns;
-    buffer_add_text(&code, returns ? " into row_count, returned" : "");
-    buffer_add_text(&code, gives_count ? " into row_count" : "; get diagnostics row_count = row_count");
+    buffer_add_text(&code, returns ? "for row_count, returned in " : ""); /* INTO refuses a second row */
+    bool gives_count = statement_add_write(&code, target, form);
+    buffer_add_text(&code, returns       ? " loop exit; end loop; row_count := found::integer"
+                           : gives_count ? " into row_count"
+                                         : "; get diagnostics row_count = row_count");
     add_statement(block, buffer_text(&code), target->columns, row->shape);
 }
 

@@ -107,7 +107,7 @@ static bool copy_run(Sink *sink, Pg *pg, const Run *run, SinkOutcome *outcome, E
         buffer_free(&sink->data);
     AUTO(PGresult) result = pg_copy_end(pg, err);
     if (result) {
-        outcome->written += (size_t)pg_affected(result);
+        outcome->written += MIN((size_t)pg_affected(result), run->count);
         return true;
     }
     size_t line = failed_line(pg, sink->target.traits->name);
@@ -141,37 +141,48 @@ static void add_parameters(Sink *sink, const Run *run, PgParams *params)
     free(arrays);
 }
 
+/* Whether the number of table rows that the statement touches would not tell how many of the sent rows it wrote. */
+static bool count_misleads(const Target *target, const Run *run)
+{
+    /* An update may miss its key, and the rows that were merged into it are then skipped too. */
+    if (run->merged && target->queue->mode == MODE_UPDATE)
+        return true;
+    return run->count > 1 && queue_changes_rows(target->queue) && !target_has_unique_keys(target);
+}
+
 static StatementForm form_of(const Sink *sink, const Run *run)
 {
     return (StatementForm){
         .shape = run->shape,
         .single = run->count == 1,
         .may_repeat_key = run->count > 1 && !sink->plan.has_canonical_keys,
-        /* An update may miss its key, and the rows that were merged into it are then skipped too. */
-        .lists_rows = run->returns || (run->merged && sink->target.queue->mode == MODE_UPDATE),
+        .lists_rows = run->returns || count_misleads(&sink->target, run),
         .returns = run->returns,
     };
 }
 
 typedef struct {
-    const Sink *sink;
+    Sink *sink;
     const Run *next; /* the run whose result comes next */
     size_t written;
 } Progress;
 
+/* Counts the rows that were sent, not those of the table: one of them may touch several. The first gives the values. */
 static void count_result(void *context, PGresult **result)
 {
     Progress *progress = context;
     const Run *run = progress->next++;
     if (!form_of(progress->sink, run).lists_rows) {
-        progress->written +=
-            run->merged + (size_t)(PQnfields(*result) ? pg_integer(*result, 0, 0) : pg_affected(*result));
+        size_t touched = (size_t)(PQnfields(*result) ? pg_integer(*result, 0, 0) : pg_affected(*result));
+        progress->written += run->merged + MIN(touched, run->count);
         return;
     }
+    bool *is_counted = arena_zeroed(&progress->sink->plan.arena, run->count + 1, sizeof *is_counted);
     for (int i = 0; i < PQntuples(*result); i++) {
         int64_t number = PQgetisnull(*result, i, 0) ? i + 1 : pg_integer(*result, i, 0);
-        if (number < 1 || (size_t)number > run->count) /* a trigger has changed the setting weir.row */
+        if (number < 1 || (size_t)number > run->count || is_counted[number])
             continue;
+        is_counted[number] = true;
         const Step *step = &run->steps[number - 1];
         progress->written += 1 + step->merged;
         if (step->row.returned)
@@ -246,7 +257,7 @@ static bool may_copy(const Sink *sink, const Run *run)
 {
     const TableTraits *traits = sink->target.traits;
     return sink->target.queue->mode == MODE_INSERT && traits->kind != TARGET_VIEW && !traits->row_security &&
-           !traits->rules && run->shape->count && !run->shape->zone && !run->returns;
+           !traits->rewritten && run->shape->count && !run->shape->zone && !run->returns;
 }
 
 bool sink_write(Sink *sink, Pg *pg, const BoundRow *rows, size_t count, Arena *arena, SinkOutcome *outcome, Error *err)

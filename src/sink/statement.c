@@ -145,8 +145,14 @@ static void add_assignments(const Draft *draft, bool on_conflict)
     }
 }
 
-/* Whether the sent row replaces the stored one. */
-static void add_wins(const Draft *draft, bool on_conflict)
+static void add_key_match(const Draft *draft)
+{
+    for (size_t i = 0, added = 0; i < draft->shape->count; i++)
+        if (roles_at(draft, i) & ROLE_KEY)
+            buffer_printf(draft->sql, "%st.%s = sent.c%zu", added++ ? " and " : "", column_at(draft, i)->sql_name, i);
+}
+
+static void add_is_not_older(const Draft *draft, bool on_conflict)
 {
     for (size_t i = 0; i < draft->shape->count; i++) {
         if (roles_at(draft, i) & ROLE_VERSION) {
@@ -157,6 +163,32 @@ static void add_wins(const Draft *draft, bool on_conflict)
         }
     }
     add(draft, "true");
+}
+
+/*
+ * Whether the sent row replaces the stored one. It raises if that one has another owner. A join may test its conditions
+ * in any order, so that test repeats the match of the keys.
+ */
+static void add_wins(const Draft *draft, bool on_conflict)
+{
+    size_t owners = 0;
+    for (size_t i = 0; i < draft->shape->count; i++) {
+        if (!draft->shape->columns[i].is_owner)
+            continue;
+        const char *cast = column_at(draft, i)->type == TYPE_JSON && !column_at(draft, i)->is_array ? "::jsonb" : "";
+        buffer_printf(draft->sql, "%st.%s%s is distinct from ", owners++ ? " or " : "case when (",
+                      column_at(draft, i)->sql_name, cast);
+        add_new_value(draft, i, on_conflict);
+        add(draft, cast); /* json has no equality */
+    }
+    if (owners) {
+        add(draft, on_conflict ? ")" : ") and ");
+        if (!on_conflict)
+            add_key_match(draft);
+        buffer_printf(draft->sql, " then %srefuse_other_owner() else ", DB_FUNCTION_PREFIX);
+    }
+    add_is_not_older(draft, on_conflict);
+    add(draft, owners ? " end" : "");
 }
 
 static bool sets_any(const Draft *draft)
@@ -219,7 +251,7 @@ static bool inserts_all_in_order(const Draft *draft)
  */
 static void add_insert(const Draft *draft, bool only_new_keys)
 {
-    bool carries_number = draft->returns && !inserts_all_in_order(draft);
+    bool carries_number = draft->lists_rows && !draft->single && !inserts_all_in_order(draft);
     add_insert_head(draft);
     add(draft, carries_number ? " from (select * from " : " from ");
     if (only_new_keys) {
@@ -233,15 +265,10 @@ static void add_insert(const Draft *draft, bool only_new_keys)
     if (carries_number)
         add(draft, " offset 0) sent where set_config('weir.row', n::text, true) is not null");
     add_on_conflict(draft);
-    if (draft->returns || only_new_keys)
-        add_returning(draft, carries_number ? "current_setting('weir.row')::bigint" : "null::bigint");
-}
-
-static void add_key_match(const Draft *draft)
-{
-    for (size_t i = 0, added = 0; i < draft->shape->count; i++)
-        if (roles_at(draft, i) & ROLE_KEY)
-            buffer_printf(draft->sql, "%st.%s = sent.c%zu", added++ ? " and " : "", column_at(draft, i)->sql_name, i);
+    if (draft->lists_rows || only_new_keys)
+        add_returning(draft, carries_number  ? "current_setting('weir.row')::bigint"
+                             : draft->single ? "1::bigint"
+                                             : "null::bigint");
 }
 
 /* Selects and locks the existing rows, so that they cannot change between the version check and the update. */
@@ -295,7 +322,8 @@ static void add_new_rows(const Draft *draft)
     if (identity) {
         buffer_printf(draft->sql, "select %srefuse_new_identity(", DB_FUNCTION_PREFIX);
         pg_add_literal(draft->sql, identity->name.data);
-        add(draft, "), null::text from sent where n not in (select n from found)");
+        add(draft, draft->returns ? "), null::text" : ")");
+        add(draft, " from sent where n not in (select n from found)");
     } else {
         add_insert(draft, true);
     }
@@ -317,7 +345,7 @@ static void add_update_first(const Draft *draft)
         add(draft, ")");
     }
     add_new_rows(draft);
-    if (draft->returns) {
+    if (draft->lists_rows) {
         add(draft, sets_any(draft) ? " select * from (table changed union all table added) written where "
                                    : " select * from added where ");
     } else {

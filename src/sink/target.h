@@ -31,18 +31,25 @@ static inline bool target_has_key(const Target *target, const Shape *shape)
     return target->key_count && target_count(target, shape, ROLE_KEY) == target->key_count;
 }
 
-/* Whether the target is an ordinary table, without triggers or row-level security. */
-static inline bool target_is_plain(const Target *target)
+/* Whether a key finds at most one stored row. */
+static inline bool target_has_unique_keys(const Target *target)
 {
-    return target->traits->kind == TARGET_TABLE && !target->traits->triggers && !target->traits->row_security;
+    const TableTraits *traits = target->traits;
+    return traits->kind == TARGET_PARTITIONED || (traits->kind == TARGET_TABLE && !traits->inherited);
 }
 
-/* Likewise, but it may have partitions. */
+/* Whether the target is a table, perhaps with partitions, without triggers, rules or row-level security. */
 static inline bool target_runs_no_code(const Target *target)
 {
     const TableTraits *traits = target->traits;
     return (traits->kind == TARGET_TABLE || traits->plain_partitions) && !traits->triggers && !traits->row_security &&
-           !traits->rules;
+           !traits->rewritten;
+}
+
+/* Likewise, but without partitions or other tables below it. */
+static inline bool target_is_plain(const Target *target)
+{
+    return target->traits->kind == TARGET_TABLE && !target->traits->inherited && target_runs_no_code(target);
 }
 
 /* The generated column that the shape gives although no new row may, or NULL. It can only name a stored row. */

@@ -36,6 +36,12 @@ bool source_check_columns(const SourceConfig *source, const Table *table, const 
             !check_mapped(mapped, column, roles, mapped_by, err))
             return false;
     }
+    for (size_t i = 0; queue_changes_rows(queue) && i < source->owner.count; i++)
+        if (binder_find_column(binder, span_of(source->owner.items[i]), false) < 0)
+            return error_set(err, ERROR_USAGE,
+                             "every row would fail, because %s is filled from a claim but is no column; set owner to "
+                             "the columns that say whose a row is, or to none",
+                             source->owner.items[i]);
     const bool needs_all = source->other_keys == OTHER_KEYS_DROP && !queue_changes_rows(queue);
     for (size_t i = 0; needs_all && i < count; i++)
         if (!mapped_by[i] && (roles[i] & (ROLE_REQUIRED | ROLE_RECEIVED_AT | ROLE_EXTRA)) == ROLE_REQUIRED)

@@ -4,10 +4,8 @@
 #include "cell_names.h"
 #include "cloudevents.h"
 #include "mapper.h"
-#include "util/encoding.h"
 #include "util/text.h"
 
-#include <gnutls/crypto.h>
 #include <xxhash.h>
 
 /* So that the rows of the largest max_body still fit a job. */
@@ -74,27 +72,9 @@ static bool prepare(const SourceRequest *request, const SentBody *sent, JobOptio
     return refuse_protobuf(sent->content_type, err) && body_prepare(&relabelled, options, storage, body, err);
 }
 
-/*
- * The key as the queue knows it, apart from those of other sources and of other users. It has a tab, which the key of
- * a plain post cannot have.
- */
-static const char *scope_key(const SourceRequest *request, Span key, Arena *arena)
-{
-    SCOPED(Buffer) text = {0};
-    if (request->claims.size) {
-        Field subject = json_member(request->claims, "sub", arena);
-        buffer_printf(&text, "%s ", request->token_name);
-        text_add_json(&text, subject.value.data ? json_unescape(&subject, arena) : SPAN(""));
-    }
-    buffer_add_char(&text, '\n');
-    buffer_add(&text, key);
-    char digest[32];
-    gnutls_hash_fast(GNUTLS_DIG_SHA256, text.data, text.size, digest);
-    return arena_printf(arena, "%s\t%s", request->source->name, hex_encode((Span){digest, sizeof digest}, arena).data);
-}
-
 bool source_set_options(const SourceConfig *source, JobOptions *options, Arena *arena, Error *err)
 {
+    options->owner = source->owner;
     for (size_t i = 0; i < source->parameters.count; i++) {
         const Parameter *given = &source->parameters.items[i];
         const Setting *setting = setting_find(JOB_DEFAULT_SETTINGS, given->name);
@@ -115,13 +95,12 @@ bool source_read(const SourceRequest *request, const SourceTarget *target, const
     Mapped mapped = {storage, MIN(sent->limit * SOURCE_MAX_GROWTH, MAX_MAPPED_BYTES)};
     bool done = mapper_run(request, target, body, options, arena, &mapped, err);
     /* The mapped rows cannot stand for the body: a retry may come from another address, or with other headers. */
-    if (mapped.key.size) {
-        options->key = scope_key(request, buffer_span(&mapped.key), arena);
+    if (mapped.key.size)
+        options->key = arena_copy(arena, buffer_span(&mapped.key)).data;
+    if (mapped.key.size && !target->compares_bodies)
         options->body_hash = 1;
-    } else if (options->key) {
-        options->key = scope_key(request, span_of(options->key), arena);
+    else if (options->key)
         options->body_hash = (int64_t)(XXH3_64bits(body.data, body.size) >> 12) + 2;
-    }
     buffer_free(&mapped.key);
     return done;
 }

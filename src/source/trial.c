@@ -77,7 +77,6 @@ bool source_try(const SourceRequest *request, const SourceTarget *target, const 
 
 bool source_assume_claims(SourceRequest *request, Span json, Arena *arena, Error *err)
 {
-    request->token_name = "";
     return !json.size || json_object_on_one_line(json, arena, &request->claims) ||
            error_set(err, ERROR_USAGE, "the claims must be a JSON object, such as {\"sub\": \"42\"}");
 }

@@ -148,7 +148,7 @@ static bool make_cells(Binder *binder, const Row *row, const JobOptions *options
             error_prefix(&problem->error, "column \"%s\"", conversion.column->name.data);
             return row_error_set_column(problem, conversion.column->name);
         }
-        binder->row_columns[i] = (ShapeColumn){source->column, (uint16_t)conversion.read_mode};
+        binder->row_columns[i] = (ShapeColumn){source->column, (uint8_t)conversion.read_mode, source->is_owner};
         if (conversion.read_mode != READ_PLAIN)
             *zone = time_zone_of(options);
     }

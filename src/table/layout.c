@@ -29,6 +29,7 @@ void layout_open(Layout *layout, const Table *table, const QueueConfig *queue)
         .queue = queue,
         .roles = table_roles(table, queue),
         .field_of = memory_zeroed(table_column_count(table) + 1, sizeof(uint32_t)),
+        .is_owner = memory_zeroed(table_column_count(table) + 1, sizeof(bool)),
     };
     layout->aliases = index_aliases(table, queue->aliases, &layout->alias_bytes);
 }
@@ -37,6 +38,7 @@ void layout_close(Layout *layout)
 {
     free(layout->roles);
     free(layout->field_of);
+    free(layout->is_owner);
     VECTOR_FREE(&layout->sources);
     VECTOR_FREE(&layout->extra_fields);
     VECTOR_FREE(&layout->keys);
@@ -206,8 +208,11 @@ static bool may_update(const Layout *layout)
 }
 
 /* Why the queue's settings need a value for the column in this row, or NULL. */
-static const char *why_needed(const Layout *layout, ColumnRoles roles)
+static const char *why_needed(const Layout *layout, size_t column)
 {
+    ColumnRoles roles = layout->roles[column];
+    if (layout->is_owner[column])
+        return "it says whose the row is";
     if (roles & ROLE_VERSION)
         return "it is the queue's version_column";
     if ((roles & ROLE_KEY) && layout->rules.deletes)
@@ -217,19 +222,38 @@ static const char *why_needed(const Layout *layout, ColumnRoles roles)
     return NULL;
 }
 
+static bool find_owner(Layout *layout, RowError *problem)
+{
+    memset(layout->is_owner, 0, table_column_count(layout->table) * sizeof(bool));
+    for (size_t i = 0; i < layout->rules.owner.count; i++) {
+        Span name = span_of(layout->rules.owner.items[i]);
+        int column = layout_find(layout, name, layout->rules.in_words);
+        if (column < 0) {
+            error_invalid(&problem->error, "42703",
+                          "the source's owner has \"%s\", which is no column that rows can set; set owner to the "
+                          "columns that say whose a row is, or to none",
+                          text_excerpt(name).text);
+            return row_error_set_column(problem, name);
+        }
+        layout->is_owner[column] = true;
+    }
+    return true;
+}
+
 static bool list_sources(Layout *layout, RowError *problem)
 {
     const Column *columns = table_columns(layout->table);
     bool is_partial = layout->rules.deletes || may_update(layout);
     for (size_t i = 0; i < table_column_count(layout->table); i++) {
         ColumnRoles roles = layout->roles[i];
-        const char *reason = why_needed(layout, roles);
+        const char *reason = why_needed(layout, i);
         if (layout->rules.deletes && !reason)
             continue;
         if (is_given(layout, i)) {
             if (!reason && table_refuses_null(layout->table, &columns[i]))
                 reason = layout->queue->function ? "the argument cannot be NULL" : "the column is NOT NULL";
-            VECTOR_PUSH(&layout->sources, (ColumnSource){(uint16_t)i, layout->field_of[i], reason});
+            bool is_owner = layout->is_owner[i] && !(roles & ROLE_KEY); /* a key finds only rows that share it */
+            VECTOR_PUSH(&layout->sources, (ColumnSource){(uint16_t)i, layout->field_of[i], reason, is_owner});
         } else if (reason || ((roles & ROLE_REQUIRED) && !is_partial)) {
             if (!reason)
                 reason = layout->queue->function ? "the function's argument has no default"
@@ -250,6 +274,7 @@ static void cache_keys(Layout *layout, const Row *row)
             return;
         VECTOR_PUSH(&layout->keys, arena_copy(&layout->key_bytes, row->fields[i].name));
     }
+    layout->rules.owner = names_copy(layout->rules.owner, &layout->key_bytes);
     layout->cached = true;
 }
 
@@ -257,7 +282,7 @@ static bool has_cached_keys(const Layout *layout, const Row *row, KeyRules rules
 {
     if (!layout->cached || rules.spare.count || layout->keys.count != row->field_count ||
         rules.in_words != layout->rules.in_words || rules.ignores_unknown != layout->rules.ignores_unknown ||
-        rules.deletes != layout->rules.deletes)
+        rules.deletes != layout->rules.deletes || !names_equal(rules.owner, layout->rules.owner))
         return false;
     for (uint32_t i = 0; i < row->field_count; i++)
         if (!span_equal(layout->keys.items[i], row->fields[i].name))
@@ -279,7 +304,8 @@ bool layout_map_row(Layout *layout, const Row *row, KeyRules rules, RowError *pr
             return row_error_set_column(problem, row->fields[i].name);
     bool drops = layout->extra_fields.count && !layout->queue->extra_column;
     bool depends_on_values = drops && layout->extra_fields.count == row->field_count;
-    if ((drops && !drop_unknown(layout, row, problem)) || !list_sources(layout, problem))
+    if ((drops && !drop_unknown(layout, row, problem)) || !find_owner(layout, problem) ||
+        !list_sources(layout, problem))
         return false;
     if (!depends_on_values && !rules.spare.count)
         cache_keys(layout, row);

@@ -11,21 +11,24 @@ typedef struct {
     uint16_t column;
     uint32_t field;             /* NO_FIELD for an extra_column or a received_at that the row leaves out */
     const char *needed_because; /* NULL if the value may be NULL */
+    bool is_owner;
 } ColumnSource;
 
 /* What a job's options, and a row's own delete_when, say about its keys. */
 typedef struct {
     bool in_words; /* they come from a CSV header, and match as MATCH_WORDS does */
     bool ignores_unknown;
-    bool deletes; /* only the key and the version_column count */
+    bool deletes; /* only the key, the version_column and the owner count */
     Names spare;  /* see JobOptions.spare_keys */
+    Names owner;  /* see JobOptions.owner */
 } KeyRules;
 
 static inline KeyRules key_rules(const QueueConfig *queue, const JobOptions *options)
 {
     return (KeyRules){options->format == FORMAT_CSV || options->format == FORMAT_CSV_CELLS,
                       (options->unknown_keys ? options->unknown_keys : queue->job.unknown_keys) == UNKNOWN_IGNORE,
-                      queue->mode == MODE_DELETE, .spare = options->spare_keys};
+                      queue->mode == MODE_DELETE, .spare = options->spare_keys,
+                      .owner = queue_changes_rows(queue) ? options->owner : (Names){0}};
 }
 
 static inline bool is_delete_when(const QueueConfig *queue, Span key)
@@ -47,7 +50,8 @@ typedef struct {
     KeyRules rules;
     VECTOR(Span) keys;
     Arena key_bytes;
-    uint32_t *field_of; /* the field of each column; used only while mapping */
+    uint32_t *field_of; /* the field of each column, */
+    bool *is_owner;     /* and whether `owner` names it; both are used only while mapping */
 } Layout;
 
 void layout_open(Layout *layout, const Table *table, const QueueConfig *queue);

@@ -140,6 +140,8 @@ static TableTraits read_traits(const cJSON *json, Arena *arena)
         .unlogged = json_flag(json, "unlogged"),
         .row_security = json_flag(json, "row_security"),
         .rules = json_flag(json, "rules"),
+        .rewritten = json_flag(json, "rewritten"),
+        .inherited = json_flag(json, "inherited"),
         .triggers = json_flag(json, "triggers"),
         .checks = json_flag(json, "checks"),
         .refers_to_itself = json_flag(json, "refers_to_itself"),

@@ -323,6 +323,22 @@ void setting_format(const Setting *setting, const void *source, Buffer *out)
     }
 }
 
+bool names_equal(Names a, Names b)
+{
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (strcmp(a.items[i], b.items[i]) != 0)
+            return false;
+    return a.count == b.count;
+}
+
+Names names_copy(Names names, Arena *arena)
+{
+    Names copy = {names.count ? arena_alloc(arena, names.count * sizeof(char *)) : NULL, names.count};
+    for (size_t i = 0; i < names.count; i++)
+        copy.items[i] = arena_strdup(arena, names.items[i]);
+    return copy;
+}
+
 bool names_contain(Names names, const char *name)
 {
     for (size_t i = 0; i < names.count; i++)

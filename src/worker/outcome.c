@@ -83,6 +83,8 @@ static RowOutcome *choose_outcome(Batch *batch, const BatchJob *job, const Failu
     RowOutcome *outcome = row_outcome_new(batch, job, failure->error.sqlstate, failure->error.message);
     outcome->column = *failure->column ? arena_strdup(&batch->arena, failure->column) : NULL;
     outcome->fields = failure->fields;
+    if (span_is(sqlstate, SQLSTATE_OTHER_OWNER))
+        outcome->sqlstate = "42501";
     if (span_is(sqlstate, SQLSTATE_DISCARDED))
         outcome->kind = ROW_CANCELLED;
     else if (failure->fault == FAULT_LOCK)
