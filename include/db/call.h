@@ -13,7 +13,7 @@
 #include "pg/pg.h"
 
 /* What stands before the name of an internal function, schema included. */
-extern const char DB_FUNCTION_PREFIX[];
+#define DB_FUNCTION_PREFIX "weir.internal_"
 
 typedef enum { DB_BOOL, DB_BIGINT, DB_TEXT, DB_BYTEA, DB_UUID, DB_TIME, DB_INTERVAL, DB_BIGINT_ARRAY } DbType;
 

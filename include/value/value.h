@@ -21,22 +21,8 @@ typedef struct {
     ReadMode read_mode; /* starts as READ_PLAIN; a value that depends on the time zone changes it */
 } Conversion;
 
-/* The cell has no data for NULL. These fail with ERROR_INVALID, without naming the column. */
+/* The cell has no data for NULL. Fails with ERROR_INVALID, without naming the column. */
 bool value_convert(Conversion *conversion, const Field *field, Span *cell);
-/* Likewise, for a column that is no array, or for one element. */
-bool value_convert_item(Conversion *conversion, const Field *field, Span *cell);
-bool value_convert_array(Conversion *conversion, const Field *field, Span *cell);
-bool value_convert_geojson(Conversion *conversion, const Field *object, Span *cell);
-Span value_hstore_cell(const Field *object, Arena *arena);
-
-/* These convert the text in `cell` in place. `kind` is the kind of value that it was sent as. */
-bool value_convert_number(Conversion *conversion, ValueKind kind, Span *cell);
-bool value_convert_time(Conversion *conversion, ValueKind kind, Span *cell);
-bool value_convert_interval(Conversion *conversion, Span *cell);
-bool value_convert_bytes(Conversion *conversion, Span *cell);
-bool value_convert_range(Conversion *conversion, Span *cell);
-/* Reads the field if it is an object, and else the text in `cell`. */
-bool value_convert_composite(Conversion *conversion, const Field *field, Span *cell);
 
 /* Fails with a message made of the quoted text and then `reason`. */
 bool value_refuse(Conversion *conversion, const char *sqlstate, Span text, const char *reason);

@@ -55,12 +55,6 @@ static const char *replace_char(Arena *arena, Span name, char from, char to)
     return copy;
 }
 
-ExitStatus command_fail(const Error *err)
-{
-    fprintf(stderr, "weir: %s\n", err->message);
-    return err->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
-}
-
 static void print_commands(FILE *out)
 {
     fprintf(out, "weir puts a flood of HTTP POSTs into PostgreSQL, in batches and exactly once.\n\n"

@@ -8,6 +8,7 @@ sources += files(
   'service.c',
   'source_try.c',
   'stop.c',
+  'command.c',
   'commands.c',
 )
 

@@ -11,7 +11,6 @@
 
 #include <inttypes.h>
 
-#define FUNCTION_PREFIX "weir.internal_"
 #define CANNOT_MIGRATE "cannot migrate the weir schema (a role that may can run `weir migrate --grant ROLE`)"
 #define CANNOT_READ "cannot read the weir schema (its owner can run `weir migrate --grant ROLE`)"
 
@@ -22,9 +21,8 @@ static const struct {
     const char *sql;
 } MIGRATIONS[] = {EMBEDDED_MIGRATIONS};
 
-const char DB_FUNCTION_PREFIX[] = FUNCTION_PREFIX;
 const char SCHEMA_BUILD[] = EMBEDDED_BUILD;
-const char SCHEMA_CHECK_BUILD[] = "select " FUNCTION_PREFIX "check_build('" EMBEDDED_BUILD "')";
+const char SCHEMA_CHECK_BUILD[] = "select " DB_FUNCTION_PREFIX "check_build('" EMBEDDED_BUILD "')";
 
 typedef struct {
     int64_t version; /* 0 where there is no schema */

@@ -1,5 +1,6 @@
 sources += files(
   'data_dir.c',
+  'drivers.c',
   'grouping.c',
   'io_pool.c',
   'journal/inspect.c',

@@ -8,6 +8,7 @@ enum { MAX_DIMENSIONS = 6 };
 
 typedef struct {
     Conversion *conversion;
+    ConvertInner *convert;
     Span sent;
     Buffer text;
     Arena scratch;
@@ -26,12 +27,13 @@ static bool refuse_notation(Conversion *conversion, Span sent)
 }
 
 /* The element is converted in `scratch`, so that a long array needs memory only for its own text. */
-static bool add_element(Conversion *conversion, const Field *element, Arena *scratch, Buffer *out)
+static bool add_element(Conversion *conversion, ConvertInner *convert, const Field *element, Arena *scratch,
+                        Buffer *out)
 {
     Conversion inner = *conversion;
     inner.arena = scratch;
     Span item;
-    if (!value_convert_item(&inner, element, &item))
+    if (!convert(&inner, element, &item))
         return false;
     conversion->read_mode = inner.read_mode;
     if (item.data)
@@ -47,7 +49,7 @@ static bool add_item(ArrayText *array, const Field *element, int depth)
     if (array->item_depth && array->item_depth != depth)
         return refuse_ragged(array);
     array->item_depth = depth;
-    return add_element(array->conversion, element, &array->scratch, &array->text);
+    return add_element(array->conversion, array->convert, element, &array->scratch, &array->text);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DIMENSIONS deep */
@@ -74,11 +76,11 @@ static bool add_dimension(ArrayText *array, const Field *field, int depth)
     return true;
 }
 
-static bool convert_elements(Conversion *conversion, const Field *field, Span *cell)
+static bool convert_elements(Conversion *conversion, ConvertInner *convert, const Field *field, Span *cell)
 {
     if (field->unstorable)
         return value_refuse_unstorable(conversion->err);
-    ArrayText array = {.conversion = conversion, .sent = field->value};
+    ArrayText array = {.conversion = conversion, .convert = convert, .sent = field->value};
     bool converted = add_dimension(&array, field, 1);
     if (converted)
         *cell = array.item_depth ? arena_copy(conversion->arena, buffer_span(&array.text)) : SPAN("{}");
@@ -88,7 +90,7 @@ static bool convert_elements(Conversion *conversion, const Field *field, Span *c
 }
 
 /* Converts the elements in PostgreSQL's notation. The braces and any bounds before them are left for it to check. */
-static bool convert_literal(Conversion *conversion, Span *cell)
+static bool convert_literal(Conversion *conversion, ConvertInner *convert, Span *cell)
 {
     const Column *column = conversion->column;
     const char marks[] = {'{', '}', column->delimiter, '\0'};
@@ -107,17 +109,17 @@ static bool convert_literal(Conversion *conversion, Span *cell)
         if (!literal_take_item(&rest, marks, true, &scratch, &item))
             return refuse_notation(conversion, *cell);
         Field element = literal_field(column, item);
-        if (!add_element(conversion, &element, &scratch, &out))
+        if (!add_element(conversion, convert, &element, &scratch, &out))
             return false;
     }
     *cell = arena_copy(conversion->arena, buffer_span(&out));
     return true;
 }
 
-bool value_convert_array(Conversion *conversion, const Field *field, Span *cell)
+bool value_convert_array(Conversion *conversion, ConvertInner *convert, const Field *field, Span *cell)
 {
     if (field->kind == VALUE_ARRAY)
-        return convert_elements(conversion, field, cell);
+        return convert_elements(conversion, convert, field, cell);
     *cell = span_trim(json_unescape(field, conversion->arena));
     Field parsed;
     if (field->kind == VALUE_CELL && !cell->size) {
@@ -125,8 +127,8 @@ bool value_convert_array(Conversion *conversion, const Field *field, Span *cell)
         return true;
     }
     if (field->kind == VALUE_CELL && cell->data[0] == '[' && json_read_value(*cell, &parsed, conversion->err))
-        return convert_elements(conversion, &parsed, cell);
+        return convert_elements(conversion, convert, &parsed, cell);
     if (field->kind == VALUE_OBJECT || !cell->size || (cell->data[0] != '{' && cell->data[0] != '['))
         return refuse_notation(conversion, *cell);
-    return convert_literal(conversion, cell);
+    return convert_literal(conversion, convert, cell);
 }

@@ -1,5 +1,5 @@
 /* Converts strings for bytea columns, as the `bytes` setting says they are written. */
-#include "value/value.h"
+#include "kinds.h"
 
 #include "util/take.h"
 

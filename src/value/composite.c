@@ -51,7 +51,7 @@ static bool read_literal(Conversion *conversion, Span text, Field *fields)
                          text_excerpt(text).text, column->type_name);
 }
 
-bool value_convert_composite(Conversion *conversion, const Field *field, Span *cell)
+bool value_convert_composite(Conversion *conversion, ConvertInner *convert, const Field *field, Span *cell)
 {
     const Column *column = conversion->column;
     Field *fields = arena_zeroed(conversion->arena, column->part_count, sizeof *fields); /* all NULL */
@@ -62,7 +62,7 @@ bool value_convert_composite(Conversion *conversion, const Field *field, Span *c
     buffer_add_char(&out, '(');
     for (size_t i = 0; i < column->part_count; i++) {
         buffer_add_text(&out, i ? "," : "");
-        if (!literal_add_part(conversion, &column->parts[i], &fields[i], &out))
+        if (!literal_add_part(conversion, convert, &column->parts[i], &fields[i], &out))
             return error_prefix(conversion->err, "field \"%s\"", column->parts[i].name.data);
     }
     buffer_add_char(&out, ')');

@@ -1,5 +1,5 @@
 /* Rewrites a GeoJSON geometry as well-known text, digit for digit. PostGIS reads GeoJSON only for `geometry`. */
-#include "value/value.h"
+#include "kinds.h"
 
 #include "decode/json.h"
 #include "util/take.h"

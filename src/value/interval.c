@@ -3,7 +3,7 @@
  * the way of writing can change its meaning.
  */
 #include "duration.h"
-#include "value/value.h"
+#include "kinds.h"
 
 #include <inttypes.h>
 

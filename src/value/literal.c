@@ -47,12 +47,12 @@ Field literal_field(const Column *column, Span item)
                                                        : VALUE_STRING};
 }
 
-bool literal_add_part(Conversion *whole, const Column *part, const Field *field, Buffer *out)
+bool literal_add_part(Conversion *whole, ConvertInner *convert, const Column *part, const Field *field, Buffer *out)
 {
     Conversion conversion = *whole;
     conversion.column = part;
     Span cell;
-    if (!value_convert(&conversion, field, &cell))
+    if (!convert(&conversion, field, &cell))
         return false;
     if (conversion.read_mode == READ_INSTANTS)
         return value_refuse(whole, "22007", field->value,

@@ -1,7 +1,7 @@
 /* The items inside PostgreSQL's notations for arrays, ranges and composite values. */
 #pragma once
 
-#include "value/value.h"
+#include "kinds.h"
 
 /* Adds the item in double quotes, as all these notations and hstore's read it. */
 void literal_add_item(Buffer *out, Span item);
@@ -13,4 +13,4 @@ bool literal_take_item(Span *text, const char *stops, bool in_array, Arena *aren
 /* The item as a field, to be converted by the rules of the column's type. */
 Field literal_field(const Column *column, Span item);
 /* Converts a bound of a range or a field of a composite value, and adds it. NULL adds nothing. */
-bool literal_add_part(Conversion *whole, const Column *part, const Field *field, Buffer *out);
+bool literal_add_part(Conversion *whole, ConvertInner *convert, const Column *part, const Field *field, Buffer *out);

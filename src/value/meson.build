@@ -12,6 +12,7 @@ sources += files(
   'number.c',
   'numeral.c',
   'range.c',
+  'refuse.c',
   'separators.c',
   'time.c',
   'value.c',

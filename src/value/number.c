@@ -1,4 +1,5 @@
 /* Converts values for integer, numeric, float and money columns. */
+#include "kinds.h"
 #include "separators.h"
 #include "value/numeral.h"
 

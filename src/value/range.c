@@ -10,7 +10,7 @@ static bool refuse_notation(Conversion *conversion, Span sent)
                                                                : "is not a multirange; write one as {[1,5), [8,9)}");
 }
 
-static bool take_bound(Conversion *conversion, Span *text, Span sent, Buffer *out)
+static bool take_bound(Conversion *conversion, ConvertInner *convert, Span *text, Span sent, Buffer *out)
 {
     Span item;
     take_while(text, is_blank);
@@ -18,7 +18,7 @@ static bool take_bound(Conversion *conversion, Span *text, Span sent, Buffer *ou
         return refuse_notation(conversion, sent);
     const Column *bound = conversion->column->parts;
     Field field = literal_field(bound, item);
-    return literal_add_part(conversion, bound, &field, out);
+    return literal_add_part(conversion, convert, bound, &field, out);
 }
 
 /* Moves the first character to `out` if it is one of `marks`. */
@@ -30,25 +30,26 @@ static bool copy_mark(Span *text, const char *marks, Buffer *out)
     return true;
 }
 
-static bool take_range(Conversion *conversion, Span *text, Span sent, Buffer *out)
+static bool take_range(Conversion *conversion, ConvertInner *convert, Span *text, Span sent, Buffer *out)
 {
     if (take_text(text, "empty")) {
         buffer_add_text(out, "empty");
         return true;
     }
     return (copy_mark(text, "[(", out) || refuse_notation(conversion, sent)) &&
-           take_bound(conversion, text, sent, out) &&
+           take_bound(conversion, convert, text, sent, out) &&
            (copy_mark(text, ",", out) || refuse_notation(conversion, sent)) &&
-           take_bound(conversion, text, sent, out) && (copy_mark(text, ")]", out) || refuse_notation(conversion, sent));
+           take_bound(conversion, convert, text, sent, out) &&
+           (copy_mark(text, ")]", out) || refuse_notation(conversion, sent));
 }
 
-static bool take_multirange(Conversion *conversion, Span *text, Span sent, Buffer *out)
+static bool take_multirange(Conversion *conversion, ConvertInner *convert, Span *text, Span sent, Buffer *out)
 {
     if (!copy_mark(text, "{", out))
         return refuse_notation(conversion, sent);
     for (bool more = peek(span_trim(*text)) != '}'; more; more = copy_mark(text, ",", out)) {
         take_while(text, is_blank);
-        if (!take_range(conversion, text, sent, out))
+        if (!take_range(conversion, convert, text, sent, out))
             return false;
         take_while(text, is_blank);
     }
@@ -56,14 +57,15 @@ static bool take_multirange(Conversion *conversion, Span *text, Span sent, Buffe
     return copy_mark(text, "}", out) || refuse_notation(conversion, sent);
 }
 
-bool value_convert_range(Conversion *conversion, Span *cell)
+bool value_convert_range(Conversion *conversion, ConvertInner *convert, Span *cell)
 {
     if (conversion->column->parts->type == TYPE_TEXT) /* blanks count there, and nothing can be misread */
         return true;
     SCOPED(Buffer) out = {0};
     Span rest = *cell;
     bool single = conversion->column->type == TYPE_RANGE;
-    if (!(single ? take_range(conversion, &rest, *cell, &out) : take_multirange(conversion, &rest, *cell, &out)))
+    if (!(single ? take_range(conversion, convert, &rest, *cell, &out)
+                 : take_multirange(conversion, convert, &rest, *cell, &out)))
         return false;
     if (rest.size)
         return refuse_notation(conversion, *cell);

@@ -3,9 +3,9 @@
  * its DateStyle or its TimeZone.
  */
 #include "datetime.h"
+#include "kinds.h"
 #include "value/iso_time.h"
 #include "value/numeral.h"
-#include "value/value.h"
 #include "zone.h"
 
 #include "util/text.h"

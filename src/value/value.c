@@ -2,35 +2,13 @@
 #include "value/value.h"
 
 #include "decode/json.h"
+#include "kinds.h"
 #include "util/take.h"
 #include "util/text.h"
 
 #include <ctype.h>
 
 enum { UUID_DIGITS = 32, MAX_LABELS_SHOWN = 12 };
-
-bool value_refuse(Conversion *conversion, const char *sqlstate, Span text, const char *reason)
-{
-    return error_invalid(conversion->err, sqlstate, "\"%s\" %s", text_excerpt(text).text, reason);
-}
-
-bool value_refuse_type(Conversion *conversion, const char *sqlstate, Span text)
-{
-    return error_invalid(conversion->err, sqlstate, "\"%s\" is not valid for type %s", text_excerpt(text).text,
-                         conversion->column->type_name);
-}
-
-bool value_refuse_range(Conversion *conversion, Span text)
-{
-    return error_invalid(conversion->err, "22003", "%s is out of range for type %s", text_excerpt(text).text,
-                         conversion->column->type_name);
-}
-
-bool value_refuse_unstorable(Error *err)
-{
-    return error_invalid(err, "22P05",
-                         "PostgreSQL cannot store a NUL (\\u0000) or half a surrogate pair; take it out of the text");
-}
 
 /* For `name` and "char", which cut a text in silence. A name needs one of its bytes for a NUL. */
 static bool check_fixed_size(Conversion *conversion, Span text)
@@ -127,7 +105,7 @@ static bool convert_structured(Conversion *conversion, const Field *field, Span 
     if (field->kind == VALUE_ARRAY)
         return value_refuse(conversion, "22P02", *cell, "is an array; send an object");
     if (conversion->column->type == TYPE_COMPOSITE)
-        return value_convert_composite(conversion, field, cell);
+        return value_convert_composite(conversion, value_convert, field, cell);
     if (field->kind != VALUE_OBJECT)
         return true;
     if (conversion->column->type == TYPE_GEOGRAPHY)
@@ -147,7 +125,8 @@ static bool refuse_container(Conversion *conversion, const Field *field, const c
                          field->kind == VALUE_ARRAY ? "an array" : "an object", conversion->column->type_name);
 }
 
-bool value_convert_item(Conversion *conversion, const Field *field, Span *cell)
+/* For a column that is no array, or for one element. */
+static bool convert_item(Conversion *conversion, const Field *field, Span *cell)
 {
     TypeClass type = conversion->column->type;
     if (field->kind == VALUE_NULL ||
@@ -188,7 +167,7 @@ bool value_convert_item(Conversion *conversion, const Field *field, Span *cell)
         return is_uuid(*cell) || value_refuse_type(conversion, "22P02", *cell);
     case TYPE_RANGE:
     case TYPE_MULTIRANGE:
-        return value_convert_range(conversion, cell);
+        return value_convert_range(conversion, value_convert, cell);
     case TYPE_COMPOSITE:
     case TYPE_HSTORE:
     case TYPE_GEOGRAPHY:
@@ -208,6 +187,6 @@ bool value_convert(Conversion *conversion, const Field *field, Span *cell)
     if (field->unstorable)
         return value_refuse_unstorable(conversion->err);
     if (conversion->column->is_array && field->kind != VALUE_NULL)
-        return value_convert_array(conversion, field, cell);
-    return value_convert_item(conversion, field, cell);
+        return value_convert_array(conversion, convert_item, field, cell);
+    return convert_item(conversion, field, cell);
 }

@@ -46,3 +46,15 @@ def test_includes_may_point_only_downwards(tmp_path, header, complaint):
     (tmp_path / "src/pg/a.c").write_text(f'#include "{header}"\n')
     done = subprocess.run([ROOT / "scripts/check-levels", tmp_path], capture_output=True, text=True)
     assert done.returncode == bool(complaint) and complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line, is_circle",
+    [("first();", True), ("run(&TABLE);", True), ('say("first()"); /* first() */ a->first();', False)],
+)
+def test_files_of_a_module_that_use_each_other_are_found(tmp_path, line, is_circle):
+    (tmp_path / "src/pg/inner").mkdir(parents=True)
+    (tmp_path / "src/pg/a.c").write_text("const int TABLE[] = {1};\nPg *first(void)\n{\n    second(1, 2);\n}\n")
+    (tmp_path / "src/pg/inner/b.c").write_text(f"void second(int a,\n            int b)\n{{\n    {line}\n}}\n")
+    done = subprocess.run([ROOT / "scripts/check-levels", tmp_path], capture_output=True, text=True)
+    assert (done.returncode, "a.c uses second of inner/b.c" in done.stderr) == (is_circle, is_circle)

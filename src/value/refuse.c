@@ -1,0 +1,27 @@
+/* Words the refusal of a value. */
+#include "value/value.h"
+
+#include "util/text.h"
+
+bool value_refuse(Conversion *conversion, const char *sqlstate, Span text, const char *reason)
+{
+    return error_invalid(conversion->err, sqlstate, "\"%s\" %s", text_excerpt(text).text, reason);
+}
+
+bool value_refuse_type(Conversion *conversion, const char *sqlstate, Span text)
+{
+    return error_invalid(conversion->err, sqlstate, "\"%s\" is not valid for type %s", text_excerpt(text).text,
+                         conversion->column->type_name);
+}
+
+bool value_refuse_range(Conversion *conversion, Span text)
+{
+    return error_invalid(conversion->err, "22003", "%s is out of range for type %s", text_excerpt(text).text,
+                         conversion->column->type_name);
+}
+
+bool value_refuse_unstorable(Error *err)
+{
+    return error_invalid(err, "22P05",
+                         "PostgreSQL cannot store a NUL (\\u0000) or half a surrogate pair; take it out of the text");
+}
