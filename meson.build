@@ -33,7 +33,7 @@ embed_file = generator(embed_script, output: '@PLAINNAME@.h', arguments: ['files
 
 sources = []
 subdir('sql')
-foreach module : ['util', 'job', 'pg', 'metrics', 'decode', 'db', 'auth', 'value', 'config', 'table', 'store', 'sink',
+foreach module : ['util', 'job', 'pg', 'metrics', 'decode', 'db', 'auth', 'value', 'config', 'table', 'store', 'target',
                   'queue', 'source', 'ingest', 'worker', 'status', 'maintenance', 'admin', 'http', 'cli']
   subdir('src' / module)
 endforeach

@@ -34,10 +34,10 @@ bool table_check_settings(const Table *table, const QueueConfig *queue, Error *e
  */
 bool table_check_privileges(const Table *table, const QueueConfig *queue, Error *err);
 
-typedef enum { TARGET_TABLE, TARGET_PARTITIONED, TARGET_VIEW, TARGET_FOREIGN, TARGET_FUNCTION } TargetKind;
+typedef enum { TABLE_ORDINARY, TABLE_PARTITIONED, TABLE_VIEW, TABLE_FOREIGN, TABLE_FUNCTION } TableKind;
 
 typedef struct {
-    TargetKind kind;
+    TableKind kind;
     const char *name; /* neither qualified nor quoted */
     bool takes_json;  /* a function that gets the row as one jsonb. Any other has its arguments as columns */
     bool returns_set;

@@ -13,7 +13,7 @@ begin
                                        constraint_names, pg_details) f;
 end $$;
 
--- Whether the row failed only because another of its atomic job did. src/worker/outcome.c words these messages.
+-- Whether the row failed only because another of its atomic job did. src/worker/bad_rows/outcome.c words these messages.
 create function internal.failed_with_its_job(f weir.failed_rows) returns boolean language sql immutable as $$
     select f.atomic and f.detail like 'the job is atomic, and %'
 $$;

@@ -87,7 +87,7 @@ begin
     -- The other rows of an atomic job repeat the message of the one at fault, which may quote it.
     update weir.failed_rows f set detail = 'the job is atomic, and one of its rows failed'
     where f.job = any (atomic_jobs) and internal.failed_with_its_job(f) and f.detail like '%:%';
-    -- Likewise all rows of a request to a URL have its reply. src/sink/webhook.c words these messages.
+    -- Likewise all rows of a request to a URL have its reply. src/target/url/webhook.c words these messages.
     update weir.failed_rows f set detail = split_part(f.detail, ':', 1)
     where f.job = any (answered_jobs) and f.detail like 'the receiver answered %:%';
 end $$;

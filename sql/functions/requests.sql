@@ -1,4 +1,4 @@
--- The requests of URL queues. Each is a row of weir.jobs, in a category of their own. src/worker/lease_exchange.c
+-- The requests of URL queues. Each is a row of weir.jobs, in a category of their own. src/worker/requests/lease_exchange.c
 -- explains how they are leased and ended.
 
 -- The rows of weir.jobs that processes have leased. Those of a lease that has expired are free again.

@@ -5,10 +5,10 @@
 #include "db/call.h"
 #include "db/schema.h"
 #include "http/server.h"
-#include "sink/webhook.h"
 #include "source/source.h"
 #include "store/stores.h"
 #include "table/binder.h"
+#include "target/webhook.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -85,7 +85,7 @@ static void describe(TargetState *state, const Context *context, Queue *queue)
 static bool wake_partition_rows(TargetState *state, const Context *context, Queue *queue)
 {
     AUTO(QueueView) view = queue_view(queue);
-    if (!view->table || table_traits(view->table)->kind != TARGET_PARTITIONED ||
+    if (!view->table || table_traits(view->table)->kind != TABLE_PARTITIONED ||
         state->woken_at_version == view->version)
         return true;
     Error err;

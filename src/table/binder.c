@@ -215,8 +215,8 @@ bool binder_check(Binder *binder, const Row *row, const JobOptions *options, Are
 static bool null_is_default(const Binder *binder, ShapeColumn shape_column)
 {
     const Column *column = &binder->columns[shape_column.index];
-    TargetKind kind = binder->traits->kind;
-    return (kind == TARGET_TABLE || kind == TARGET_PARTITIONED) && !queue_changes_rows(binder->layout.queue) &&
+    TableKind kind = binder->traits->kind;
+    return (kind == TABLE_ORDINARY || kind == TABLE_PARTITIONED) && !queue_changes_rows(binder->layout.queue) &&
            !column->has_default && !column->domain && shape_column.read_mode == READ_PLAIN;
 }
 

@@ -42,9 +42,9 @@ static void give_role(const Table *table, Names names, ColumnRoles role, ColumnR
 bool table_refuses_null(const Table *table, const Column *column)
 {
     const TableTraits *traits = &table->traits;
-    if (traits->kind == TARGET_FUNCTION)
+    if (traits->kind == TABLE_FUNCTION)
         return column->not_null;
-    return column->not_null && (traits->kind == TARGET_TABLE || traits->plain_partitions) && !traits->triggers &&
+    return column->not_null && (traits->kind == TABLE_ORDINARY || traits->plain_partitions) && !traits->triggers &&
            !traits->rules;
 }
 
@@ -176,7 +176,7 @@ static bool check_conflict_key(const Table *table, const QueueConfig *queue, con
 {
     const TableTraits *traits = &table->traits;
     /* The catalog does not show the keys behind a view or a foreign table. */
-    bool keys_known = traits->kind == TARGET_TABLE || traits->kind == TARGET_PARTITIONED;
+    bool keys_known = traits->kind == TABLE_ORDINARY || traits->kind == TABLE_PARTITIONED;
     if (traits->rules)
         return error_invalid(err, "0A000", "%s has rules, with which PostgreSQL allows only mode = insert",
                              table->sql_name);
@@ -204,7 +204,7 @@ static bool check_conflict_key(const Table *table, const QueueConfig *queue, con
 
 bool table_check_settings(const Table *table, const QueueConfig *queue, Error *err)
 {
-    if (table->traits.kind == TARGET_FUNCTION)
+    if (table->traits.kind == TABLE_FUNCTION)
         return true;
     if (!check_column_settings(table, queue, err) || !check_aliases(table, queue, err))
         return false;
@@ -248,7 +248,7 @@ bool table_check_privileges(const Table *table, const QueueConfig *queue, Error 
     if (!table->may_use_schema)
         return error_invalid(err, "42501", "%s may not use the schema of %s; run: GRANT USAGE ON SCHEMA %s TO %s", role,
                              name, table->schema, role);
-    if (table->traits.kind == TARGET_FUNCTION)
+    if (table->traits.kind == TABLE_FUNCTION)
         return table->may_execute ||
                error_invalid(err, "42501", "%s may not call %s; run: GRANT EXECUTE ON FUNCTION %s TO %s", role, name,
                              name, role);

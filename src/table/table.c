@@ -8,8 +8,8 @@
 #include <limits.h>
 
 static const char *const KIND_NAMES[] = {
-    [TARGET_TABLE] = "table",     [TARGET_PARTITIONED] = "partitioned", [TARGET_VIEW] = "view",
-    [TARGET_FOREIGN] = "foreign", [TARGET_FUNCTION] = "function",
+    [TABLE_ORDINARY] = "table",  [TABLE_PARTITIONED] = "partitioned", [TABLE_VIEW] = "view",
+    [TABLE_FOREIGN] = "foreign", [TABLE_FUNCTION] = "function",
 };
 
 static const char *const CLASS_NAMES[] = {
@@ -133,7 +133,7 @@ static UniqueKey read_key(const cJSON *json, Arena *arena)
 static TableTraits read_traits(const cJSON *json, Arena *arena)
 {
     return (TableTraits){
-        .kind = (TargetKind)index_of(KIND_NAMES, COUNT_OF(KIND_NAMES), json_text(json, "kind")),
+        .kind = (TableKind)index_of(KIND_NAMES, COUNT_OF(KIND_NAMES), json_text(json, "kind")),
         .name = read_text(json, "name", arena),
         .takes_json = span_is(span_of(json_text(json, "kind")), "function") && !json_get(json, "columns"),
         .returns_set = json_flag(json, "returns_set"),
@@ -182,7 +182,7 @@ Table *table_parse(Span text, const QueueConfig *queue, Error *err)
     table->references = 1;
     table->traits = read_traits(json, arena);
     if (!span_is(span_of(json_text(json, "target")), target_of(queue)) ||
-        (table->traits.kind == TARGET_FUNCTION) != (queue->function != NULL)) {
+        (table->traits.kind == TABLE_FUNCTION) != (queue->function != NULL)) {
         error_set(err, ERROR_UNREADABLE, "this is no description of %s", target_of(queue));
         return NULL;
     }

@@ -4,8 +4,8 @@
  */
 #include "worker/hand_over.h"
 
-#include "lanes.h"
-#include "transaction.h"
+#include "batch/transaction.h"
+#include "schedule/lanes.h"
 #include "util/log.h"
 
 #include <inttypes.h>

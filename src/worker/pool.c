@@ -1,11 +1,11 @@
 /* The worker threads, and the scheduler thread that hands them their assignments. */
 #include "worker/pool.h"
 
+#include "calls/dispatcher.h"
 #include "db/calls.h"
-#include "dispatcher.h"
 #include "metrics/metrics.h"
-#include "scheduler.h"
-#include "sender.h"
+#include "requests/sender.h"
+#include "schedule/scheduler.h"
 #include "util/system.h"
 #include "worker.h"
 

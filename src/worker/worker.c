@@ -1,7 +1,7 @@
 /* Runs one assignment on the worker's connection, and reports to the queue what blocks it. */
 #include "worker.h"
 
-#include "callbacks.h"
+#include "calls/callbacks.h"
 #include "metrics/metrics.h"
 #include "pg/fault.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends.h"
-#include "transaction.h"
+#include "batch/transaction.h"
 
 typedef struct {
     Process *process;

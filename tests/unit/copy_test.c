@@ -1,5 +1,5 @@
 /* Escaping cells for COPY's text format. */
-#include "../../src/sink/copy.h"
+#include "../../src/target/table/copy.h"
 
 #include "run.h"
 

@@ -1,5 +1,5 @@
 /* What a webhook reports about the receiver's reply. The receiver is a socket on loopback. */
-#include "sink/webhook.h"
+#include "target/webhook.h"
 
 #include "util/file.h"
 

@@ -1,0 +1,100 @@
+/* A table with the settings of its queue, as the parts of a sink see it. */
+#pragma once
+
+#include "table/binder.h"
+
+typedef struct {
+    const Table *table;
+    const QueueConfig *queue;
+    const TableTraits *traits;
+    const Column *columns;
+    size_t column_count;
+    ColumnRoles *roles;
+    size_t key_count; /* columns with ROLE_KEY */
+} Destination;
+
+/* Of a Sink. */
+struct Sink;
+const Destination *sink_destination(const struct Sink *sink);
+
+/* How many of the shape's columns have the role. */
+static inline size_t destination_count(const Destination *destination, const Shape *shape, ColumnRoles role)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < shape->count; i++)
+        count += (destination->roles[shape->columns[i].index] & role) != 0;
+    return count;
+}
+
+static inline bool destination_has_key(const Destination *destination, const Shape *shape)
+{
+    return destination->key_count && destination_count(destination, shape, ROLE_KEY) == destination->key_count;
+}
+
+/* Whether a key finds at most one stored row. */
+static inline bool destination_has_unique_keys(const Destination *destination)
+{
+    const TableTraits *traits = destination->traits;
+    return traits->kind == TABLE_PARTITIONED || (traits->kind == TABLE_ORDINARY && !traits->inherited);
+}
+
+/* Whether the target is a table, perhaps with partitions, without triggers, rules or row-level security. */
+static inline bool destination_runs_no_code(const Destination *destination)
+{
+    const TableTraits *traits = destination->traits;
+    return (traits->kind == TABLE_ORDINARY || traits->plain_partitions) && !traits->triggers && !traits->row_security &&
+           !traits->rewritten;
+}
+
+/* Likewise, but without partitions or other tables below it. */
+static inline bool destination_is_plain(const Destination *destination)
+{
+    return destination->traits->kind == TABLE_ORDINARY && !destination->traits->inherited &&
+           destination_runs_no_code(destination);
+}
+
+/* The generated column that the shape gives although no new row may, or NULL. It can only name a stored row. */
+static inline const Column *destination_lookup_column(const Destination *destination, const Shape *shape)
+{
+    for (size_t i = 0; !destination->queue->allow_identity && i < shape->count; i++)
+        if (destination->columns[shape->columns[i].index].generated)
+            return &destination->columns[shape->columns[i].index];
+    return NULL;
+}
+
+/* Whether a row of this shape can become a new row of the table. */
+static inline bool destination_may_insert(const Destination *destination, const Shape *shape)
+{
+    return queue_adds_rows(destination->queue) && !(shape->flags & SHAPE_DELETES) &&
+           !destination_lookup_column(destination, shape);
+}
+
+/* Whether the shape's column replaces, or adds to, the value of a stored row. An identity never changes. */
+static inline bool destination_assigns(const Destination *destination, const Shape *shape, size_t position)
+{
+    uint16_t column = shape->columns[position].index;
+    return queue_changes_rows(destination->queue) && !(shape->flags & SHAPE_DELETES) &&
+           !(destination->roles[column] & ROLE_KEY) && !destination->columns[column].generated;
+}
+
+static inline bool destination_assigns_any(const Destination *destination, const Shape *shape)
+{
+    for (size_t i = 0; i < shape->count; i++)
+        if (destination_assigns(destination, shape, i))
+            return true;
+    return false;
+}
+
+/* Whether rows with different keys may go in any order: none was promised, or nothing could tell. */
+static inline bool destination_may_reorder_keys(const Destination *destination)
+{
+    if (!destination->queue->ordered)
+        return true;
+    if (!destination_is_plain(destination) || destination->traits->unique_indexes != 1 ||
+        destination->traits->refers_to_itself)
+        return false;
+    for (size_t i = 0; i < destination->column_count; i++)
+        if (destination->columns[i].serial && !(destination->roles[i] & ROLE_KEY))
+            return false;
+    return true;
+}
