@@ -26,7 +26,7 @@ Sink *sink_new(const Table *table, const QueueConfig *queue)
 {
     Sink *sink = NEW(Sink);
     Destination *destination = &sink->destination;
-    *target = (Destination){
+    *destination = (Destination){
         .table = table,
         .queue = queue,
         .traits = table_traits(table),
