@@ -19,7 +19,6 @@ libraries = [
   dependency('libpq', version: '>= 14'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('libzstd'),
-  dependency('librhonabwy'),
   dependency('zlib'),
   compiler.find_library('csv'),
   compiler.find_library('m'),

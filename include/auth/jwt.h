@@ -17,6 +17,6 @@ typedef struct {
 
 /* The JWT points into the text and the arena. All three fail with ERROR_UNAUTHORIZED. */
 bool jwt_parse(Span text, Arena *arena, Jwt *jwt, Error *err);
-/* With a NULL issuer or an empty list, any will do. */
+/* With a NULL issuer, any will do. With no audience, the JWT must have none. */
 bool jwt_check_parties(const Jwt *jwt, const char *issuer, Names audience, Error *err);
 bool jwt_check_times(const Jwt *jwt, Micros wall, Error *err);

@@ -1,4 +1,4 @@
-/* Keys that verify JWTs. Each is good for one algorithm, whatever a JWT says. A set never changes: any thread. */
+/* Keys that verify JWTs. A key decides its algorithms, whatever a JWT says. A set never changes: any thread. */
 #pragma once
 
 #include "auth/jwt.h"
@@ -7,7 +7,10 @@ typedef struct JwtKeys JwtKeys;
 
 /* For HS256. */
 JwtKeys *jwt_keys_of_secret(Span secret);
-/* Public keys or certificates in PEM, a JWK or a JWK Set. Fails with ERROR_USAGE if there is none that weir can use. */
+/*
+ * Public keys or certificates in PEM, a JWK, a JWK Set, or a JSON object of certificates by their ids. Fails with
+ * ERROR_USAGE if there is none that weir can use.
+ */
 JwtKeys *jwt_keys_parse(Span text, Error *err);
 JwtKeys *jwt_keys_ref(JwtKeys *keys);
 void jwt_keys_unref(JwtKeys *keys);

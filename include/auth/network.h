@@ -26,6 +26,9 @@ typedef struct {
 bool networks_parse(Names texts, Arena *arena, Networks *networks, Error *err);
 bool networks_contain(Networks networks, const IpAddress *address);
 
+/* For the host of a URL. No name is looked up. */
+bool host_is_loopback(Span host);
+
 IpAddress ip_of_socket(const struct sockaddr *socket);
 IpText ip_format(const IpAddress *address);
 /* The last address in an X-Forwarded-For that is not trusted. The peer's if there is none, or it cannot be read. */

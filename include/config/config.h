@@ -1,6 +1,7 @@
 /* The settings of a process, from flags, variables and a file. A Config never changes, so any thread may read it. */
 #pragma once
 
+#include "auth/claim_rule.h"
 #include "auth/jwt_keys.h"
 #include "auth/network.h"
 #include "config/cron.h"
@@ -116,6 +117,7 @@ typedef struct {
     JwtKeys *jwt_keys;                                         /* from jwt_secret or jwt_key_file */
     const char *issuer;
     Names audience;
+    ClaimRules claims;
     Rate rate;
     int64_t burst;
     RateBy rate_by;
@@ -183,9 +185,6 @@ Config *config_ref(Config *config);
 void config_unref(Config *config);
 DEFINE_AUTO(Config, config_unref)
 
-/* Messages about settings that work but are unwise. They are allocated in the arena, and hold no secrets. */
-Names config_warnings(const Config *config, Arena *arena);
-
 /* These return NULL if there is no section of that name. */
 const QueueConfig *config_queue(const Config *config, const char *name);
 const CategoryConfig *config_category(const Config *config, const char *name);
@@ -194,6 +193,8 @@ const SourceConfig *config_source(const Config *config, const char *name);
 /* The source that has this path, with or without a last slash; or NULL. */
 const SourceConfig *config_source_at(const Config *config, const char *path);
 
+/* For a server that other machines can reach. Fails with ERROR_USAGE if a token that is not public could be guessed. */
+bool config_check_token_lengths(const Config *config, Error *err);
 /* Whether a token's `queues`, `sources` or `parameters` has this name, or *. */
 bool token_lists(Names list, const char *name);
 /* A NULL token stands for admin_token or an open server, which have every queue. A NULL queue is in no list but "*". */

@@ -1,6 +1,7 @@
 /* Fetches JWK Sets with libcurl, all on one thread. A set is replaced only by one that has a usable key. */
 #include "auth/jwks.h"
 
+#include "auth/network.h"
 #include "util/log.h"
 #include "util/system.h"
 
@@ -78,6 +79,20 @@ static JwtKeys *read_reply(CURL *transfer, CURLcode result, Span body, Error *er
     else
         return jwt_keys_parse(body, err);
     return NULL;
+}
+
+bool jwks_url_is_safe(const char *url)
+{
+    CURLU *parts = curl_url();
+    char *scheme = NULL, *host = NULL;
+    bool is_safe = curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                   curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+                   curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+                   (strcmp(scheme, "https") == 0 || host_is_loopback(span_of(host)));
+    curl_free(scheme);
+    curl_free(host);
+    curl_url_cleanup(parts);
+    return is_safe;
 }
 
 bool jwks_fetch(const char *url, Error *err)

@@ -1,6 +1,7 @@
 /* Splits a JWT, and finds its claims with weir's own scanner, so that selectors get every digit of them. */
 #include "auth/jwt.h"
 
+#include "auth/claim_rule.h"
 #include "decode/json.h"
 #include "util/encoding.h"
 #include "util/text.h"
@@ -33,7 +34,8 @@ static void read_claims(Arena *arena, Jwt *jwt)
     JsonElements members = {span_from(jwt->claims, 1)};
     for (Field member; json_next_member(&members, arena, &member);) {
         if (span_is(member.name, "sub"))
-            jwt->subject = json_unescape(&member, arena);
+            jwt->subject =
+                member.kind == VALUE_STRING || member.kind == VALUE_NUMBER ? json_unescape(&member, arena) : (Span){0};
         else if (span_is(member.name, "iss"))
             jwt->issuer = member;
         else if (span_is(member.name, "aud"))
@@ -55,32 +57,18 @@ bool jwt_parse(Span text, Arena *arena, Jwt *jwt, Error *err)
     return read_header(header, arena, jwt, err);
 }
 
-static bool is_listed(const Field *claim, Names names)
-{
-    SCOPED(Arena) arena = {0};
-    for (size_t i = 0; claim->kind == VALUE_STRING && i < names.count; i++)
-        if (span_is(json_unescape(claim, &arena), names.items[i]))
-            return true;
-    return false;
-}
-
-static bool has_audience(const Field *claim, Names audience)
-{
-    if (claim->kind != VALUE_ARRAY)
-        return is_listed(claim, audience);
-    JsonElements elements = json_elements(claim);
-    for (Field element; json_next_element(&elements, &element);)
-        if (is_listed(&element, audience))
-            return true;
-    return false;
-}
-
 bool jwt_check_parties(const Jwt *jwt, const char *issuer, Names audience, Error *err)
 {
-    if (issuer && !is_listed(&jwt->issuer, (Names){&issuer, 1}))
+    if (issuer && (jwt->issuer.kind != VALUE_STRING || !claim_has_one_of(&jwt->issuer, (Names){&issuer, 1})))
         return error_set(err, ERROR_UNAUTHORIZED, "the JWT's iss, \"%s\", is not the configured issuer",
                          text_excerpt(jwt->issuer.value).text);
-    return !audience.count || has_audience(&jwt->audience, audience) ||
+    if (!audience.count)
+        return jwt->audience.kind == VALUE_NULL ||
+               error_set(err, ERROR_UNAUTHORIZED,
+                         "the JWT has an aud, \"%s\", and the token has no audience; if that is your application, add "
+                         "it as audience",
+                         text_excerpt(jwt->audience.value).text);
+    return claim_has_one_of(&jwt->audience, audience) ||
            error_set(err, ERROR_UNAUTHORIZED, "the JWT's aud, \"%s\", is not the configured audience",
                      text_excerpt(jwt->audience.value).text);
 }
@@ -95,7 +83,9 @@ static bool read_time(const Field *claim, double *seconds)
 
 bool jwt_check_times(const Jwt *jwt, Micros wall, Error *err)
 {
-    double now = (double)wall / SECOND, expires = now + 1, not_before = now;
+    double now = (double)wall / SECOND, expires = 0, not_before = now;
+    if (!jwt->expires.value.data)
+        return error_set(err, ERROR_UNAUTHORIZED, "the JWT has no exp, and weir takes none that never expires");
     if (!read_time(&jwt->expires, &expires) || !read_time(&jwt->not_before, &not_before))
         return error_set(err, ERROR_UNAUTHORIZED, "the JWT's exp and nbf must be numbers of seconds since 1970");
     if (expires <= now)

@@ -91,6 +91,15 @@ static bool hop_parse(Span text, IpAddress *address)
     return ip_parse(text, address) || ip_parse(span_cut(&text, ':'), address);
 }
 
+bool host_is_loopback(Span host)
+{
+    IpAddress address;
+    if (!hop_parse(host, &address))
+        return span_is_like(host, "localhost");
+    return IN6_IS_ADDR_LOOPBACK(&address) ||
+           (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[IPV4_OFFSET] == IN_LOOPBACKNET);
+}
+
 IpAddress ip_behind_proxies(IpAddress peer, Span forwarded_for, Networks trusted)
 {
     IpAddress hop = peer;

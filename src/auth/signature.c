@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_SKEW_SECONDS = 300, MAX_TIME_DIGITS = 12, MAX_SIGNED_PARTS = 5 };
+enum { MAX_SKEW_SECONDS = 300, MIN_TIME_DIGITS = 10, MAX_TIME_DIGITS = 12, MAX_SIGNED_PARTS = 5 };
 
 const char *const SIGNATURE_SCHEME_NAMES[SIGNATURE_SCHEMES + 1] = {"",        "github", "stripe", "standard",
                                                                    "shopify", "slack",  "hmac"};
@@ -35,10 +35,11 @@ bool signature_set_secrets(SignatureRule *rule, Names secrets, Arena *arena, Err
     for (size_t i = 0; i < secrets.count; i++) {
         keys[i] = span_of(secrets.items[i]);
         if (rule->scheme == SIGNED_BY_STANDARD) {
+            take_text(&keys[i], "v1,"); /* as Supabase shows it */
             take_text(&keys[i], "whsec_");
             keys[i] = base64_decode(keys[i], arena);
         }
-        if (!keys[i].size)
+        if (rule->scheme == SIGNED_BY_STANDARD ? !keys[i].size : !span_trim(keys[i]).size)
             return error_set(err, ERROR_USAGE, "a secret must be %s",
                              rule->scheme == SIGNED_BY_STANDARD ? "whsec_ and a key in base64" : "more than blanks");
     }
@@ -70,12 +71,39 @@ static bool check_time(Span text, const char *header, Micros wall, Error *err)
                      llabs(age), age > 0 ? "old" : "ahead", MAX_SKEW_SECONDS);
 }
 
+/* A selector may read webhook-NAME or svix-NAME, so every header of either name must have the value that is signed. */
+static bool require_standard(Parameters headers, const char *const names[2], bool svix, Span *value, Error *err)
+{
+    if (!require(headers, names[svix], value, err))
+        return false;
+    for (const Parameter *header = headers.items; header < headers.items + headers.count; header++)
+        if ((span_is_like(header->name, names[0]) || span_is_like(header->name, names[1])) &&
+            !span_equal(span_trim(header->value), *value))
+            return error_set(err, ERROR_UNAUTHORIZED, "the request has two values for %s or %s, and only one is signed",
+                             names[0], names[1]);
+    return true;
+}
+
+/* The signed text is ID.TIME.BODY. With a time between dots in the id, it could be that of another id and body. */
+static bool check_id(Span id, const char *header, Error *err)
+{
+    span_cut(&id, '.');
+    while (id.size) {
+        Span rest = id;
+        if (take_digits(&rest).size >= MIN_TIME_DIGITS && peek(rest) == '.')
+            return error_set(err, ERROR_UNAUTHORIZED, "the %s header has a time between dots, so it is ambiguous",
+                             header);
+        span_cut(&id, '.');
+    }
+    return true;
+}
+
 static bool read_standard(Parameters headers, bool svix, Micros wall, Span *parts, Error *err)
 {
-    const char *time_header = svix ? "svix-timestamp" : "webhook-timestamp";
+    static const char *const ID[] = {"webhook-id", "svix-id"}, *const TIME[] = {"webhook-timestamp", "svix-timestamp"};
     parts[1] = parts[3] = SPAN(".");
-    return require(headers, svix ? "svix-id" : "webhook-id", &parts[0], err) &&
-           require(headers, time_header, &parts[2], err) && check_time(parts[2], time_header, wall, err);
+    return require_standard(headers, ID, svix, &parts[0], err) && check_id(parts[0], ID[svix], err) &&
+           require_standard(headers, TIME, svix, &parts[2], err) && check_time(parts[2], TIME[svix], wall, err);
 }
 
 static bool read_stripe(Signed *sent, Micros wall, Error *err)

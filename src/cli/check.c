@@ -344,10 +344,6 @@ static ExitStatus check(const Invocation *invocation)
         say(&inspection, FINDING_OK, "%zu queue%s", config->queues.count, config->queues.count == 1 ? "" : "s");
     else
         say(&inspection, FINDING_WARNING, "there is no queue; add a [queue NAME] section, or give --table");
-    SCOPED(Arena) arena = {0};
-    Names messages = config_warnings(config, &arena);
-    for (size_t i = 0; i < messages.count; i++)
-        say(&inspection, FINDING_WARNING, "%s", messages.items[i]);
     check_server(&inspection);
     VECTOR_EACH (token, &config->tokens)
         check_token(&inspection, token);

@@ -66,10 +66,6 @@ static bool start(Service *service, Error *err)
     if (!service->process)
         return false;
     log_info("weir %s is starting, as %s", WEIR_VERSION, service->process->name);
-    SCOPED(Arena) arena = {0};
-    Names warnings = config_warnings(config, &arena);
-    for (size_t i = 0; i < warnings.count; i++)
-        log_warning("%s", warnings.items[i]);
     service->pool = options->no_workers ? NULL : pool_start(service->process);
     service->admin = admin_start(service->process, service->pool);
     if (options->front_end)

@@ -1,6 +1,7 @@
 /* Keeps the sections of a Document, and parses their values into structs. */
 #include "document.h"
 
+#include "secret_list.h"
 #include "util/file.h"
 #include "util/take.h"
 #include "util/text.h"
@@ -100,23 +101,29 @@ bool section_lookup(SectionKind kind, Span key, Entry *entry, Error *err)
                      nearest);
 }
 
-bool section_lookup_column(Document *document, SectionKind kind, Span key, Entry *entry)
+bool section_lookup_subkey(Document *document, SectionKind kind, Span key, Entry *entry)
 {
-    static const Setting COLUMN = {"this column", SETTING_TEXT};
-    if (kind != SECTION_SOURCE || !take_text(&key, "column.") || text_valid_prefix(key) < key.size)
+    static const Setting COLUMN = {"this column", SETTING_TEXT}, CLAIM = {"this claim", SETTING_NAMES};
+    const bool is_column = kind == SECTION_SOURCE && take_text(&key, "column.");
+    if ((!is_column && (kind != SECTION_TOKEN || !take_text(&key, "claim."))) || text_valid_prefix(key) < key.size)
         return false;
-    if (key.size > 2 && key.data[0] == '"' && key.data[key.size - 1] == '"')
+    if (is_column && key.size > 2 && key.data[0] == '"' && key.data[key.size - 1] == '"')
         key = (Span){key.data + 1, key.size - 2};
-    entry->setting = &COLUMN;
-    entry->column = arena_copy(&document->arena, key).data;
+    entry->setting = is_column ? &COLUMN : &CLAIM;
+    entry->subkey = arena_copy(&document->arena, key).data;
     return key.size > 0;
+}
+
+bool entry_lists_secrets(SectionKind kind, const Entry *entry)
+{
+    return kind == SECTION_SOURCE && entry->base + entry->setting->offset == offsetof(SourceConfig, secret);
 }
 
 Entry *section_find_same_field(const Section *section, const Entry *entry)
 {
     VECTOR_EACH (other, &section->entries)
         if (other->base + other->setting->offset == entry->base + entry->setting->offset &&
-            span_is(span_of(other->column), entry->column))
+            span_is(span_of(other->subkey), entry->subkey))
             return other;
     return NULL;
 }
@@ -165,37 +172,43 @@ static bool takes_file_content(SectionKind kind, const char *key)
     return suffix && strcmp(suffix, "_file") == 0 && find_key(kind, span_between(key, suffix), &(Entry){0});
 }
 
-/* Adds the file's text. For a list, each line is a part of it. */
-static bool add_file_content(const Setting *setting, const char *path, Buffer *content, Error *err)
+/* Adds the file's text, without the blanks around it. */
+static bool add_file_content(const Setting *setting, Span path, Buffer *content, Error *err)
 {
+    SCOPED(Buffer) name = {0};
     SCOPED(Buffer) bytes = {0};
     Span text;
-    if (!text_file_load(path, &bytes, &text, err))
+    buffer_add(&name, path);
+    if (!text_file_load(buffer_text(&name), &bytes, &text, err))
         return error_prefix(err, "%s", setting->name);
     if (!(text = span_trim(text)).size)
-        return error_set(err, ERROR_USAGE, "%s: %s is empty", setting->name, path);
-    while (setting->type == SETTING_NAMES && text.size) {
-        buffer_add(content, span_trim(span_cut(&text, '\n')));
-        buffer_add_char(content, ',');
-    }
+        return error_set(err, ERROR_USAGE, "%s: %s is empty", setting->name, buffer_text(&name));
+    if (setting->type == SETTING_TEXT && memchr(text.data, '\n', text.size))
+        return error_set(err, ERROR_USAGE, "%s: %s has several lines, and this key takes one", setting->name,
+                         buffer_text(&name));
     buffer_add(content, text);
     return true;
+}
+
+static bool fill_secrets(const Entry *entry, bool from_files, Names *secrets, Arena *arena, Error *err)
+{
+    SCOPED(Buffer) lines = {0};
+    for (Span paths = entry->value; from_files && paths.size; buffer_add_char(&lines, '\n'))
+        if (!add_file_content(entry->setting, span_trim(span_cut(&paths, ',')), &lines, err))
+            return false;
+    return from_files ? secret_list_of_lines(buffer_span(&lines), arena, secrets, err)
+                      : secret_list_parse(entry->value, arena, secrets, err);
 }
 
 static bool entry_fill(SectionKind kind, const Entry *entry, void *target, Arena *arena, Error *err)
 {
     SCOPED(Buffer) content = {0};
-    Span value = entry->value;
-    if (takes_file_content(kind, entry->setting->name)) {
-        while (value.size) {
-            Span path = entry->setting->type == SETTING_NAMES ? span_trim(span_cut(&value, ','))
-                                                              : take_bytes(&value, value.size);
-            if (!add_file_content(entry->setting, arena_copy(arena, path).data, &content, err))
-                return false;
-        }
-        value = buffer_span(&content);
-    }
-    return setting_parse(entry->setting, (char *)target + entry->base, value, arena, err);
+    const bool from_file = takes_file_content(kind, entry->setting->name);
+    if (entry_lists_secrets(kind, entry))
+        return fill_secrets(entry, from_file, &((SourceConfig *)target)->secret, arena, err);
+    return (!from_file || add_file_content(entry->setting, entry->value, &content, err)) &&
+           setting_parse(entry->setting, (char *)target + entry->base, from_file ? buffer_span(&content) : entry->value,
+                         arena, err);
 }
 
 bool section_fill(const Section *section, void *target, Arena *arena, Error *err)
@@ -204,7 +217,7 @@ bool section_fill(const Section *section, void *target, Arena *arena, Error *err
     for (size_t i = 0; i < MAX_TABLES; i++)
         settings_initialize(keys[i].settings, (char *)target + keys[i].base, arena);
     VECTOR_EACH (entry, &section->entries)
-        if (entry->value.size && !entry->column && !entry_fill(section->kind, entry, target, arena, err))
+        if (entry->value.size && !entry->subkey && !entry_fill(section->kind, entry, target, arena, err))
             return error_prefix(err, "%s", entry->origin);
     return true;
 }

@@ -21,9 +21,9 @@ extern const char *const SECTION_NAMES[SECTION_KINDS];
 typedef struct {
     const Setting *setting;
     size_t base;        /* the offset, in the section's struct, of the struct that the setting's table fills */
-    Span value;         /* empty selects the default */
+    Span value;         /* empty selects the default. Only in a source's `secret` are variables not expanded yet */
     const char *origin; /* for messages: a line, a variable or a flag */
-    const char *column; /* the NAME of a source's column.NAME, which fills no field; otherwise NULL */
+    const char *subkey; /* the NAME of a source's column.NAME or a token's claim.NAME, which fill no field; or NULL */
 } Entry;
 
 typedef struct {
@@ -51,8 +51,10 @@ Section *document_add(Document *document, SectionKind kind, Span name, const cha
 
 /* Looks up the key, and sets the entry's setting and base. The error for an unknown key suggests a similar one. */
 bool section_lookup(SectionKind kind, Span key, Entry *entry, Error *err);
-/* Whether the key, as it was written, is a source's column.NAME. If so, it sets the entry's setting and column. */
-bool section_lookup_column(Document *document, SectionKind kind, Span key, Entry *entry);
+/* Whether the key, as it was written, is column.NAME or claim.NAME. If so, it sets the entry's setting and subkey. */
+bool section_lookup_subkey(Document *document, SectionKind kind, Span key, Entry *entry);
+/* Whether the entry is a source's `secret` or `secret_file`. */
+bool entry_lists_secrets(SectionKind kind, const Entry *entry);
 /* The entry that sets the same field as `entry`, or NULL. `secret` and `secret_file`, for example, set one field. */
 Entry *section_find_same_field(const Section *section, const Entry *entry);
 /* The entry that gives this key a value, if there is one. */

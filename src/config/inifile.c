@@ -1,11 +1,11 @@
 /* The syntax of the configuration file: sections, keys, comments, quotes and ${VARIABLES}. */
 #include "inifile.h"
 
+#include "util/take.h"
 #include "util/text.h"
+#include "variables.h"
 
 #include <ctype.h>
-
-enum { MAX_LINE_BYTES = 16384 };
 
 typedef struct {
     const char *path;
@@ -74,52 +74,29 @@ static bool unquote(const Section *section, const Setting *setting, Span *text, 
     return true;
 }
 
-/* Replaces each ${NAME}. $${ stands for ${. */
-static bool expand(Span text, Buffer *out, Error *err)
-{
-    for (const char *start; (start = memmem(text.data, text.size, "${", 2));) {
-        buffer_add(out, span_between(text.data, start));
-        bool escaped = start > text.data && start[-1] == '$';
-        text = span_between(start + 2, text.data + text.size);
-        if (escaped) {
-            buffer_add_char(out, '{');
-            continue;
-        }
-        size_t size = 0;
-        while (size < text.size && (isalnum((unsigned char)text.data[size]) || text.data[size] == '_'))
-            size++;
-        if (!size || size == text.size || text.data[size] != '}')
-            return error_set(err, ERROR_USAGE, "a variable is written ${NAME}; write $${ for those two characters");
-        SCOPED(Buffer) name = {0};
-        buffer_add(&name, span_cut(&text, '}'));
-        const char *value = getenv(buffer_text(&name));
-        if (!value)
-            return error_set(err, ERROR_USAGE, "the variable %s is not set", buffer_text(&name));
-        buffer_add_text(out, value);
-        if (out->size > MAX_LINE_BYTES)
-            return error_set(err, ERROR_USAGE, "with its variables, the value has over %d bytes", MAX_LINE_BYTES);
-    }
-    buffer_add(out, text);
-    return true;
-}
-
 static bool read_value(Reader *reader, Span text, Entry *entry)
 {
     text = without_comment(text);
     SCOPED(Buffer) value = {0};
-    if (!unquote(reader->section, entry->setting, &text, reader->err) || !expand(text, &value, reader->err))
+    const bool is_address = is_one_of(span_of(entry->setting->name), "database url jwks_url");
+    if (!unquote(reader->section, entry->setting, &text, reader->err) ||
+        !variables_expand(text, is_address, &value, reader->err))
         return false;
     /* Otherwise an empty variable would silently leave the admin routes without a token. */
     if (text.size && !value.size && strncmp(entry->setting->name, "admin_token", strlen("admin_token")) == 0)
         return error_set(reader->err, ERROR_USAGE, "the variable that gives %s is empty", entry->setting->name);
-    entry->value = arena_copy(&reader->document->arena, buffer_span(&value));
+    /* Secrets are split before they are expanded, so that a comma in a variable separates none. */
+    const bool is_split_first =
+        entry_lists_secrets(reader->section->kind, entry) && strcmp(entry->setting->name, "secret") == 0 && value.size;
+    entry->value = arena_copy(&reader->document->arena, is_split_first ? text : buffer_span(&value));
     return true;
 }
 
 static bool add_key(Reader *reader, Span line)
 {
     Span name = {line.data, 0};
-    while (name.size < line.size && line.data[name.size] != '=' && line.data[name.size] != ':')
+    const bool may_have_colon = take_text(&(Span){line.data, line.size}, "claim."); /* as cognito:groups has */
+    while (name.size < line.size && line.data[name.size] != '=' && (may_have_colon || line.data[name.size] != ':'))
         name.size++;
     if (name.size == line.size)
         return error_set(reader->err, ERROR_USAGE, "expected key = value, a [section] or a ; comment");
@@ -131,7 +108,7 @@ static bool add_key(Reader *reader, Span line)
     for (size_t i = 0; i < name.size; i++)
         buffer_add_char(&key, (char)(name.data[i] == '-' ? '_' : tolower((unsigned char)name.data[i])));
     Entry entry = {.origin = current_origin(reader)};
-    if ((!section_lookup_column(reader->document, reader->section->kind, name, &entry) &&
+    if ((!section_lookup_subkey(reader->document, reader->section->kind, name, &entry) &&
          !section_lookup(reader->section->kind, buffer_span(&key), &entry, reader->err)) ||
         !read_value(reader, value, &entry))
         return false;

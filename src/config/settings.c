@@ -1,6 +1,8 @@
 /* The keys of each section. NAME_file sets the same field as NAME, from the content of a file. */
 #include "config/config.h"
 
+#include "auth/jwks.h"
+
 #include <libpq-fe.h>
 
 #define SERVER(name, type) #name, type, offsetof(ServerConfig, name)
@@ -15,6 +17,8 @@
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30, MAX_WORKERS = 1024 };
+/* The minimums of Standard Webhooks and of RFC 7518. */
+enum { MIN_WEBHOOK_KEY_BYTES = 24, MIN_JWT_SECRET_BYTES = 32 };
 
 /* The messages of these checks never quote the value, which may hold a secret. */
 
@@ -62,6 +66,24 @@ static bool check_http_url(const char *text, Error *err)
            error_set(err, ERROR_USAGE, "the url must begin with http:// or https:// and hold no blanks");
 }
 
+static bool check_jwks_url(const char *text, Error *err)
+{
+    return check_http_url(text, err) &&
+           (jwks_url_is_safe(text) ||
+            error_set(err, ERROR_USAGE,
+                      "beyond loopback, jwks_url must be a valid URL with https, or others could answer with their own "
+                      "keys; write jwks_url = https://..."));
+}
+
+static bool check_jwt_secret(const char *text, Error *err)
+{
+    return strlen(text) >= MIN_JWT_SECRET_BYTES ||
+           error_set(err, ERROR_USAGE,
+                     "jwt_secret has fewer than %d bytes, so it can be guessed from any JWT; write "
+                     "jwt_secret = ${JWT_SECRET}, with one from `openssl rand -hex 32` that also signs the JWTs",
+                     MIN_JWT_SECRET_BYTES);
+}
+
 static bool check_webhook_secret(const char *text, Error *err)
 {
     static const char PREFIX[] = "whsec_";
@@ -70,7 +92,11 @@ static bool check_webhook_secret(const char *text, Error *err)
         size_t digits = strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
         size_t padding = strspn(key + digits, "=");
         if (digits && !key[digits + padding] && padding < 3 && (digits + padding) % 4 == 0)
-            return true;
+            return digits * 3 / 4 >= MIN_WEBHOOK_KEY_BYTES ||
+                   error_set(err, ERROR_USAGE,
+                             "secret has a key of fewer than %d bytes, so it can be guessed; make the line with: "
+                             "echo secret = whsec_$(openssl rand -base64 32)",
+                             MIN_WEBHOOK_KEY_BYTES);
     }
     return error_set(err, ERROR_USAGE,
                      "secret must be whsec_ and a key in base64; make one with: echo whsec_$(openssl rand -base64 32)");
@@ -187,10 +213,11 @@ const Setting REDIS_SETTINGS[] = {
 const Setting TOKEN_SETTINGS[] = {
     {TOKEN(secret, SETTING_TEXT), NULL, "what the client sends", .check = check_bearer},
     {FILE_OF(TokenConfig, secret), .check = check_bearer},
-    {TOKEN(jwt_secret, SETTING_TEXT), NULL, "takes JWTs that are signed with this, by HS256"},
-    {FILE_OF(TokenConfig, jwt_secret)},
+    {TOKEN(jwt_secret, SETTING_TEXT), NULL, "takes JWTs that are signed with this, by HS256",
+     .check = check_jwt_secret},
+    {FILE_OF(TokenConfig, jwt_secret), .check = check_jwt_secret},
     {TOKEN(jwt_key_file, SETTING_TEXT), NULL, "takes JWTs that the public keys in this file verify"},
-    {TOKEN(jwks_url, SETTING_TEXT), NULL, "takes JWTs that the keys at this URL verify", .check = check_http_url},
+    {TOKEN(jwks_url, SETTING_TEXT), NULL, "takes JWTs that the keys at this URL verify", .check = check_jwks_url},
     {TOKEN(issuer, SETTING_TEXT), NULL, "what a JWT's iss must be"},
     {TOKEN(audience, SETTING_NAMES), NULL, "a JWT's aud must have one of these"},
     {TOKEN(rate, SETTING_RATE), NULL, "the most requests in a time, to each process"},

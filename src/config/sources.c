@@ -93,10 +93,10 @@ static bool complete_selectors(SourceConfig *source, const Section *section, Are
     if (!body_paths_begin(paths, source->rows, arena, err))
         return prefix_origin(section, "rows", err);
     VECTOR_EACH (entry, &section->entries) {
-        if (!entry->column)
+        if (!entry->subkey)
             continue;
         MappedColumn *column = &columns[source->column_count++];
-        *column = (MappedColumn){arena_strdup(arena, entry->column), .origin = arena_strdup(arena, entry->origin)};
+        *column = (MappedColumn){arena_strdup(arena, entry->subkey), .origin = arena_strdup(arena, entry->origin)};
         if (!selector_parse(entry->value, paths, arena, &column->selector, err))
             return error_prefix(err, "%s: column.%s", entry->origin, column->name);
     }

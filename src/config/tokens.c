@@ -31,6 +31,25 @@ bool token_gets_returned(const TokenConfig *token, const QueueConfig *queue)
     return queue->returning.count && (!token || !token->public || (queue->table && queue->mode == MODE_INSERT));
 }
 
+static bool check_length(const char *secret, const char *section, const char *name, const char *key, Error *err)
+{
+    enum { MIN_BYTES = 16 };
+    return !secret || strlen(secret) >= MIN_BYTES ||
+           error_set(
+               err, ERROR_USAGE,
+               "weir listens beyond loopback, and the %s of [%s%s] has fewer than %d bytes, so it can be guessed; "
+               "make the line with: echo %s = $(openssl rand -hex 16)",
+               key, section, name, MIN_BYTES, key);
+}
+
+bool config_check_token_lengths(const Config *config, Error *err)
+{
+    VECTOR_EACH (token, &config->tokens)
+        if (!token->public && !check_length(token->secret, "token ", token->name, "secret", err))
+            return false;
+    return check_length(config->server.admin_token, "server", "", "admin_token", err);
+}
+
 /* Whether the key is there, even with an empty value. */
 static bool is_written(const Section *section, const char *key)
 {
@@ -101,6 +120,8 @@ static bool check_secret(const TokenConfig *token, const Section *section, const
 {
     if (token->issuer || token->audience.count)
         return REFUSE(token->issuer ? "issuer" : "audience", "issuer and audience are for JWTs, not for a secret");
+    if (token->claims.count)
+        return REFUSE("secret", "claim.%s is for JWTs, not for a secret", token->claims.items[0].path.text);
     if (token->rate_by == RATE_BY_SUBJECT)
         return REFUSE("rate_by", "rate_by = subject is for JWTs; with a secret, use token or ip");
     if (span_is(span_of(config->server.admin_token), token->secret))
@@ -122,6 +143,26 @@ static bool load_key_file(TokenConfig *token, const Section *section, Error *err
     return prefix_origin(section, "jwt_key_file", err);
 }
 
+static bool read_claim_rule(const Entry *entry, Arena *arena, ClaimRule *rule, Error *err)
+{
+    if (strcmp(entry->subkey, "aud") == 0)
+        return error_set(err, ERROR_USAGE, "for a JWT's aud, write audience = ... in place of claim.aud");
+    return claim_path_parse(entry->subkey, arena, &rule->path, err) &&
+           setting_parse(entry->setting, &rule->values, entry->value, arena, err) &&
+           (rule->values.count ||
+            error_set(err, ERROR_USAGE, "claim.%s is empty; list its values, or leave it out", entry->subkey));
+}
+
+static bool complete_claims(TokenConfig *token, const Section *section, Arena *arena, Error *err)
+{
+    ClaimRule *rules = arena_zeroed(arena, section->entries.count, sizeof *rules);
+    token->claims.items = rules;
+    VECTOR_EACH (entry, &section->entries)
+        if (entry->subkey && !read_claim_rule(entry, arena, &rules[token->claims.count++], err))
+            return error_prefix(err, "%s", entry->origin);
+    return true;
+}
+
 static bool complete_jwt(TokenConfig *token, const Section *section, Error *err)
 {
     if (!token->sources.count)
@@ -133,6 +174,13 @@ static bool complete_jwt(TokenConfig *token, const Section *section, Error *err)
     if ((is_written(section, "issuer") && !token->issuer) ||
         (is_written(section, "audience") && !token->audience.count))
         return REFUSE("issuer", "[token %s] has an empty issuer or audience; give it, or leave it out", token->name);
+    if (token->jwks_url && !token->audience.count && !token->claims.count)
+        return REFUSE(
+            "jwks_url",
+            "[token %s] would take the JWTs that its provider makes for other applications; add "
+            "audience = YOUR_APP or, for JWTs with no aud, a line such as claim.client_id = YOUR_APP (Cognito) "
+            "or claim.azp = https://YOUR_SITE (Clerk)",
+            token->name);
     if (token->jwt_secret)
         token->jwt_keys = jwt_keys_of_secret(span_of(token->jwt_secret));
     return !token->jwt_key_file || load_key_file(token, section, err);
@@ -147,7 +195,7 @@ static bool complete_rate(TokenConfig *token, const Section *section, Error *err
     return true;
 }
 
-bool token_complete(TokenConfig *token, const Section *section, const Config *config, Error *err)
+bool token_complete(TokenConfig *token, const Section *section, Config *config, Error *err)
 {
     if (is_written(section, "sources") && !token->sources.count)
         return REFUSE("sources", "sources is empty; name the sources that the token may post to, or leave it out");
@@ -160,6 +208,6 @@ bool token_complete(TokenConfig *token, const Section *section, const Config *co
                       token->name);
     return check_names(token->queues, "queues", section, err) && check_names(token->sources, "sources", section, err) &&
            complete_may(token, section, err) && complete_parameters(token, section, err) &&
-           complete_rate(token, section, err) &&
+           complete_rate(token, section, err) && complete_claims(token, section, &config->arena, err) &&
            (token->secret ? check_secret(token, section, config, err) : complete_jwt(token, section, err));
 }

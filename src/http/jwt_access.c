@@ -1,12 +1,49 @@
 /* Tries a JWT against each [token] that takes JWTs. */
 #include "jwt_access.h"
 
+#include "decode/json.h"
+#include "util/take.h"
+
 /* How far a JWT has come with a token. The error of the furthest is the one that helps its sender. */
-typedef enum { NOT_TRIED, WRONG_PARTY, WRONG_KEY, WRONG_TIME, ACCEPTED } Stage;
+typedef enum { NOT_TRIED, WRONG_PARTY, WRONG_KEY, WRONG_TIME, NO_USER, ACCEPTED } Stage;
+
+/* These are the same for many users, or differ between one user's JWTs. Supabase's public key has only such claims. */
+static const char IMPERSONAL_CLAIMS[] = "aud azp exp iat iss jti nbf ref role scope";
+
+static void add_if_personal(const JsonPath *path, const Jwt *jwt, Arena *arena, Buffer *user)
+{
+    if (path->count == 1 && is_one_of(path->steps[0].name, IMPERSONAL_CLAIMS))
+        return;
+    Field claim = claim_find(jwt->claims, path, arena);
+    bool is_container = claim.kind == VALUE_OBJECT || claim.kind == VALUE_ARRAY;
+    Span content = is_container ? span_trim((Span){claim.value.data + 1, claim.value.size - 2}) : claim.value;
+    if (claim.kind == VALUE_NULL || claim.kind == VALUE_BOOL || !content.size)
+        return;
+    Span name = path->steps[path->count - 1].name;
+    buffer_printf(user, "\n%.*s ", (int)name.size, name.size ? name.data : "");
+    buffer_add(user, json_value_text(&claim));
+}
+
+/* A text that tells this user from others: the JWT's sub or, without one, the claims that fill the source's columns. */
+static bool name_user(const Jwt *jwt, const Caller *caller, Span *user, Error *err)
+{
+    SCOPED(Buffer) mapped = {0};
+    for (size_t i = 0; !jwt->subject.size && i < caller->source->column_count; i++) {
+        const Selector *selector = &caller->source->columns[i].selector;
+        for (const Term *term = selector->terms; term < selector->terms + selector->count; term++)
+            if (term->origin == FROM_CLAIM)
+                add_if_personal(&term->claim, jwt, caller->arena, &mapped);
+    }
+    *user = arena_copy(caller->arena, mapped.size ? buffer_span(&mapped) : jwt->subject);
+    return user->size || error_set(err, ERROR_UNAUTHORIZED,
+                                   "the JWT names no user: it has no sub, and no claim such as email that the source "
+                                   "puts in a column");
+}
 
 static Stage try_token(const TokenConfig *token, Jwt *jwt, const Caller *caller, bool *lacks_key, Error *err)
 {
-    if (!jwt_check_parties(jwt, token->issuer, token->audience, err))
+    if (!jwt_check_parties(jwt, token->issuer, token->audience, err) ||
+        !claim_rules_check(token->claims, jwt->claims, err))
         return WRONG_PARTY;
     AUTO(JwtKeys) fetched = token->jwks_url ? jwks_keys(caller->jwks, token->jwks_url, err) : NULL;
     const JwtKeys *keys = token->jwks_url ? fetched : token->jwt_keys;
@@ -27,9 +64,11 @@ static Stage try_tokens(const Config *config, const Caller *caller, Jwt *jwt, bo
         Error failure;
         bool lacks_key = false;
         Stage stage = try_token(token, jwt, caller, &lacks_key, &failure);
+        Span user = {0};
+        if (stage == ACCEPTED && of_source && !name_user(jwt, caller, &user, &failure))
+            stage = NO_USER;
         if (stage == ACCEPTED) {
-            *identity =
-                (Identity){token, arena_copy(caller->arena, jwt->claims), arena_copy(caller->arena, jwt->subject)};
+            *identity = (Identity){.token = token, .claims = arena_copy(caller->arena, jwt->claims), .subject = user};
             return stage;
         }
         if (of_source && lacks_key && jwks_may_refresh(caller->jwks, token->jwks_url))
@@ -61,8 +100,8 @@ bool jwt_access_identify(const Config *config, const Caller *caller, Span text, 
     if (!cached && stage == ACCEPTED)
         jwt_cache_add(caller->jwt_cache, jwt);
     /* A JWT that is good elsewhere is identified too, to be told that it may not come here. */
-    if (stage == ACCEPTED ||
-        (!identity->stale_jwks_url && try_tokens(config, caller, jwt, false, identity, err) == ACCEPTED))
+    if (stage == ACCEPTED || (stage != NO_USER && !identity->stale_jwks_url &&
+                              try_tokens(config, caller, jwt, false, identity, err) == ACCEPTED))
         return true;
     return stage == NOT_TRIED && error_set(err, ERROR_UNAUTHORIZED, UNKNOWN);
 }

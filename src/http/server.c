@@ -31,7 +31,11 @@ static bool wants_tls(const Config *config)
 
 static bool check_exposure(const Config *config, const Address *address, Error *err)
 {
-    return address_is_loopback(address) || !access_is_open(config) || config->server.allow_anonymous ||
+    if (address_is_loopback(address))
+        return true;
+    if (!access_is_open(config))
+        return config_check_token_lengths(config, err);
+    return config->server.allow_anonymous ||
            error_set(err, ERROR_USAGE,
                      "%s can be reached from other machines, but no token is configured; "
                      "set admin_token or add a [token], or set allow_anonymous = true",

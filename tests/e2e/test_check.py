@@ -1,6 +1,5 @@
 """weir check finds what would stop a queue, names the fix, and changes nothing."""
 
-import base64
 import re
 
 import pytest
@@ -150,15 +149,3 @@ def test_a_token_for_a_queue_that_is_not_there_is_a_warning(db, serve):
     done = serve("[queue t]\n[token a]\nsecret = a\nqueues = t, tt\n[token b]\nsecret = b", start=False).run("check")
     (warning,) = [line for line in findings(done, "warning") if line.startswith("token")]
     assert warning.startswith('token a: queues names "tt"')
-
-
-def test_a_webhook_secret_under_24_bytes_is_a_warning_here_and_in_the_log(db, serve):
-    db.sql("create table t (n int)")
-    keys = {size: base64.b64encode(b"k" * size).decode() for size in (22, 23, 24, 25)}
-    hooks = [f"[callback c{size}]\nurl = http://127.0.0.1/\nsecret = whsec_{key}" for size, key in keys.items()]
-    weir = serve("\n".join(["[queue t]", *hooks]))
-    done = weir.run("check")
-    assert done.returncode == 0
-    for text in ("\n".join(findings(done, "warning")), weir.log):
-        assert re.findall(r"\[callback (\w+)] has fewer than 24 bytes", text) == ["c22", "c23"]
-        assert not any(key in text for key in keys.values())

@@ -14,6 +14,8 @@ def documented(section):
     text = re.search(rf"^## \[{section}\b.*?(?=^## |\Z)", MANUAL, re.MULTILINE | re.DOTALL)[0]
     keys = {}
     for names, default in re.findall(r"^\| (`.*?) \| (?:`([^`]*)` \|)?", text, re.MULTILINE):
+        if names.endswith(".NAME`"):  # it has no row in a table of settings
+            continue
         first, *others = re.findall(r"`(\w+)`", names)
         keys.update({first: default, **dict.fromkeys(others, "")})
     return keys

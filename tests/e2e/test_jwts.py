@@ -69,7 +69,9 @@ def weir(module_db, module_serve, tmp_path_factory):
     parties = "issuer = login\naudience = app, other\n"
     config += f"[token secret]\njwt_secret = {SECRET}\n{parties}sources = t, orgs\n"
     config += f"[token keys]\njwt_key_file = {keys}\n{parties}sources = t\n"
-    return module_serve(config + f"[token slow]\njwt_secret = {SECRET}\nsources = slow\nrate = 1/h\nrate_by = subject")
+    config += "[source mail]\nqueue = t\ndry_run = true\ncolumn.who = claim:email or claim:role or claim:iss\n"
+    slow = "sources = slow, mail\nrate = 1/h\nrate_by = subject"
+    return module_serve(config + f"[token slow]\njwt_secret = {SECRET}\n{parties}{slow}")
 
 
 @pytest.mark.parametrize("algorithm", KEYS)
@@ -89,6 +91,10 @@ def test_a_row_gets_its_user_from_a_jwt_that_verifies(weir, algorithm):
     "claims, words",
     [
         ({"exp": 1700000000}, "expired"),
+        ({"exp": None}, "no exp"),
+        ({"sub": None}, "names no user"),
+        ({"sub": ""}, "names no user"),
+        ({"sub": False}, "names no user"),
         ({"exp": "4000000000"}, "numbers"),
         ({"nbf": 4000000000}, "not valid yet"),
         ({"iss": "log"}, "issuer"),
@@ -126,7 +132,8 @@ def test_a_cached_jwt_does_not_outlast_its_key_or_its_audience(db, serve):
 @pytest.mark.plain
 def test_more_jwts_than_the_cache_holds_take_no_more_memory(db, serve):
     db.sql(TABLE)
-    weir = serve(f"http_threads = 1\n{SOURCE}dry_run = true\n[token users]\nsources = t\njwt_secret = {SECRET}")
+    users = f"[token users]\nsources = t\naudience = app\njwt_secret = {SECRET}"
+    weir = serve(f"http_threads = 1\n{SOURCE}dry_run = true\n{users}")
     before = weir.peak_memory()
     with contextlib.closing(weir.connection()) as connection:
         for n in range(3500):  # 40 MB, with their decoded claims
@@ -145,7 +152,7 @@ def test_a_jwt_cannot_choose_its_algorithm_or_bring_its_key(weir):
     for secret in (public, public.replace(b"\n", b"\r\n")):
         send(weir, f"{signed}.{encode(hmac.digest(secret, signed.encode(), 'sha256'))}").expect(401)
     send(weir, token("HS512", SECRET)).expect(401)
-    send(weir, token("PS256", KEYS["RS256"])).expect(401)
+    send(weir, token("RS512", KEYS["RS256"])).expect(401)
     own = new_key("EdDSA")
     with KeyServer([jwk("EdDSA", "own", own)]) as server:
         header = {"jwk": jwk("EdDSA", "own", own), "jku": server.url, "x5u": server.url}
@@ -176,6 +183,50 @@ def test_each_subject_has_its_own_keys_and_rate(weir):
     assert stored(weir, "who") == [("ann",), ("bob",)]
     assert [send(weir, token(sub=who), source="slow").status for who in ("ann", "bob", "ann")] == [202, 202, 429]
     stored(weir, "n")
+
+
+def test_without_a_sub_a_user_is_named_by_a_mapped_claim_and_has_a_rate_of_their_own(weir):
+    def status(**claims):
+        return send(weir, token(sub=None, **claims), source="mail").status
+
+    assert [status(email=who, jti=str(n)) for n, who in enumerate(["a@x", "b@x", "a@x"])] == [202, 202, 429]
+    assert [status(role="anon", ref="abc"), status(email="", role="anon"), status(phone="1")] == [401] * 3
+
+
+def test_a_token_can_ask_for_any_claim(db, serve):
+    db.sql(TABLE)
+    cases = {  # the lines of a token; claims that it takes; claims that it refuses
+        "": ([{}], [{"aud": "another"}, {"aud": ["another"]}]),
+        "claim.client_id = web, ios\nclaim.token_use = access\nclaim.cognito:groups = staff": (
+            [{"client_id": "ios", "token_use": "access", "cognito:groups": ["all", "staff"]}],
+            [
+                {"client_id": "ios", "token_use": "id", "cognito:groups": ["staff"]},
+                {"client_id": "io", "token_use": "access", "cognito:groups": ["staff"]},
+                {"client_id": "ios", "token_use": "access", "cognito:groups": [["staff"]]},
+                {"client_id": "ios", "token_use": "access"},
+            ],
+        ),
+        "claim.azp = ${SITES}": (
+            [{"azp": "https://b.example"}],
+            [{"azp": "https://c.example"}, {"AZP": "https://b.example"}, {"azp": "https://b.example", "aud": "x"}],
+        ),
+        "claim.email_verified = true": ([{"email_verified": True}], [{"email_verified": v} for v in (False, 1, {})]),
+        "claim.app.orgId = 9007199254740993": (
+            [{"app": {"orgId": 9007199254740993}}],
+            [{"app": {"orgId": 9007199254740992}}, {"app": "orgId"}, {"app.orgId": 9007199254740993}],
+        ),
+        "claim.https://a.example/roles = größer": ([{"https://a.example/roles": ["größer"]}], [{}]),
+        "claim.['a.b'].c = null": ([{"a.b": {"c": "null"}}], [{"a.b": {"c": None}}]),
+    }
+    config = "[queue t]\n"
+    for n, lines in enumerate(cases):
+        config += f"[source s{n}]\nqueue = t\n[token s{n}]\njwt_secret = {SECRET}{n}\nsources = s{n}\n{lines}\n"
+    weir = serve(config, env={"SITES": "https://a.example, https://b.example"})
+    for n, (lines, (good, bad)) in enumerate(cases.items()):
+        tokens = [token(key=f"{SECRET}{n}", **{"aud": None, **claims}) for claims in good + bad]
+        assert [send(weir, each, source=f"s{n}").status for each in tokens] == [202] * len(good) + [401] * len(
+            bad
+        ), lines
 
 
 def jwks_config(server):
@@ -230,6 +281,12 @@ def test_keys_outlast_an_outage_and_without_any_the_reply_is_503(db, serve):
     send(weir, token("EdDSA", header={"kid": "e"}, sub="bob")).expect(202)
 
 
+def test_a_jwks_url_needs_an_audience_or_a_claim(serve):
+    with KeyServer([]) as server:
+        done = serve(jwks_config(server).replace("audience =", "issuer ="), start=False).run("check")
+    assert done.returncode == 2 and "audience = " in done.stderr and "claim.client_id = " in done.stderr
+
+
 def test_a_stop_answers_a_request_that_waits_for_keys(db, serve):
     db.sql(TABLE)
     with KeyServer([jwk("EdDSA", "e")]) as server, ThreadPoolExecutor() as pool:
@@ -248,6 +305,12 @@ def test_a_stop_answers_a_request_that_waits_for_keys(db, serve):
 @pytest.mark.parametrize(
     "lines, words",
     [
+        ("jwt_secret = s\nsources = t\nclaim.role = ${EMPTY}", "claim.role is empty"),
+        ("jwt_secret = s\nsources = t\nclaim.role = ,", "claim.role is empty"),
+        ("jwt_secret = s\nsources = t\nclaim.role = a\nclaim.role = b", "already given"),
+        ("jwt_secret = s\nsources = t\nclaim.roles[*] = a", "names no claim"),
+        ("jwt_secret = s\nsources = t\nclaim.aud = a", "audience = "),
+        ("secret = s\nclaim.role = a", "for JWTs"),
         ("jwt_secret = s", "needs `sources`"),
         ("jwt_secret = s\nsecret = s\nsources = t", "one of jwt_secret"),
         ("jwt_secret = s\nsources = t\nqueues = t", "only post to sources"),
@@ -258,7 +321,8 @@ def test_a_stop_answers_a_request_that_waits_for_keys(db, serve):
     ],
 )
 def test_a_mistake_in_a_token_is_refused(serve, lines, words):
-    weir = serve(f"{SOURCE}[token a]\n{lines}", start=False)
+    lines = lines.replace("jwt_secret = s", f"jwt_secret = {SECRET}")
+    weir = serve(f"{SOURCE}[token a]\n{lines}", env={"EMPTY": ""}, start=False)
     (weir.home / "short.pem").write_bytes(pem(rsa.generate_private_key(65537, 1024)))
     done = weir.run("check")
     assert done.returncode == 2 and words in done.stderr and "line" in done.stderr, done.stderr

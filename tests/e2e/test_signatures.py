@@ -73,6 +73,35 @@ def test_a_signature_holds_for_five_minutes(weir, scheme):
     assert "ahead" in send(weir, scheme, signed(scheme, age=-360)).expect(401)["detail"]
 
 
+@pytest.mark.parametrize("signed_as, other", [("webhook", "svix"), ("svix", "webhook")])
+def test_no_header_can_give_another_id_or_time_than_was_signed(weir, signed_as, other):
+    right = {name.replace("webhook", signed_as): value for name, value in signed("standard", b"[]").items()}
+    both = {**right, **{name.replace(signed_as, other): value for name, value in right.items()}}
+    send(weir, "standard", both, b"[]").expect(202)
+    for name in (f"{other}-id", f"{other}-timestamp", f"{signed_as}-id".upper()):
+        for value in ("1", ""):
+            assert "two values" in send(weir, "standard", {name: value, **right}, b"[]").expect(401)["detail"]
+
+
+def test_the_start_of_a_signed_body_cannot_pass_for_the_end_of_its_id(weir):
+    now = int(time.time())
+    headers = signed("standard", f'{{"note": "a.{now}.[]'.encode())
+    moved = {"webhook-id": f'id.{headers["webhook-timestamp"]}.{{"note": "a', "webhook-timestamp": str(now)}
+    send(weir, "standard", {**headers, **moved}, b"[]").expect(401)
+
+
+def test_supabases_form_of_a_secret_is_one_secret(db, serve, tmp_path):
+    db.sql("create table t (n int)")
+    secret = f"v1,whsec_{NEW}"
+    (tmp_path / "secret").write_text(secret + "\n")
+    lines = ["secret = ${HOOK}", f"secret = {secret}", f'secret = "{secret}"', f"secret_file = {tmp_path / 'secret'}"]
+    config = "".join(f"[source s{n}]\nqueue = t\nverify = standard\n{line}\n" for n, line in enumerate(lines))
+    weir = serve("[queue t]\n" + config, env={"HOOK": secret})
+    for n in range(len(lines)):
+        send(weir, f"s{n}", signed("standard")).expect(202)
+        send(weir, f"s{n}", signed("standard", secret="vw==")).expect(401)  # v1, read as base64
+
+
 def test_slacks_challenge_is_answered_if_it_is_signed(weir):
     body = b'{"type": "url_verification", "challenge": "abc"}'
     assert send(weir, "slack", signed("slack", body), body).expect(200).text == "abc"

@@ -1,6 +1,7 @@
 /* The first line is a JWT. The rest is its keys, as a file or a server has them; without any, the secret is "key". */
 #include "fuzz.h"
 
+#include "auth/claim_rule.h"
 #include "auth/jwt_cache.h"
 #include "auth/jwt_keys.h"
 
@@ -8,6 +9,16 @@ static bool has_good_claims(const Jwt *jwt, Error *err)
 {
     return jwt_check_parties(jwt, "login", (Names){(const char *[]){"app"}, 1}, err) &&
            jwt_check_times(jwt, 1700000000 * SECOND, err);
+}
+
+/* A rule finds the claim by another way than jwt_parse does. */
+static void check_claim_rule(const Jwt *jwt, Arena *arena)
+{
+    Error err;
+    ClaimRule rule = {.values = {(const char *[]){"app"}, 1}};
+    bool parsed = claim_path_parse("aud", arena, &rule.path, &err);
+    assert(parsed && claim_rules_check((ClaimRules){&rule, 1}, jwt->claims, &err) ==
+                         jwt_check_parties(jwt, NULL, rule.values, &err));
 }
 
 static void check_signature(const JwtKeys *keys, Jwt *jwt, Arena *arena)
@@ -39,7 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Span rest = {(const char *)data, size};
     Jwt jwt;
     Error err = {0};
-    if (!jwt_parse(span_cut(&rest, '\n'), &arena, &jwt, &err) || !has_good_claims(&jwt, &err)) {
+    const bool parsed = jwt_parse(span_cut(&rest, '\n'), &arena, &jwt, &err);
+    if (parsed)
+        check_claim_rule(&jwt, &arena);
+    if (!parsed || !has_good_claims(&jwt, &err)) {
         assert(err.kind == ERROR_UNAUTHORIZED && err.message[0]);
         return 0;
     }

@@ -4,6 +4,7 @@
 #include "util/system.h"
 
 #include "run.h"
+#include <libpq-fe.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -198,6 +199,38 @@ START_TEST(variables_are_expanded_once_and_stay_text)
     assert_refused(SPAN("[server]\nadmin_token = ${EMPTY}"), "line 2: the variable that gives admin_token is empty");
 }
 
+START_TEST(a_variable_in_the_password_of_a_database_stays_the_password)
+{
+    static const char *const DATABASES[] = {"postgresql://a:${PASSWORD}@${HOST}/b",
+                                            "postgresql://${HOST}?password=${PASSWORD}",
+                                            "password=${PASSWORD} host=${HOST}", "host=${HOST} password='${PASSWORD}'"};
+    setenv("PASSWORD", "p@s/s:?#, 5% 'a\\ host=x&", 1);
+    setenv("HOST", "h1,h2", 1);
+    for (size_t i = 0; i < COUNT_OF(DATABASES); i++) {
+        SCOPED(Arena) arena = {0};
+        load(arena_printf(&arena, "[server]\ndatabase = %s", DATABASES[i]));
+        PQconninfoOption *options = PQconninfoParse(config->server.database, NULL);
+        for (const PQconninfoOption *option = options; option->keyword; option++)
+            if (strcmp(option->keyword, "password") == 0 || strcmp(option->keyword, "host") == 0)
+                ck_assert_pstr_eq(option->val, getenv(option->keyword[0] == 'p' ? "PASSWORD" : "HOST"));
+        PQconninfoFree(options);
+    }
+}
+
+START_TEST(a_jwks_url_needs_https_beyond_loopback)
+{
+    static const char *const GOOD[] = {"https://a.example/k", "HTTPS://a.example", "http://localhost:1/k",
+                                       "http://127.0.0.2/k", "http://[::1]:1/k"};
+    static const char *const BAD[] = {"http://a.example/k",        "http://192.0.2.1/",
+                                      "http://127.0.0.1.example/", "http://127.0.0.1@a.example/",
+                                      "http://localhost.example/", "http://[2001:db8::1]/"};
+    SCOPED(Arena) arena = {0};
+    for (size_t i = 0; i < COUNT_OF(GOOD); i++)
+        load(arena_printf(&arena, "[token a]\nsources = t\nclaim.azp = a\njwks_url = %s", GOOD[i]));
+    for (size_t i = 0; i < COUNT_OF(BAD); i++)
+        assert_refused(span_of(arena_printf(&arena, "[token a]\njwks_url = %s", BAD[i])), "jwks_url = https://");
+}
+
 START_TEST(a_secret_may_come_from_a_file)
 {
     setenv("SECRET", file_with(SPAN("\xEF\xBB\xBFhush\r\n")).text, 1);
@@ -273,7 +306,7 @@ static const char *const MISTAKES[][2] = {
     {"[callback c]\nurl = https://h", "needs a secret"},
     {"[callback c]\nurl = https://h\nsecret = hush", "whsec_"},
     {"[callback c]\nurl = https://h\nsecret = whsec_hush!", "base64"},
-    {"[callback c]\nfunction = f\nsecret = whsec_hush", "secret needs a url"},
+    {"[callback c]\nfunction = f\nsecret = whsec_hushhushhushhushhushhushhushhush", "secret needs a url"},
 };
 
 START_TEST(a_mistake_is_named_and_no_secret_is_shown)
@@ -298,6 +331,8 @@ int main(void)
     tcase_add_test(tests, an_error_names_its_variable_or_flag);
     tcase_add_test(tests, a_table_flag_makes_a_queue_unless_the_file_has);
     tcase_add_test(tests, variables_are_expanded_once_and_stay_text);
+    tcase_add_test(tests, a_variable_in_the_password_of_a_database_stays_the_password);
+    tcase_add_test(tests, a_jwks_url_needs_https_beyond_loopback);
     tcase_add_test(tests, a_secret_may_come_from_a_file);
     tcase_add_test(tests, a_file_that_is_no_text_is_refused);
     tcase_add_loop_test(tests, a_mistake_is_named_and_no_secret_is_shown, 0, COUNT_OF(MISTAKES));

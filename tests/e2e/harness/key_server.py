@@ -6,7 +6,10 @@ import threading
 
 
 class KeyServer(http.server.ThreadingHTTPServer):
-    """Answers with `status` and `keys`, once `answering` is set. Use it in a `with` block."""
+    """Answers with `status` and `keys`, once `answering` is set. Use it in a `with` block.
+
+    A list of keys is sent as a JWK Set, and a dict as it is.
+    """
 
     def __init__(self, keys):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -28,7 +31,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.answering.wait()
         self.send_response(self.server.status)
         self.end_headers()
-        self.wfile.write(json.dumps({"keys": self.server.keys}).encode())
+        keys = self.server.keys
+        self.wfile.write(json.dumps(keys if isinstance(keys, dict) else {"keys": keys}).encode())
 
     def log_message(self, *_):
         pass
