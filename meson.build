@@ -1,13 +1,30 @@
 project('weir', 'c',
   version: '0.3.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'buildtype=release', 'warning_level=2'])
+  default_options: ['c_std=gnu11', 'buildtype=release', 'warning_level=2', 'b_lto=true', 'b_pie=true'])
 
 compiler = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   language: 'c')
+
+# Hardening, in every kind of build. A builder's own CFLAGS come later, so they win.
+is_sanitized = get_option('b_sanitize') != 'none'
+add_project_arguments('-fstack-protector-strong', language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+if not is_sanitized # the sanitizers do not see into glibc's fortified functions
+  add_project_arguments('-include', meson.project_source_root() / 'include/util/hardening.h', language: 'c')
+  if get_option('buildtype') in ['debug', 'plain']
+    add_project_arguments('-Og', language: 'c') # glibc fortifies nothing at -O0
+  endif
+endif
+
+# Link-time optimisation makes up for those checks. Builds for tests and debugging are better off with a quick link.
+if is_sanitized or get_option('optimization') in ['0', 'g', '1']
+  add_project_arguments('-fno-lto', language: 'c')
+  add_project_link_arguments('-fno-lto', language: 'c')
+endif
 
 libraries = [
   dependency('threads'),
@@ -41,10 +58,10 @@ subdir('presets')
 
 headers = include_directories('include')
 core = declare_dependency(
-  link_with: static_library('weir', sources, include_directories: headers, dependencies: libraries),
+  # Hidden, or a function of weir would replace a library's of the same name.
+  link_with: static_library('weir', sources, include_directories: headers, dependencies: libraries,
+                            gnu_symbol_visibility: 'hidden'),
   include_directories: headers,
-  # Otherwise a function of weir would replace a library's of the same name, such as Jansson's json_integer.
-  link_args: '-Wl,--exclude-libs,libweir.a',
   dependencies: libraries)
 
 executable('weir', 'src/cli/main.c', dependencies: core, install: true)

@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -47,6 +48,51 @@ def test_a_compose_file_is_valid_and_gives_weir_what_its_configuration_needs(nam
         assert set(re.findall(r"://(?:\w+@)?([\w-]+)", " ".join(variables.values()))) == set(service["depends_on"])
         assert all(f"--{key[5:].lower().replace('_', '-')} " in flags for key in variables if key.startswith("WEIR_"))
         assert all("127.0.0.1" in str(port) for port in service.get("ports", [])), "it needs no token"
+
+
+def hardening_of(binary):
+    elf = run("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", binary).stdout
+    patterns = {
+        "stack protector": r"__stack_chk_fail",
+        "fortified": r"__\w+printf_chk",
+        "full RELRO": r"(?s)GNU_RELRO.*BIND_NOW",
+        "position independent": r"Flags:.* PIE",
+    }
+    return [name for name, pattern in patterns.items() if re.search(pattern, elf)]
+
+
+HARDENED = ["stack protector", "fortified", "full RELRO", "position independent"]
+
+
+@pytest.mark.plain
+def test_the_binary_is_hardened():
+    assert hardening_of(BINARY) == HARDENED
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize(
+    "option, flags, lto",
+    [
+        ("--buildtype=release", "", True),
+        ("--buildtype=debug", "", False),
+        ("--buildtype=plain", "", True),
+        ("--buildtype=plain", "-O2 -Wp,-D_FORTIFY_SOURCE=3", True),
+    ],
+)
+def test_each_kind_of_build_is_hardened(tmp_path, option, flags, lto):
+    """A small program is built in weir's place, with the flags that weir would get."""
+    run("meson", "setup", tmp_path, ROOT, option, "-Dwerror=true", env={**clean_environment(), "CFLAGS": flags})
+    source = tmp_path / "small.c"
+    source.write_text(
+        '#include <stdio.h>\nint main(int n, char **a) { char b[9]; return sprintf(b, "%d", n) + puts(b) + !a; }'
+    )
+    rule = re.search(r"(?ms)^build weir: .*?^ LINK_ARGS = (.*?)$", (tmp_path / "build.ninja").read_text())
+    link = [word for word in shlex.split(rule[1]) if re.match(r"-f|-pie|-Wl,-z", word)]
+    commands = json.loads((tmp_path / "compile_commands.json").read_text())
+    (command,) = [each["command"] for each in commands if each["file"].endswith("src/cli/main.c")]
+    run(*shlex.split(command.partition(" -MD ")[0]), source, *link, "-o", "small", cwd=tmp_path)
+    assert hardening_of(tmp_path / "small") == HARDENED
+    assert [word for word in link if "lto" in word][-1].startswith("-flto") == lto
 
 
 @pytest.fixture(scope="module")
