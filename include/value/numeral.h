@@ -16,5 +16,7 @@ typedef struct {
 bool numeral_parse(Span text, Numeral *numeral);
 bool numeral_is_zero(const Numeral *numeral);
 bool numeral_is_whole(const Numeral *numeral);
+/* Drops the digits after that many decimal places. */
+Numeral numeral_truncate(Numeral numeral, int places);
 /* The value times ten to the `shift`, rounded. False if that has more than 30 digits. */
 bool numeral_scale(const Numeral *numeral, int shift, Int128 *value);

@@ -27,92 +27,128 @@ static bool refuse_notation(Conversion *conversion, Span sent)
 }
 
 /* The element is converted in `scratch`, so that a long array needs memory only for its own text. */
-static bool add_element(Conversion *conversion, ConvertInner *convert, const Field *element, Arena *scratch,
-                        Buffer *out)
-{
-    Conversion inner = *conversion;
-    inner.arena = scratch;
-    Span item;
-    if (!convert(&inner, element, &item))
-        return false;
-    conversion->read_mode = inner.read_mode;
-    if (item.data)
-        literal_add_item(out, item);
-    else
-        buffer_add_text(out, "NULL");
-    arena_reset(scratch);
-    return true;
-}
-
 static bool add_item(ArrayText *array, const Field *element, int depth)
 {
     if (array->item_depth && array->item_depth != depth)
         return refuse_ragged(array);
     array->item_depth = depth;
-    return add_element(array->conversion, array->convert, element, &array->scratch, &array->text);
+    Conversion inner = *array->conversion;
+    inner.arena = &array->scratch;
+    Span item;
+    if (!array->convert(&inner, element, &item))
+        return false;
+    array->conversion->read_mode = inner.read_mode;
+    if (item.data)
+        literal_add_item(&array->text, item);
+    else
+        buffer_add_text(&array->text, "NULL");
+    arena_reset(&array->scratch);
+    return true;
+}
+
+static bool begin_dimension(ArrayText *array, int depth)
+{
+    buffer_add_char(&array->text, '{');
+    return depth <= MAX_DIMENSIONS ||
+           value_refuse(array->conversion, "54000", array->sent, "has more than the 6 dimensions of an array");
+}
+
+static bool end_dimension(ArrayText *array, int depth, size_t count)
+{
+    buffer_add_char(&array->text, '}');
+    size_t *length = &array->lengths[depth - 1];
+    bool has_array_among_items = depth == array->item_depth && depth < MAX_DIMENSIONS && array->lengths[depth];
+    if (has_array_among_items || (*length && *length != count + 1))
+        return refuse_ragged(array);
+    *length = count + 1;
+    return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DIMENSIONS deep */
-static bool add_dimension(ArrayText *array, const Field *field, int depth)
+static bool add_json(ArrayText *array, const Field *field, int depth)
 {
     const Column *column = array->conversion->column;
-    if (depth > MAX_DIMENSIONS)
-        return value_refuse(array->conversion, "54000", array->sent, "has more than the 6 dimensions of an array");
-    buffer_add_char(&array->text, '{');
+    if (!begin_dimension(array, depth))
+        return false;
     size_t count = 0;
     JsonElements elements = json_elements(field);
     for (Field element; json_next_element(&elements, &element); count++) {
         if (count)
             buffer_add_char(&array->text, column->delimiter);
         bool nested = element.kind == VALUE_ARRAY && column->type != TYPE_JSON;
-        if (!(nested ? add_dimension(array, &element, depth + 1) : add_item(array, &element, depth)))
+        if (!(nested ? add_json(array, &element, depth + 1) : add_item(array, &element, depth)))
             return false;
     }
-    buffer_add_char(&array->text, '}');
-    size_t *length = &array->lengths[depth - 1];
-    if (*length && *length != count + 1)
-        return refuse_ragged(array);
-    *length = count + 1;
-    return true;
+    return end_dimension(array, depth, count);
 }
+
+static bool take_mark(Span *text, char mark)
+{
+    take_while(text, is_blank);
+    return take_char(text, mark);
+}
+
+static bool add_literal_item(ArrayText *array, Span *rest, int depth)
+{
+    const Column *column = array->conversion->column;
+    const char stops[] = {'{', '}', column->delimiter, '\0'};
+    Span item;
+    if (!literal_take_item(rest, stops, true, &array->scratch, &item))
+        return refuse_notation(array->conversion, array->sent);
+    Field element = literal_field(column, item);
+    return add_item(array, &element, depth);
+}
+
+/* Reads what follows an opening brace in PostgreSQL's notation. */
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DIMENSIONS deep */
+static bool add_literal(ArrayText *array, Span *rest, int depth)
+{
+    char delimiter = array->conversion->column->delimiter;
+    if (!begin_dimension(array, depth))
+        return false;
+    size_t count = 0;
+    for (; !take_mark(rest, '}'); count++) {
+        if (count && !take_char(rest, delimiter))
+            return refuse_notation(array->conversion, array->sent);
+        if (count)
+            buffer_add_char(&array->text, delimiter);
+        if (!(take_mark(rest, '{') ? add_literal(array, rest, depth + 1) : add_literal_item(array, rest, depth)))
+            return false;
+    }
+    return end_dimension(array, depth, count);
+}
+
+static void array_text_free(ArrayText *array)
+{
+    buffer_free(&array->text);
+    arena_free(&array->scratch);
+}
+DEFINE_SCOPED(ArrayText, array_text_free)
 
 static bool convert_elements(Conversion *conversion, ConvertInner *convert, const Field *field, Span *cell)
 {
     if (field->unstorable)
         return value_refuse_unstorable(conversion->err);
-    ArrayText array = {.conversion = conversion, .convert = convert, .sent = field->value};
-    bool converted = add_dimension(&array, field, 1);
-    if (converted)
-        *cell = array.item_depth ? arena_copy(conversion->arena, buffer_span(&array.text)) : SPAN("{}");
-    buffer_free(&array.text);
-    arena_free(&array.scratch);
-    return converted;
+    SCOPED(ArrayText) array = {.conversion = conversion, .convert = convert, .sent = field->value};
+    if (!add_json(&array, field, 1))
+        return false;
+    *cell = array.item_depth ? arena_copy(conversion->arena, buffer_span(&array.text)) : SPAN("{}");
+    return true;
 }
 
-/* Converts the elements in PostgreSQL's notation. The braces and any bounds before them are left for it to check. */
+/* Any bounds before the braces, as in [0:1]={1,2}, are left for PostgreSQL to check. */
 static bool convert_literal(Conversion *conversion, ConvertInner *convert, Span *cell)
 {
-    const Column *column = conversion->column;
-    const char marks[] = {'{', '}', column->delimiter, '\0'};
-    const char *brace = memchr(cell->data, '{', cell->size);
-    if (!brace || cell->data[cell->size - 1] != '}')
+    if (!memchr(cell->data, '{', cell->size) || cell->data[cell->size - 1] != '}')
         return refuse_notation(conversion, *cell);
-    SCOPED(Buffer) out = {0};
-    SCOPED(Arena) scratch = {0};
-    Span rest = *cell, item;
-    buffer_add(&out, take_bytes(&rest, (size_t)(brace - cell->data)));
-    for (; rest.size; take_while(&rest, is_blank)) {
-        if (strchr(marks, peek(rest))) {
-            buffer_add(&out, take_bytes(&rest, 1));
-            continue;
-        }
-        if (!literal_take_item(&rest, marks, true, &scratch, &item))
-            return refuse_notation(conversion, *cell);
-        Field element = literal_field(column, item);
-        if (!add_element(conversion, convert, &element, &scratch, &out))
-            return false;
-    }
-    *cell = arena_copy(conversion->arena, buffer_span(&out));
+    SCOPED(ArrayText) array = {.conversion = conversion, .convert = convert, .sent = *cell};
+    Span rest = *cell;
+    buffer_add(&array.text, span_cut(&rest, '{'));
+    if (!add_literal(&array, &rest, 1))
+        return false;
+    if (rest.size)
+        return refuse_notation(conversion, *cell);
+    *cell = arena_copy(conversion->arena, buffer_span(&array.text));
     return true;
 }
 

@@ -336,8 +336,8 @@ static int year_of(const DateTimeParser *parser, Span digits)
 static DateTimeStatus settle_date(DateTimeParser *parser, DateOrder order)
 {
     DateTime *time = parser->time;
-    if (!parser->number_count && !parser->named_month)
-        return DATETIME_VALID;
+    if (!parser->number_count && !parser->named_month) /* a week or a Julian day has settled its own year */
+        return time->before_christ ? DATETIME_UNKNOWN : DATETIME_VALID;
     if (!date_is_complete(parser))
         return DATETIME_INCOMPLETE;
     const Span *numbers = parser->numbers;

@@ -109,14 +109,15 @@ static void negate(Duration *duration)
     *duration = (Duration){-duration->months, -duration->days, -duration->nanoseconds};
 }
 
-/* Removes digits with an optional point. */
+static bool is_digit_or_point(char c)
+{
+    return is_digit(c) || c == '.';
+}
+
+/* Takes every point, so that 1.2.3 is refused as one number and not read as two. */
 static Span take_decimal(Span *text)
 {
-    const char *start = text->data;
-    take_digits(text);
-    if (take_char(text, '.'))
-        take_digits(text);
-    return span_between(start, text->data);
+    return take_while(text, is_digit_or_point);
 }
 
 static bool has_point(Span number)

@@ -17,10 +17,14 @@ void literal_add_item(Buffer *out, Span item)
 bool literal_take_item(Span *text, const char *stops, bool in_array, Arena *arena, Span *item)
 {
     SCOPED(Buffer) bytes = {0};
-    bool in_quotes = false, escaped = false;
+    bool in_quotes = false, was_quoted = false, escaped = false;
     size_t kept = 0; /* the size without the blanks that an array drops from the end */
     while (text->size && (in_quotes || !strchr(stops, peek(*text)))) {
         char c = peek(take_bytes(text, 1));
+        bool has_stray_quote = was_quoted ? !is_blank(c) : c == '"' && bytes.size;
+        if (in_array && !in_quotes && has_stray_quote) /* there, quotes hold the whole item or none of it */
+            return false;
+        was_quoted |= c == '"';
         bool literal = c == '\\' || (c == '"' && in_quotes && !in_array && peek(*text) == '"');
         escaped |= c == '\\' || c == '"';
         if (literal && text->size)

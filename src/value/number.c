@@ -52,7 +52,8 @@ static bool convert_money(Conversion *conversion, const Numeral *numeral, Span *
 {
     const int64_t unit = 1000000;
     Int128 value;
-    if (!numeral_scale(numeral, MONEY_PLACES, &value) || !fits_bytes(value / unit, 8))
+    Numeral truncated = numeral_truncate(*numeral, MONEY_PLACES); /* PostgreSQL rounds, and once is enough */
+    if (!numeral_scale(&truncated, MONEY_PLACES, &value) || !fits_bytes(value / unit, 8))
         return value_refuse_range(conversion, *cell);
     value = value < 0 ? -value : value;
     char text[48];

@@ -1,6 +1,8 @@
 /* Parses and scales decimal numbers exactly. */
 #include "value/numeral.h"
 
+#include "util/memory.h"
+
 enum { MAX_DIGITS = 30, MAX_EXPONENT_DIGITS = 12 };
 
 static int64_t drop_leading_zeros(Span *digits)
@@ -62,6 +64,14 @@ bool numeral_is_whole(const Numeral *numeral)
         if (digit_at(numeral, position))
             return false;
     return true;
+}
+
+Numeral numeral_truncate(Numeral numeral, int places)
+{
+    size_t digits = (size_t)MAX(numeral.magnitude + places, 0);
+    numeral.whole.size = MIN(numeral.whole.size, digits);
+    numeral.fraction.size = MIN(numeral.fraction.size, digits - numeral.whole.size);
+    return numeral;
 }
 
 bool numeral_scale(const Numeral *numeral, int shift, Int128 *value)

@@ -27,6 +27,8 @@ static bool ungroup(Span text, char point, Arena *arena, Span *plain)
     char *start = arena_alloc(arena, text.size + 1), *out = start;
     if (take_sign(&text))
         *out++ = '-';
+    if (peek(text) == '+' || peek(text) == '-')
+        return false;
     Span first = take_digits(&text), group = first;
     out = mempcpy(out, first.data, first.size);
     bool grouped = false;

@@ -12,4 +12,5 @@ if check.found()
          timeout: 300)
   endforeach
   subdir('store')
+  subdir('value')
 endif
