@@ -32,7 +32,7 @@ typedef struct {
     int64_t of[COUNT_KINDS];
 } Counts;
 
-/* Adds a row with the columns `name` and `amount`. A name from a newer release is left out. */
+/* Adds a row with the columns `name` and `amount`. */
 void counts_add_row(Counts *counts, DbRow row);
 /* The rows that are accepted and in no other count. */
 int64_t counts_unaccounted(const Counts *counts);

@@ -127,7 +127,7 @@ create function internal.is_rewritten(object oid) returns boolean language sql s
 $$;
 
 -- Changes whenever the description may have. It is made of the versions (xmin) of catalog rows, which cost far less
--- to read than their meaning. Null if there is no such target.
+-- to read than their meaning, and of the build, since another may describe it differently. Null without such a target.
 create function internal.fingerprint(target text, is_function boolean) returns text
 language plpgsql stable strict set plan_cache_mode = force_generic_plan as $$
 declare
@@ -135,8 +135,8 @@ declare
 begin
     if is_function then
         return (
-            select concat_ws(' ', p.oid, p.xmin, p.pronamespace::regnamespace, has_function_privilege(p.oid, 'execute'),
-                             current_setting('lc_monetary'),
+            select concat_ws(' ', 'THIS_BUILD', p.oid, p.xmin, p.pronamespace::regnamespace,
+                             has_function_privilege(p.oid, 'execute'), current_setting('lc_monetary'),
                              array(select internal.type_version(t.id) from unnest(p.proargtypes::oid[] || p.prorettype) t (id)
                                    where t.id >= 16384))
             from pg_catalog.pg_proc p
@@ -144,7 +144,7 @@ begin
     end if;
     return (
         select md5(concat_ws(
-            ' ', 'format 4', -- so that a description that an earlier release has cached is replaced
+            ' ', 'THIS_BUILD',
             c.oid, c.xmin, c.relnamespace::regnamespace, row_security_active(c.oid),
             case c.relkind when 'p' then internal.has_plain_partitions(c.oid) when 'v' then internal.is_rewritten(c.oid) end,
             has_table_privilege(c.oid, 'insert'), has_table_privilege(c.oid, 'update'),

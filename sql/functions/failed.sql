@@ -18,7 +18,7 @@ create function internal.failed_with_its_job(f weir.failed_rows) returns boolean
     select f.atomic and f.detail like 'the job is atomic, and %'
 $$;
 
--- Only the message names it for a row from release 0.1.0, and for one that was refused at COMMIT.
+-- Only the message names it for a row that was refused at COMMIT.
 create function internal.constraint_of(f weir.failed_rows) returns text language sql immutable as $$
     select coalesce(f."constraint",
                     case when f.sqlstate like '23%' then substring(f.detail from 'violates [a-z ]+ constraint "([^"]+)"') end)

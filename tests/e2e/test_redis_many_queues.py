@@ -49,7 +49,6 @@ def test_another_process_hears_of_jobs_in_any_queue_at_its_next_poll(db, serve, 
 
 
 def test_a_change_that_was_not_announced_is_found_all_the_same(db, serve, redis):
-    """weir 0.1.0 writes no weir:changes."""
     db.sql(TABLE)
     server = redis()
     worker = serve(queues(5) + server.section("a"), command="work")

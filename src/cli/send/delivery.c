@@ -292,7 +292,7 @@ bool delivery_fetch_csv_settings(FileDelivery *delivery, JobOptions *options, Ar
     SCOPED(ApiReply) reply = {0};
     if (!call_with_retries(delivery, &(ApiRequest){"POST", delivery->target, SPAN("[]"), "application/json"}, &reply,
                            err))
-        return reply.status == 400; /* release 0.1.0 has neither dry_run nor these settings */
+        return false;
     const char *quote = json_text(reply.json, "quote");
     if (quote && !options->quote)
         options->quote = strcmp(quote, "none") == 0 ? QUOTE_NONE : QUOTE_DOUBLE;

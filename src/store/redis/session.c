@@ -288,7 +288,7 @@ void session_find_changes(Session *session)
     if (session->cursor < previous) /* the server has lost keys */
         VECTOR_EACH (shard, &session->shards)
             request_poll(*shard);
-    /* weir 0.1.0 and a DEL by hand leave nothing in weir:changes, so one more catalog is read each time, in turn. */
+    /* A key that is deleted or restored by hand leaves nothing in weir:changes, so each poll reads one more catalog. */
     if (session->shards.count)
         request_poll(session->shards.items[session->next_sweep++ % session->shards.count]);
 }
