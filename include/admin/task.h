@@ -6,7 +6,7 @@
 
 typedef struct Operation Operation;
 
-/* One for each route in src/http/routes.c. Each is defined in the file of its subject, in src/admin/. */
+/* One for each route in src/http/routes/routes.c. Each is defined in the file of its subject, in src/admin/. */
 extern const Operation LIST_JOBS, GET_JOB, CANCEL_JOB, RELEASE_JOB;
 extern const Operation LIST_QUEUES, GET_QUEUE, DRAIN_QUEUE, PAUSE_QUEUE, RESUME_QUEUE, PURGE_QUEUE, GET_HISTORY;
 extern const Operation LIST_FAILED, SUMMARIZE_FAILED, RETRY_FAILED, FORGET_FAILED, FIX_FAILED;

@@ -1,4 +1,4 @@
--- Commands to cancel or release a job that is still in its lane. src/admin/cancel.c explains the protocol.
+-- Commands to cancel or release a job that is still in its lane. src/admin/jobs/cancel.c explains the protocol.
 
 -- With a null `delay` the command is a cancel, which replaces a release. A release does not replace a cancel.
 create function internal.put_command(lane_id bigint, job_number bigint, delay interval, out stored boolean)

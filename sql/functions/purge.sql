@@ -1,4 +1,4 @@
--- What a purge reads and erases. src/admin/purge.c decides which rows match.
+-- What a purge reads and erases. src/admin/queues/purge.c decides which rows match.
 --
 -- Each read_ function gives the next entries of a table, whichever queue they are of, so that no step takes long. Those
 -- of other queues come without their content. Each erase_ function passes over an entry that has changed since it was

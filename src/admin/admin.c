@@ -1,10 +1,10 @@
 /* The admin thread's loop, and the wiring of its parts. */
 #include "admin/admin.h"
 
+#include "jobs/waits.h"
 #include "status_thread.h"
 #include "steps.h"
 #include "util/system.h"
-#include "waits.h"
 
 #include <poll.h>
 

@@ -105,7 +105,7 @@ class Described:
 
 
 def test_the_document_has_exactly_the_routes_of_the_table():
-    table = re.findall(r'\{"([A-Z]+)", "(/[^"]*)", ACCESS_(\w+)', (ROOT / "src/http/routes.c").read_text())
+    table = re.findall(r'\{"([A-Z]+)", "(/[^"]*)", ACCESS_(\w+)', (ROOT / "src/http/routes/routes.c").read_text())
     access = {
         "": "ANYONE",
         "adminToken token publicToken": "POSTER",
@@ -128,7 +128,7 @@ def test_the_document_and_the_manual_name_every_route_parameter_and_code():
     visible = (ROOT / "src/job/options.c").read_text().split("const Setting JOB_HIDDEN_SETTINGS")[0]
     parameters = {"wait", "dry_run", *re.findall(r"\{FIELD\((\w+),", visible)}
     assert {parameter["name"] for parameter in parameters_of(OPERATIONS["postRows"][2])} == parameters
-    sources = "".join(path.read_text() for path in (ROOT / "src/http").glob("*.c"))
+    sources = "".join(path.read_text() for path in (ROOT / "src/http").rglob("*.c"))
     codes = set(re.findall(r'\{[45]\d\d, "(\w+)"\}', sources))
     assert set(DOCUMENT["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]) == codes
     words = {*parameters, *codes, *DOCUMENT["paths"]} - {"internal", "/dashboard/{file}"}

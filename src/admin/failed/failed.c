@@ -1,0 +1,156 @@
+/* Listing, forgetting and fixing failed rows. */
+#include "scan.h"
+#include "util/text.h"
+
+enum { MAX_PAGE_BYTES = 8 << 20, ENTRIES_PER_STEP = 2000, BYTES_PER_STEP = 4 << 20 };
+
+typedef struct {
+    FailedScan scan;
+    int64_t limit;
+    int64_t entries, bytes;
+    cJSON *items;
+} FailedList;
+
+static void add_entry(FailedList *list, DbRow row)
+{
+    cJSON *item = json_append_object(list->items);
+    json_add_integer(item, "id", db_get_int(row, "id"));
+    json_add_text(item, "job", db_get_uuid(row, "job").text);
+    json_add_text(item, "name", db_get_text(row, "name"));
+    json_add_integer(item, "row", db_get_int(row, "row"));
+    json_add_integer(item, "rows", db_get_int(row, "rows"));
+    json_add_text(item, "payload", db_get_text(row, "payload"));
+    json_add_text(item, "column", db_get_text(row, "column"));
+    json_add_text(item, "sqlstate", db_get_text(row, "code"));
+    json_add_text(item, "detail", db_get_text(row, "detail"));
+    json_add_text(item, "pg_detail", db_get_text(row, "pg_detail"));
+    json_add_text(item, "constraint", db_get_text(row, "constraint"));
+    json_add_text(item, "cause", db_get_text(row, "cause"));
+    json_add_integer(item, "attempts", db_get_int(row, "attempts"));
+    json_add_time(item, "failed_at", db_get_time(row, "failed_at"));
+    list->entries++;
+    list->bytes += (int64_t)strlen(db_get_text(row, "payload"));
+}
+
+static StepResult step_list(PendingCall *call, Error *err)
+{
+    FailedList *list = call->state;
+    SCOPED(DbCall) entries = db_call(NULL, "read_failed_rows");
+    if (!failed_scan_step(&list->scan, call, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
+        return STEP_FAILED;
+    list->items = list->items ? list->items : cJSON_CreateArray();
+    DB_EACH_ROW (row, &entries)
+        add_entry(list, row);
+    if (!list->scan.has_ended && list->entries < list->limit && list->bytes < MAX_PAGE_BYTES && !call->is_last_chance)
+        return STEP_PROGRESSED;
+
+    cJSON *reply = cJSON_CreateObject();
+    cJSON_AddItemToObject(reply, "items", TAKE(list->items));
+    if (list->scan.has_ended)
+        cJSON_AddNullToObject(reply, "next");
+    else
+        json_add_id(reply, "next", list->scan.cursor);
+    return call_answer(call, 200, reply);
+}
+
+static void free_list(void *state)
+{
+    cJSON_Delete(((FailedList *)state)->items);
+}
+
+static const Setting LIST_PARAMETERS[] = {
+    FAILED_FILTERS,
+    {PARAMETER(FailedList, limit, SETTING_COUNT), "100", .min = 1, .max = 1000},
+    {PARAMETER(FailedScan, cursor, SETTING_COUNT)},
+    {0},
+};
+const Operation LIST_FAILED = {LIST_PARAMETERS, sizeof(FailedList), failed_scan_prepare, step_list,
+                               .free_state = free_list};
+
+typedef struct {
+    FailedScan scan;
+    bool all;
+    int64_t rows;
+} Forgetting;
+
+static bool prepare_forget(PendingCall *call, Error *err)
+{
+    return failed_scan_prepare_change(call, ((Forgetting *)call->state)->all, err);
+}
+
+static StepResult step_forget(PendingCall *call, Error *err)
+{
+    Forgetting *forgetting = call->state;
+    SCOPED(DbCall) forget = db_call(NULL, "forget_failed_rows");
+    if (!failed_scan_step(&forgetting->scan, call, ENTRIES_PER_STEP, BYTES_PER_STEP, &forget, err))
+        return STEP_FAILED;
+    forgetting->rows += db_get_int(db_row(&forget), "total");
+    if (!forgetting->scan.has_ended && !call->is_last_chance)
+        return STEP_PROGRESSED;
+    return call_answer(call, 200, failed_change_reply(forgetting->rows, forgetting->scan.has_ended));
+}
+
+static const Setting FORGET_PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(Forgetting, all, SETTING_BOOL)}, {0}};
+const Operation FORGET_FAILED = {FORGET_PARAMETERS, sizeof(Forgetting), prepare_forget, step_forget};
+
+typedef struct {
+    FailedScan scan;
+    Span payload; /* as it was sent, so that no digit changes */
+} FailedFix;
+
+static bool refuse_unknown_row(const Task *task, Error *err)
+{
+    return error_set(err, ERROR_NOT_FOUND, "queue %s has no failed row \"%s\"",
+                     text_excerpt(span_of(task->subject)).text, text_excerpt(span_of(task->item)).text);
+}
+
+static bool prepare_fix(PendingCall *call, Error *err)
+{
+    static const Setting ROW_ID = {PARAMETER(FailedScan, id, SETTING_COUNT), .min = 1};
+    FailedFix *fix = call->state;
+    if (!setting_parse(&ROW_ID, fix, span_of(call->task->item), &call->arena, err))
+        return refuse_unknown_row(call->task, err);
+    Field value;
+    if (!parameters_read_json(call->task->body, &value, err))
+        return false;
+    fix->payload = value.value;
+    return value.kind == VALUE_OBJECT ||
+           error_set(err, ERROR_INVALID, "the body must be one JSON object: the row as it should be");
+}
+
+static bool check_fixable(const Task *task, const DbCall *entry, Error *err)
+{
+    if (!PQntuples(entry->result))
+        return refuse_unknown_row(task, err);
+    if (db_get_bool(db_row(entry), "lost"))
+        return error_set(err, ERROR_CONFLICT,
+                         "this entry stands for rows that were lost: post them again, and forget it");
+    return db_get_int(db_row(entry), "rows") == 1 || error_set(err, ERROR_CONFLICT,
+                                                               "this entry holds many rows of an atomic job: fix the "
+                                                               "one that made it fail, which has an entry of its own");
+}
+
+static StepResult step_fix(PendingCall *call, Error *err)
+{
+    const FailedFix *fix = call->state;
+    FailedScan scan = fix->scan;
+    SCOPED(DbCall) entry = db_call(NULL, "read_failed_rows");
+    if (!failed_scan_step(&scan, call, 1, 1, &entry, err) || !check_fixable(call->task, &entry, err))
+        return STEP_FAILED;
+    SCOPED(DbCall) update = db_call(entry.pg, "fix_failed_row");
+    db_arg(&update, "row_id", db_int(scan.id));
+    db_arg(&update, "fixed", db_any_text(fix->payload));
+    if (!call_run_long(call, &update, err))
+        return STEP_FAILED;
+    int64_t rows = db_get_int(db_row(&update), "total");
+    if (!rows) {
+        refuse_unknown_row(call->task, err);
+        return STEP_FAILED;
+    }
+    cJSON *reply = cJSON_CreateObject();
+    json_add_text(reply, "job", db_get_uuid(db_row(&entry), "job").text);
+    json_add_integer(reply, "rows", rows);
+    return call_answer(call, 202, reply);
+}
+
+const Operation FIX_FAILED = {NULL, sizeof(FailedFix), prepare_fix, step_fix, .affects_workers = true};

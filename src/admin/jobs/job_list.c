@@ -1,0 +1,144 @@
+/* GET /v1/jobs: the jobs that have a record, newest first. SQL finds candidates, and job_state says what each is. */
+#include "../parameters.h"
+#include "db/batch_start.h"
+#include "job_lookup.h"
+
+#define UUID_AFTER_ALL "ffffffff-ffff-ffff-ffff-ffffffffffff"
+enum { JOBS_PER_STEP = 2000 };
+
+typedef struct {
+    const char *queue, *name, *key, *cursor;
+    int state; /* an index of STATE_CHOICES */
+    int64_t limit;
+    bool has_begun;
+    Uuid before;
+    cJSON *items;
+} JobListing;
+
+enum { ANY_STATE, ANY_WAITING_STATE, QUEUED, DELAYED, DONE };
+static const char *const STATE_CHOICES[] = {"",       "waiting", "queued",    "delayed",   "done", "partial",
+                                            "failed", "expired", "cancelled", "duplicate", NULL};
+
+static bool has_wanted_state(const JobListing *listing, JobState state)
+{
+    if (state == JOB_UNKNOWN || state == JOB_GONE)
+        return false;
+    if (listing->state == ANY_WAITING_STATE)
+        return job_state_is_waiting(state);
+    return listing->state == ANY_STATE || strcmp(STATE_CHOICES[listing->state], job_state_name(state)) == 0;
+}
+
+/* A key is stored as a hash of it and its queue. */
+static bool add_key_hashes(PendingCall *call, const JobListing *listing, DbCall *find, Error *err)
+{
+    SCOPED(DbCall) queues = db_call(NULL, "list_job_queues");
+    db_arg(&queues, "queue_name", db_text(listing->queue));
+    call_add_token_queues(call, &queues);
+    if (!call_run(call, &queues, err))
+        return false;
+    DB_EACH_ROW (row, &queues)
+        db_append(find, "hashes", db_uuid(idempotency_key_hash(db_get_text(row, "queue"), listing->key).text));
+    return true;
+}
+
+static bool find_candidates(PendingCall *call, const JobListing *listing, DbCall *find, Error *err)
+{
+    if ((listing->key && !add_key_hashes(call, listing, find, err)) || !(find->pg = call_pg(call, err)))
+        return false;
+    db_arg(find, "queue_name", db_text(listing->queue));
+    db_arg(find, "job_name", db_any_text(span_of(listing->name)));
+    db_arg(find, "by_key", db_bool(listing->key));
+    db_arg(find, "only_waiting", db_bool(listing->state != ANY_STATE && listing->state < DONE));
+    db_arg(find, "only_unwritten", db_bool(listing->state > DONE));
+    db_arg(find, "before", db_uuid(listing->before.text));
+    db_arg(find, "max_jobs", db_int(JOBS_PER_STEP));
+    call_add_token_queues(call, find);
+    return db_run(find, err);
+}
+
+static bool is_full(const JobListing *listing)
+{
+    return cJSON_GetArraySize(listing->items) >= listing->limit;
+}
+
+/* Looks up no more candidates than the page has room for. `is_last` tells whether no job follows those. */
+static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last, Error *err)
+{
+    SCOPED(DbCall) find = db_call(NULL, "find_jobs");
+    if (!find_candidates(call, listing, &find, err))
+        return false;
+    SCOPED(Arena) arena = {0};
+    int64_t room = listing->limit - cJSON_GetArraySize(listing->items);
+    size_t count = 0, max_count = listing->state == ANY_STATE ? (size_t)room : JOBS_PER_STEP;
+    JobLookup **jobs = arena_zeroed(&arena, max_count, sizeof(JobLookup *));
+    Uuid before = listing->before;
+    *is_last = PQntuples(find.result) < JOBS_PER_STEP;
+    DB_EACH_ROW (row, &find) {
+        JobId id;
+        if (count == max_count) {
+            *is_last = false;
+            break;
+        }
+        before = db_get_uuid(row, "job");
+        if (!db_get_bool(row, "may_match") || !job_id_parse(span_of(before.text), &id))
+            continue;
+        jobs[count] = arena_alloc(&arena, sizeof(JobLookup));
+        *jobs[count++] = (JobLookup){{id}};
+    }
+    if (!job_lookups_read(call, jobs, count, &arena, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!has_wanted_state(listing, jobs[i]->state))
+            continue;
+        if (!room--) {
+            *is_last = false;
+            before = job_id_format(jobs[i - 1]->facts.id);
+            break;
+        }
+        cJSON *item = json_append_object(listing->items);
+        job_lookup_describe(jobs[i], item);
+        json_add_time(item, "accepted_at", jobs[i]->facts.id.second * SECOND);
+    }
+    listing->before = before;
+    return true;
+}
+
+static bool prepare(PendingCall *call, Error *err)
+{
+    (void)err;
+    JobListing *listing = call->state;
+    memcpy(listing->before.text, listing->cursor ? listing->cursor : UUID_AFTER_ALL, UUID_LENGTH);
+    listing->items = cJSON_CreateArray();
+    return true;
+}
+
+static StepResult step(PendingCall *call, Error *err)
+{
+    JobListing *listing = call->state;
+    listing->has_begun = listing->has_begun || !listing->queue || call_check_queue_named(call, listing->queue, err);
+    bool is_last;
+    if (!listing->has_begun || !add_next_jobs(call, listing, &is_last, err))
+        return STEP_FAILED;
+    if (!is_last && !is_full(listing) && !call->is_last_chance)
+        return STEP_PROGRESSED;
+    cJSON *reply = cJSON_CreateObject();
+    cJSON_AddItemToObject(reply, "items", TAKE(listing->items));
+    json_add_text(reply, "next", is_last ? NULL : listing->before.text);
+    return call_answer(call, 200, reply);
+}
+
+static void free_listing(void *state)
+{
+    cJSON_Delete(((JobListing *)state)->items);
+}
+
+static const Setting PARAMETERS[] = {
+    {PARAMETER(JobListing, queue, SETTING_TEXT)},
+    {PARAMETER(JobListing, state, SETTING_CHOICE), .choices = STATE_CHOICES},
+    {PARAMETER(JobListing, name, SETTING_TEXT), .max = JOB_MAX_NAME_BYTES},
+    {PARAMETER(JobListing, key, SETTING_TEXT), .max = 1024},
+    {PARAMETER(JobListing, cursor, SETTING_TEXT), .check = parameters_check_cursor},
+    {PARAMETER(JobListing, limit, SETTING_COUNT), "100", .min = 1, .max = 1000},
+    {0},
+};
+const Operation LIST_JOBS = {PARAMETERS, sizeof(JobListing), prepare, step, .free_state = free_listing};

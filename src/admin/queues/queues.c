@@ -1,0 +1,199 @@
+/* Pausing, resuming and draining a queue, and restarting the workers. */
+#include "../barrier.h"
+#include "../parameters.h"
+#include "db/requests.h"
+#include "lane_marks.h"
+#include "util/text.h"
+
+/* A function can catch a cancel, and a frozen process has no statement to cancel. After this, its backend is ended. */
+#define CANCEL_GRACE (3 * SECOND)
+
+static cJSON *completion(bool completed)
+{
+    cJSON *reply = cJSON_CreateObject();
+    cJSON_AddBoolToObject(reply, "completed", completed);
+    return reply;
+}
+
+static bool set_paused(PendingCall *call, bool paused, Error *err)
+{
+    SCOPED(DbCall) update = db_call(NULL, "set_paused");
+    db_arg(&update, "queue_name", db_text(call->task->subject));
+    db_arg(&update, "paused", db_bool(paused));
+    return call_run(call, &update, err);
+}
+
+typedef struct {
+    Micros timeout;
+    bool is_stored, has_interrupted;
+    Barrier barrier;
+} Pause;
+
+static bool prepare_pause(PendingCall *call, Error *err)
+{
+    (void)err;
+    call->deadline += ((Pause *)call->state)->timeout;
+    return true;
+}
+
+static bool interrupt_batches(PendingCall *call, bool terminate, Error *err)
+{
+    Pause *pause = call->state;
+    SCOPED(DbCall) interrupt = db_call(NULL, "interrupt_batches");
+    db_arg(&interrupt, "queue_name", db_text(call->task->subject));
+    db_arg(&interrupt, "terminate", db_bool(terminate));
+    for (size_t i = 0; i < pause->barrier.count; i++)
+        db_append(&interrupt, "transactions", db_text(pause->barrier.transactions[i]));
+    pause->has_interrupted = true;
+    return call_run(call, &interrupt, err);
+}
+
+/* Requests that are under way to a URL are waited for, but never interrupted. */
+static StepResult await_requests(PendingCall *call, Error *err)
+{
+    const Pause *pause = call->state;
+    SCOPED(DbCall) leased = db_call(NULL, "has_leased_requests");
+    db_arg(&leased, "queue_name", db_text(call->task->subject));
+    if (!call_run(call, &leased, err))
+        return STEP_FAILED;
+    bool has_any = db_get_bool(db_row(&leased), "has_any");
+    if (has_any && !call->is_last_chance && clock_steady() < call->began + pause->timeout)
+        return STEP_WAITING;
+    return call_answer(call, 200, completion(!has_any && !pause->has_interrupted));
+}
+
+static StepResult step_pause(PendingCall *call, Error *err)
+{
+    Pause *pause = call->state;
+    if (!pause->is_stored) {
+        pause->is_stored = call_check_queue(call, err) && set_paused(call, true, err);
+        return pause->is_stored ? STEP_PROGRESSED : STEP_FAILED;
+    }
+    if (!barrier_update(&pause->barrier, call, call->task->subject, 0, err))
+        return STEP_FAILED;
+    if (barrier_is_passed(&pause->barrier))
+        return await_requests(call, err);
+    if (call->is_last_chance)
+        return call_answer(call, 200, completion(false));
+    Micros overdue = clock_steady() - call->began - pause->timeout;
+    return overdue < 0 || interrupt_batches(call, overdue > CANCEL_GRACE, err) ? STEP_WAITING : STEP_FAILED;
+}
+
+static const Setting PAUSE_PARAMETERS[] = {{PARAMETER(Pause, timeout, SETTING_SECONDS), "10", .max = MAX_REQUEST_WAIT},
+                                           {0}};
+const Operation PAUSE_QUEUE = {PAUSE_PARAMETERS, sizeof(Pause), prepare_pause, step_pause, .affects_workers = true};
+
+typedef struct {
+    RecoverChoice recover;
+} Resume;
+
+static StepResult step_resume(PendingCall *call, Error *err)
+{
+    Maintenance *maintenance = call->context->maintenance;
+    Queue *local = queues_find(call->context->process->queues, span_of(call->task->subject));
+    RecoverChoice choice = ((Resume *)call->state)->recover;
+    SCOPED(DbCall) give_up = db_call(NULL, "give_up_stranded_lanes");
+    db_arg(&give_up, "queue_name", db_text(call->task->subject));
+    if (!call_check_queue(call, err) || (local && !maintenance_recover(maintenance, local, choice, err)) ||
+        (choice == RECOVER_FORGET && !call_run(call, &give_up, err)) || !set_paused(call, false, err))
+        return STEP_FAILED;
+    Error ignored; /* the next round lifts the block too */
+    maintenance_sync_positions(maintenance, &ignored);
+    cJSON *reply = cJSON_CreateObject();
+    json_add_text(reply, "queue", call->task->subject);
+    cJSON_AddFalseToObject(reply, "paused");
+    return call_answer(call, 200, reply);
+}
+
+static const char *const RECOVER_CHOICES[] = {"", "replay", "skip", "forget", NULL};
+static const Setting RESUME_PARAMETERS[] = {{PARAMETER(Resume, recover, SETTING_CHOICE), .choices = RECOVER_CHOICES},
+                                            {0}};
+const Operation RESUME_QUEUE = {RESUME_PARAMETERS, sizeof(Resume), .step = step_resume, .affects_workers = true};
+
+typedef struct {
+    Micros timeout;
+    Micros began_at; /* wall */
+    LaneMarks marks;
+} Drain;
+
+static bool prepare_drain(PendingCall *call, Error *err)
+{
+    Drain *drain = call->state;
+    Span name = span_of(call->task->subject);
+    call->deadline += drain->timeout;
+    drain->began_at = clock_wall();
+    call->awaited = queues_find(call->context->process->queues, name);
+    if (!call->awaited)
+        return error_set(err, ERROR_NOT_FOUND, "this process has no queue \"%s\"", text_excerpt(name).text);
+    drain->marks = lane_marks_take(call->awaited, &call->arena);
+    return true;
+}
+
+static bool has_drained(const PendingCall *call)
+{
+    const Drain *drain = call->state;
+    return lane_marks_are_passed(&drain->marks) && !queue_is_blocked_by(call->awaited, BLOCKED_BY_RECOVERY);
+}
+
+/* The jobs of a URL queue leave their lanes before they are sent. */
+static bool has_sent_requests(PendingCall *call)
+{
+    AUTO(QueueView) view = queue_view(call->awaited);
+    if (!view->settings || !view->settings->url)
+        return true;
+    SCOPED(DbCall) unsent = db_call(NULL, "has_unsent_requests");
+    db_arg(&unsent, "queue_name", db_text(call->task->subject));
+    db_arg(&unsent, "category_name", db_text(REQUESTS_CATEGORY));
+    db_arg(&unsent, "accepted_by", db_time(((Drain *)call->state)->began_at));
+    Error ignored;
+    return call_run(call, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
+}
+
+/* Rows in the journal of a process that has gone will not drain by waiting. */
+static void answer_drain(PendingCall *call, bool has_own_drained)
+{
+    SCOPED(DbCall) count = db_call(NULL, "count_stranded_rows");
+    db_arg(&count, "queue_name", db_text(call->task->subject));
+    Error ignored;
+    int64_t stranded = call_run(call, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
+    cJSON *reply = completion(has_own_drained && !stranded);
+    if (stranded)
+        json_add_integer(reply, "stranded", stranded);
+    call_answer(call, 200, reply);
+}
+
+/* Only positions that were read since a drain began count: a failover may have set them back. */
+static bool poll_drains(PendingCall *const *calls, size_t count, Error *err)
+{
+    bool has_asked = false, is_synced = false;
+    for (size_t i = 0; i < count; i++) {
+        PendingCall *call = calls[i];
+        bool others_may_write = queue_spool(call->awaited, STORE_REDIS);
+        if (!has_asked && (others_may_write || has_drained(call))) {
+            has_asked = true;
+            is_synced = maintenance_sync_positions(call->context->maintenance, err);
+        }
+        bool completed = has_drained(call) &&
+                         (is_synced || !((Drain *)call->state)->marks.count || call->is_last_chance) &&
+                         has_sent_requests(call);
+        if (completed || call->is_last_chance)
+            answer_drain(call, completed);
+    }
+    return true;
+}
+
+static const Setting DRAIN_PARAMETERS[] = {{PARAMETER(Drain, timeout, SETTING_SECONDS), "30", .max = MAX_REQUEST_WAIT},
+                                           {0}};
+const Operation DRAIN_QUEUE = {DRAIN_PARAMETERS, sizeof(Drain), prepare_drain, .poll = poll_drains};
+
+static StepResult step_restart(PendingCall *call, Error *err)
+{
+    SCOPED(DbCall) restart = db_call(NULL, "restart_workers");
+    if (!call_run(call, &restart, err))
+        return STEP_FAILED;
+    cJSON *reply = cJSON_CreateObject();
+    json_add_integer(reply, "restarts", db_get_int(db_row(&restart), "restarts"));
+    return call_answer(call, 202, reply);
+}
+
+const Operation RESTART_WORKERS = {.step = step_restart, .affects_workers = true};

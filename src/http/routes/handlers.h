@@ -1,0 +1,24 @@
+/* What the routes do. Each is named after its file. */
+#pragma once
+
+#include "../server/request.h"
+
+bool rows_admit(Request *request, Error *err);
+void rows_handle(Request *request);
+
+/* For a POST or a PUT to one of the source's paths. */
+const Route *sources_route(const SourceConfig *source);
+bool sources_admit_trial(Request *request, Error *err);
+void sources_try(Request *request);
+
+void source_list_handle(Request *request);
+
+void admin_routes_handle(Request *request);
+/* Replies with the answer to `request->task`. */
+void admin_routes_relay(Request *request);
+
+void pages_health(Request *request);
+void pages_readiness(Request *request);
+void pages_dashboard(Request *request);
+
+void openapi_handle(Request *request);

@@ -1,0 +1,216 @@
+/*
+ * Takes a request from its body to a stored job. A plain one takes the steps marked *. Each other step follows a
+ * look-up, and goes on without its answer if PostgreSQL does not give one in time.
+ *
+ *     * submit_begin   checks the rows, or has the checker's thread do that
+ *     * on_checked
+ *       on_table       after an invalid row: checks them again if the table has changed
+ *       on_first_job   after an idempotency key that was seen before: answers with the first job
+ *       on_group       after group=: refuses one that is unknown or has ended
+ *     * store, on_stored
+ *       on_job_ended   after wait=
+ */
+#include "submit.h"
+
+#include "../server/checker.h"
+#include "handlers.h"
+#include "lookup.h"
+
+#include <xxhash.h>
+
+/* For how long a group that took one post is assumed to take more. */
+#define GROUP_CACHE_TIME (250 * MILLISECOND)
+
+static bool check_running(const Request *request, Error *err)
+{
+    return !request->loop->shared->process->refuses_posts ||
+           error_set(err, ERROR_STOPPING, "weir is stopping; send the request again");
+}
+
+bool submit_admit(Request *request, const Endpoint *endpoint, Span queue, Error *err)
+{
+    Intake *intake = request->loop->intake;
+    request->endpoint = endpoint;
+    return check_running(request, err) && (request->queue = intake_find(intake, queue, err)) &&
+           (!request->head.expect || intake_has_room(intake, request->queue, err));
+}
+
+static void refuse(Request *request)
+{
+    request_refuse_rows(request, &request->post.error, buffer_span(&request->post.row_errors));
+}
+
+static void answer(Request *request, const char *state, Task *awaited)
+{
+    const FirstJob *job = &request->job;
+    Uuid id = job_id_format(awaited ? awaited->job : job->id);
+    request->endpoint->answer(request, &(Accepted){id.text, state, job->rows, request->is_repeat, awaited});
+}
+
+static void on_job_ended(Request *request)
+{
+    Task *task = &request->task;
+    if (task->status)
+        answer(request, job_state_name(task->job_state), task);
+    else
+        answer(request, job_state_name(JOB_QUEUED), NULL);
+}
+
+static void answer_or_wait(Request *request, JobState state)
+{
+    if (!request->post.wait) {
+        answer(request, job_state_name(state), NULL);
+        return;
+    }
+    request_drop_body(request);
+    lookup_start(request, &AWAIT_POST, job_id_format(request->job.id).text, request->post.wait, on_job_ended);
+}
+
+static void on_stored(Request *request)
+{
+    const Post *post = &request->post;
+    if (!post->append.lane) {
+        refuse(request);
+        return;
+    }
+    if (post->options.key)
+        key_cache_add(request->loop->shared->keys, post);
+    recent_jobs_add(request->loop->shared->recent_jobs, post);
+    request->job = (FirstJob){job_id(post->append.lane, &post->append.job), post->append.job.rows};
+    answer_or_wait(request, job_delay(&post->options, post->append.job.accepted_at) ? JOB_DELAYED : JOB_QUEUED);
+}
+
+/* A job that waits leaves its lane, and so its room there. Anyone has a public token, so its posts are counted here. */
+static bool check_waiting_room(const Request *request, Error *err)
+{
+    const JobOptions *options = &request->post.options;
+    if (!request->token || !request->token->public ||
+        !(options->delay || options->run_at || options->backoff.count || options->max_attempts))
+        return true;
+    AUTO(QueueView) view = queue_view(request->queue);
+    if (view->settings && queue_waiting_bytes(request->queue) >= view->settings->capacity)
+        return error_set(err, ERROR_FULL,
+                         "the jobs that wait in queue %s have reached its capacity, so a public token cannot add more "
+                         "with delay, run_at, backoff or max_attempts",
+                         queue_name(request->queue));
+    queue_add_waiting_bytes(request->queue, (int64_t)request->post.append.job.body.size);
+    return true;
+}
+
+static void store(Request *request)
+{
+    Post *post = &request->post;
+    request_set_storing(request, true); /* before the check, so that a stop sees either this or no post */
+    request_await(request, &post->append.message, on_stored);
+    PostOutcome outcome = check_running(request, &post->error) && check_waiting_room(request, &post->error)
+                              ? post_submit(post, request->loop->intake)
+                              : POST_REFUSED;
+    if (outcome == POST_APPENDING)
+        return;
+    request->next_step = NULL;
+    request_set_storing(request, false);
+    if (outcome == POST_DROPPED)
+        request->endpoint->answer(request, &(Accepted){.state = "dropped", .rows = post->append.job.rows});
+    else
+        refuse(request);
+}
+
+static OpenGroup *group_cache_entry(const Request *request)
+{
+    Loop *loop = request->loop;
+    return &loop->open_groups[XXH3_64bits(request->post.options.group, UUID_LENGTH) % COUNT_OF(loop->open_groups)];
+}
+
+/* Where PostgreSQL has not told, the batch that meets the job checks its group. */
+static void on_group(Request *request)
+{
+    if (!request->task.status && request->task.error.kind != ERROR_DATABASE) {
+        admin_routes_relay(request);
+        return;
+    }
+    OpenGroup *entry = group_cache_entry(request);
+    *entry = (OpenGroup){.token = request->token, .news = request->group_news};
+    entry->until = request->loop->now + GROUP_CACHE_TIME;
+    memcpy(entry->group.text, request->post.options.group, UUID_LENGTH);
+    store(request);
+}
+
+static bool is_group_cached(Request *request)
+{
+    const OpenGroup *entry = group_cache_entry(request);
+    request->group_news = request->loop->shared->group_news;
+    return request->loop->now < entry->until && entry->news == request->group_news && entry->token == request->token &&
+           strcmp(entry->group.text, request->post.options.group) == 0;
+}
+
+static void check_group(Request *request)
+{
+    const char *group = request->post.options.group;
+    if (!group || is_group_cached(request))
+        store(request);
+    else
+        lookup_start(request, &CHECK_GROUP, group, 0, on_group);
+}
+
+/* Only some states show that the first job still holds its key. Otherwise the post is stored, for a batch to decide. */
+static void on_first_job(Request *request)
+{
+    JobState state = request->task.job_state;
+    if (!job_state_is_waiting(state) && state != JOB_DONE && state != JOB_PARTIAL) {
+        check_group(request);
+    } else if (request->job.same_body) {
+        request->is_repeat = true;
+        answer_or_wait(request, state);
+    } else {
+        error_set(&request->post.error, ERROR_INVALID,
+                  "this Idempotency-Key was used with another body; give each new request a new key");
+        refuse(request);
+    }
+}
+
+static void check_key(Request *request)
+{
+    if (request->post.options.key && key_cache_find(request->loop->shared->keys, &request->post, &request->job))
+        lookup_start(request, &GET_JOB, job_id_format(request->job.id).text, 0, on_first_job);
+    else
+        check_group(request);
+}
+
+static void on_table(Request *request)
+{
+    request->table_refreshed = true;
+    if (queue_version(request->queue) == request->post.checked_with)
+        refuse(request);
+    else
+        submit_begin(request);
+}
+
+static void on_checked(Request *request)
+{
+    Post *post = &request->post;
+    if (request->rows_are_valid) {
+        if (post->dry_run)
+            request->endpoint->answer(request, &(Accepted){.state = "checked", .rows = post->append.job.rows});
+        else if (request_cover(request, request->body.size + post->converted.size))
+            check_key(request);
+    } else if (post->error.kind == ERROR_INVALID && !request->table_refreshed) {
+        buffer_free(&post->converted); /* the budget does not cover it yet */
+        request_task(request, &REFRESH_TABLE, NULL)->queue = request->queue;
+        request_ask(request, on_table);
+    } else {
+        refuse(request);
+    }
+}
+
+void submit_begin(Request *request)
+{
+    Post *post = &request->post;
+    Intake *intake = request->loop->intake;
+    request->is_repeat = false;
+    request->rows_are_valid =
+        post_begin(post, intake, request->queue, request->token) && request->endpoint->read_rows(request, intake);
+    if (post->is_too_long_to_check)
+        checker_submit(request, on_checked);
+    else
+        on_checked(request);
+}

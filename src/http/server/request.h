@@ -1,0 +1,76 @@
+/* One request, from its headers until its reply is sent and its message is back. Only its loop's thread touches it,
+ * except while the checker has its body. */
+#pragma once
+
+#include "../routes/routes.h"
+#include "client.h"
+#include "reply.h"
+
+#define JOBS_PATH "/v1/jobs/"
+
+typedef struct Endpoint Endpoint;
+
+/* Either replies or sends a message. */
+typedef void Step(Request *request);
+
+struct Request {
+    Loop *loop;
+    Client *client; /* NULL once the connection has closed; then no step runs */
+    Request *next_spare;
+
+    Head head;
+    const Route *route;
+    const char *variables[ROUTE_MAX_VARIABLES];
+    VECTOR(Parameter) parameters; /* without `token`. Only for a source can a name come twice */
+    VECTOR(Parameter) headers;    /* all of them, if a source needs them */
+    SourceRequest to_source;      /* its `source` is NULL for other routes */
+    const TokenConfig *token;     /* NULL: the caller is not confined */
+    Config *config;               /* held for the token and the source */
+    Span query_token;
+    const char *stale_jwks_url; /* its keys must be refreshed before the caller can be admitted */
+    size_t key_refreshes;
+    Arena arena;
+
+    Buffer body;
+    uint64_t received; /* counts on where the body is discarded */
+    size_t budget_share;
+
+    Step *next_step; /* set while a message is away */
+    Micros suspend_at;
+    Task task;
+    const Endpoint *endpoint;
+    Queue *queue;
+    Post post;
+    FirstJob job; /* that the reply is about */
+    bool is_repeat, is_storing;
+    bool rows_are_valid, table_refreshed, is_verified;
+    uint64_t group_news; /* as it was before the group was checked */
+    char location[sizeof JOBS_PATH + UUID_LENGTH];
+
+    Reply reply;
+};
+
+Request *request_new(Loop *loop, Client *client);
+/* The connection is done with it. It lives on while its message is away. */
+void request_release(Request *request);
+void requests_free_spare(Loop *loop);
+
+/* Charges body_budget for this many bytes in all, or refuses the request. */
+bool request_cover(Request *request, size_t size);
+/* Frees the body early, for a request that will wait long. */
+void request_drop_body(Request *request);
+
+/* Addresses a message that the caller is about to send, and names the step for its return. */
+void request_await(Request *request, Message *message, Step *next);
+/* Counts the request among those whose jobs are on their way into a store, until its message is back. */
+void request_set_storing(Request *request, bool is_storing);
+/* Clears `request->task` for a new question, which the caller completes. */
+Task *request_task(Request *request, const Operation *operation, const char *subject);
+/* Sends that task to the admin module. */
+void request_ask(Request *request, Step *next);
+/* Its message is back. */
+void request_continue(Request *request);
+
+/* Replies with a problem. */
+void request_refuse(Request *request, const Error *err);
+void request_refuse_rows(Request *request, const Error *err, Span row_errors);
