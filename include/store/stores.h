@@ -20,8 +20,5 @@ bool stores_list_queues(Stores *stores, FileNames *names, Error *err);
 bool stores_load_note(Stores *stores, const char *name, Buffer *out);
 bool stores_save_note(Stores *stores, const char *name, Span content, Error *err);
 
-/*
- * Tries a server, and adds a sentence on what a 202 guarantees under its settings. Sets `durable` if a job survives a
- * power cut. Fails if weir cannot use it.
- */
-bool stores_check_redis(const RedisConfig *server, Buffer *durability, bool *durable, Error *err);
+/* Tries a server, and gives a static sentence on what a 202 guarantees there. Fails if it would get no jobs. */
+bool stores_check_redis(const RedisConfig *server, const char **meaning, Error *err);

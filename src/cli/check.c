@@ -103,12 +103,11 @@ static void check_token(Inspection *inspection, const TokenConfig *token)
 
 static void check_redis(Inspection *inspection, const RedisConfig *server)
 {
-    SCOPED(Buffer) worth = {0};
-    bool durable;
+    const char *meaning;
     Error err;
     turn_to(inspection, "redis", server->name);
-    if (expect(inspection, stores_check_redis(server, &worth, &durable, &err), &err))
-        say(inspection, durable ? FINDING_OK : FINDING_WARNING, "%s", buffer_text(&worth));
+    if (expect(inspection, stores_check_redis(server, &meaning, &err), &err))
+        say(inspection, FINDING_OK, "%s", meaning);
 }
 
 static bool check_database(Inspection *inspection, Pg *pg)

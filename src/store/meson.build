@@ -17,6 +17,7 @@ sources += files(
   'redis/append.c',
   'redis/catalog.c',
   'redis/connection.c',
+  'redis/durability.c',
   'redis/group.c',
   'redis/health.c',
   'redis/loop.c',

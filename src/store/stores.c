@@ -37,9 +37,9 @@ void stores_configure(Stores *stores, const Config *config)
     redis_store_configure(stores->redis, config);
 }
 
-bool stores_check_redis(const RedisConfig *server, Buffer *durability, bool *durable, Error *err)
+bool stores_check_redis(const RedisConfig *server, const char **meaning, Error *err)
 {
-    return health_check_server(server, durability, durable, err);
+    return health_check_server(server, meaning, err);
 }
 
 bool stores_list_queues(Stores *stores, FileNames *names, Error *err)

@@ -130,15 +130,6 @@ def test_what_weir_depends_on_is_tried(db, serve, config, says):
     assert (done.returncode, says in problem, "hush" in problem) == (1, True, False)
 
 
-def test_redis_settings_are_checked(db, serve, redis):
-    db.sql("create table t (n int)")
-    server = redis("--appendonly", "no")
-    done = serve(f"[redis a]\nurl = redis://127.0.0.1:{server.port}\n[queue t]\nstore = redis", start=False).run(
-        "check"
-    )
-    assert "appendonly" in done.stdout
-
-
 def test_a_wrong_file_is_wrong_usage(serve):
     done = serve("[queue t]\nmdoe = upsert", start=False).run("check")
     assert (done.returncode, "mode" in done.stderr) == (2, True)

@@ -22,11 +22,10 @@ def streams(server):
 def test_a_password_a_user_and_a_database_come_from_the_url(db, serve, redis):
     db.sql(TABLE)
     server = redis(password="other")
-    server.call("ACL", "SETUSER", "weir", "on", ">p@ss/word", "~weir:*", "+@all", "-@dangerous")
+    server.call("ACL", "SETUSER", "weir", "on", ">p@ss/word", "~weir:*", "+@all", "-@dangerous", "+info", "+config")
     weir = serve(f"{QUEUE}[redis a]\nurl = redis://weir:p%40ss%2Fword@127.0.0.1:{server.port}/3")
     weir.post({"n": 1}, wait=30).expect(201)
     assert server.call("KEYS", "weir:lane:*", database=3) and not streams(server)
-    assert "does not let weir read its settings" in weir.log
 
     weir.stop()
     for login, hint in [("weir:guess@", "user and password"), ("", "asks for a password")]:
@@ -35,16 +34,18 @@ def test_a_password_a_user_and_a_database_come_from_the_url(db, serve, redis):
         assert refused.returncode == 2 and hint in refused.stderr and "guess" not in refused.stderr
 
 
-def test_an_evicting_server_is_refused_and_durability_is_stated(db, serve, redis):
+def test_an_evicting_server_is_refused(db, serve, redis):
     db.sql(TABLE)
-    server = redis("--maxmemory-policy", "allkeys-lru", "--appendonly", "no")
+    server = redis("--maxmemory-policy", "allkeys-lru")
     weir = serve(QUEUE + server.section("a"), start=False)
     for command in ("serve", "check"):
         refused = weir.run(command)
         assert refused.returncode and "set maxmemory-policy noeviction" in refused.stdout + refused.stderr
     server.call("CONFIG", "SET", "maxmemory-policy", "noeviction")
-    assert "a 202 means only that the job is in its memory" in weir.run("check").stdout
-    weir.start().wait_for_log("a 202 means only that the job is in its memory")
+    assert "survives a crash or a power cut" in weir.run("check").stdout
+    weir.start()
+    server.call("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+    eventually(lambda: "noeviction" in weir.post({"n": 1}).expect(503)["detail"], interval=0.2)
 
 
 def test_a_job_whose_reply_was_lost_is_acknowledged_and_written_once(db, serve, redis, proxy):

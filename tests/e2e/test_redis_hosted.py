@@ -84,16 +84,6 @@ def test_a_job_in_doubt_is_not_stored_again_on_a_new_primary(db, serve, redis, p
     assert not new.call("KEYS", "weir:lane:*")
 
 
-def test_no_durability_is_promised_while_rewrites_suspend_syncs(db, serve, redis):
-    db.sql(TABLE)
-    server = redis("--no-appendfsync-on-rewrite", "yes")
-    weir = serve(QUEUE + server.section("a"))
-    for report in (weir.run("check").stdout, weir.log):
-        assert "no-appendfsync-on-rewrite is yes" in report and "survives" not in report
-    server.call("CONFIG", "SET", "no-appendfsync-on-rewrite", "no")
-    assert "survives a crash or a power cut" in weir.run("check").stdout
-
-
 def make_certificate(path, *options):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split()
     files = ["-subj", f"/CN={path.name}", "-keyout", f"{path}.key", "-out", f"{path}.pem"]

@@ -86,13 +86,13 @@ static void fail_write(Write *write, const Error *err)
     spool_fail_appends(spool, messages_take_all(&write->messages), err);
 }
 
-static void fail_in_doubt(Write *write, const char *cause)
+static void fail_in_doubt(Write *write, const Error *cause)
 {
-    Error err;
-    error_set(&err, ERROR_SYSTEM,
-              "Redis server %s %s, so the job may or may not have been stored; with an Idempotency-Key it is safe to "
-              "send it again",
-              write->shard->server->name, cause);
+    Error err = cause ? *cause : (Error){0};
+    if (!cause)
+        error_set(&err, ERROR_SYSTEM, "Redis server %s stopped answering", write->shard->server->name);
+    err.kind = ERROR_SYSTEM;
+    error_prefix(&err, "the job may or may not have been stored (with an Idempotency-Key it is safe to send it again)");
     fail_write(write, &err);
 }
 
@@ -115,8 +115,8 @@ static void acknowledge(Write *write)
     message_list_return(messages_take_all(&write->messages));
 }
 
-/* Leaves the messages in the write if they were stored, and `replicated`. */
-static void handle_reply(Round *round, Write *write, Pipeline *pipeline, bool replicated)
+/* Leaves the messages in the write if they were stored, unless there is a reason why they are `not_durable`. */
+static void handle_reply(Round *round, Write *write, Pipeline *pipeline, const Error *not_durable)
 {
     Error err;
     Spool *spool = write->shard->owner->spool;
@@ -124,13 +124,13 @@ static void handle_reply(Round *round, Write *write, Pipeline *pipeline, bool re
     if (!reply && round->session->connection) /* else the whole server has just failed */
         session_fail_shard(round->session, write->shard, &err);
     if (round->in_doubt && (!reply || reply->type == REDIS_REPLY_INTEGER)) {
-        fail_in_doubt(write, "stopped answering");
+        fail_in_doubt(write, NULL);
     } else if (!reply) {
         reroute(write, false);
     } else if (reply->type == REDIS_REPLY_NIL) { /* the server follows another ring than this process thought */
         reroute(write, true);
-    } else if (!replicated) {
-        fail_in_doubt(write, "had no confirmation from enough replicas");
+    } else if (not_durable) {
+        fail_in_doubt(write, not_durable);
     } else if (!group_read_reply(write->shard, &write->group, reply, &err)) {
         session_fail_shard(round->session, write->shard, &err);
         fail_write(write, &err);
@@ -153,17 +153,18 @@ static bool send_writes(Round *round, Error *err)
                                              NUMBER(shard->sequence), NUMBER(round->may_store)));
     }
     Session *session = round->session;
+    health_add_queries(&pipeline, &session->facts, session->settings);
     bool executed = connection_execute(session->connection, &pipeline, err);
     if (pipeline.replies.count < pipeline.commands)
         return false;
-    int64_t replicas = session->server->replicas;
-    bool healthy = executed && health_await_replicas(session->connection, replicas, err);
+    bool is_durable = executed && health_confirm_writes(session->connection, &pipeline, round->writes.count,
+                                                        &session->facts, session->settings, err);
     if (executed && connection_is_broken(session->connection)) /* a replica that took over may have the receipts */
         return false;
-    if (!healthy)
+    if (!is_durable)
         session_fail(session, err);
     VECTOR_EACH (write, &round->writes)
-        handle_reply(round, write, &pipeline, healthy || !replicas);
+        handle_reply(round, write, &pipeline, is_durable ? NULL : err);
     return true;
 }
 
@@ -171,7 +172,7 @@ static bool send_writes(Round *round, Error *err)
 static bool has_same_history(const Session *session, Span earlier_id)
 {
     return span_equal(buffer_span(&session->replication_id), earlier_id) &&
-           (earlier_id.size || !session->server->replicas);
+           (earlier_id.size || session->settings.replicas <= 0);
 }
 
 static void resolve_in_doubt(Round *round)
@@ -191,7 +192,7 @@ static void resolve_in_doubt(Round *round)
         poll(NULL, 0, IN_DOUBT_RETRY_MS);
     }
     VECTOR_EACH (write, &round->writes)
-        fail_in_doubt(write, "stopped answering");
+        fail_in_doubt(write, NULL);
 }
 
 /* A new lane is held until a poll has listed it. Polling before the 202 lets its jobs be written at once. */

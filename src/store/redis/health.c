@@ -1,10 +1,12 @@
-/* Reads a Redis server's settings, and tries a write. */
+/* Reads a Redis server's settings, tries a write, and waits for its disk or its replicas. */
 #include "health.h"
 
 #include <inttypes.h>
 
-enum { REPLICA_TIMEOUT_MS = 1000 }; /* below the connection's timeout */
+/* Both are below the connection's timeout. Under appendfsync everysec, the sync may not begin for a second. */
+enum { REPLICA_TIMEOUT_MS = 1000, AOF_TIMEOUT_MS = 1700 };
 
+/* Empty for an error reply: hosted servers and narrow ACLs forbid INFO or CONFIG. */
 static Span info_value(const redisReply *info, const char *name)
 {
     for (Span rest = info ? reply_text(info) : SPAN(""); rest.size;) {
@@ -17,43 +19,80 @@ static Span info_value(const redisReply *info, const char *name)
 
 static Span setting_value(const redisReply *pair)
 {
-    return pair && pair->type == REDIS_REPLY_ARRAY && pair->elements == 2 ? reply_text(pair->element[1]) : SPAN("");
+    return pair->type == REDIS_REPLY_ARRAY && pair->elements == 2 ? reply_text(pair->element[1]) : SPAN("");
 }
 
-static const char *describe_durability(Span appends, Span syncs, bool skips_syncs)
+static void add_config_queries(Pipeline *pipeline)
 {
-    if (span_is(appends, "0"))
-        return "appendonly is off, so a 202 means only that the job is in its memory: a crash or restart of Redis "
-               "loses the jobs that were not yet written. Set appendonly yes and appendfsync always";
-    if (appends.size && skips_syncs)
-        return "no-appendfsync-on-rewrite is yes, so nothing is synced while it saves or rewrites a file, and a power "
-               "cut "
-               "on its machine can lose about the last 30 seconds of jobs that got a 202. Set "
-               "no-appendfsync-on-rewrite no and appendfsync always to keep them";
-    if (appends.size && span_is(syncs, "always"))
-        return "appendfsync is always, so a 202 means that the job is on its disk, and survives a crash or a power cut";
-    if (appends.size && span_is(syncs, "everysec"))
-        return "appendfsync is everysec, so a power cut on its machine can lose the last two seconds of jobs that got "
-               "a 202. Set appendfsync always to keep them";
-    if (appends.size && syncs.size)
-        return "appendfsync is no, so a power cut on its machine can lose about the last 30 seconds of jobs that got a "
-               "202. Set appendfsync always to keep them";
-    return "it does not let weir read its settings (INFO, CONFIG GET). A 202 means that the job is on its disk only "
-           "under appendonly yes, appendfsync always, no-appendfsync-on-rewrite no and maxmemory-policy noeviction";
+    pipeline_add(pipeline, WORDS(SPAN("CONFIG"), SPAN("GET"), SPAN("appendfsync")));
+    pipeline_add(pipeline, WORDS(SPAN("CONFIG"), SPAN("GET"), SPAN("no-appendfsync-on-rewrite")));
 }
 
-bool health_check_settings(Connection *connection, Buffer *durability, bool *durable, Error *err)
+static void read_config(redisReply *const replies[2], ServerFacts *facts)
+{
+    Span policy = setting_value(replies[0]), skips = setting_value(replies[1]);
+    facts->fsync = !policy.size || !skips.size   ? FSYNC_UNKNOWN
+                   : span_is(policy, "always")   ? FSYNC_ALWAYS
+                   : span_is(policy, "everysec") ? FSYNC_EVERYSEC
+                                                 : FSYNC_NO;
+    facts->skips_fsync_on_rewrite = span_is(skips, "yes");
+}
+
+/*
+ * After CONFIG SET appendonly yes, INFO says aof_enabled at once, but there is no file until a rewrite has ended. That
+ * rewrite is told from an ordinary one by the state before it or, at a first look, by there never having been a file.
+ */
+static void read_persistence(const redisReply *info, ServerFacts *facts)
+{
+    Span enabled = info_value(info, "aof_enabled");
+    facts->is_rewriting = span_is(info_value(info, "aof_rewrite_in_progress"), "1") ||
+                          span_is(info_value(info, "aof_rewrite_scheduled"), "1");
+    bool had_file = facts->aof == AOF_UNKNOWN ? !span_is(info_value(info, "aof_base_size"), "0") : facts->aof == AOF_ON;
+    if (!span_is(enabled, "1"))
+        facts->aof = enabled.size ? AOF_OFF : AOF_UNKNOWN;
+    else
+        facts->aof = facts->is_rewriting && !had_file ? AOF_STARTING : AOF_ON;
+}
+
+static void read_replication(const redisReply *info, ServerFacts *facts)
+{
+    facts->has_replica = strstr(reply_text(info).data, ",state=online,");
+}
+
+/* Under everysec, Valkey (as of 9.1) and early releases of Redis 7.4 answer WAITAOF before they sync. */
+static bool may_confirm_early(const redisReply *info)
+{
+    const char *text = reply_text(info).data;
+    return strstr(text, "\nvalkey_version:") || strstr(text, "\nredis_version:7.4.");
+}
+
+void health_begin(Connection *connection, ServerFacts *facts)
+{
+    *facts = (ServerFacts){facts->aof == AOF_ON ? AOF_UNKNOWN : facts->aof};
+    SCOPED(Pipeline) pipeline = {0};
+    pipeline_add(&pipeline, WORDS(SPAN("WAITAOF"), SPAN("0"), SPAN("0"), SPAN("1")));
+    pipeline_add(&pipeline, WORDS(SPAN("INFO"), SPAN("server")));
+    add_config_queries(&pipeline);
+    Error ignored; /* the connection is then broken, so the next call fails */
+    if (!connection_execute(connection, &pipeline, &ignored))
+        return;
+    facts->has_waitaof = pipeline.replies.items[0]->type == REDIS_REPLY_ARRAY;
+    facts->waitaof_needs_always = may_confirm_early(pipeline.replies.items[1]);
+    read_config(pipeline.replies.items + 2, facts);
+}
+
+bool health_check_settings(Connection *connection, ServerFacts *facts, DurabilitySettings settings,
+                           Durability *durability, Error *err)
 {
     SCOPED(Pipeline) pipeline = {0};
     pipeline_add(&pipeline, WORDS(SPAN("INFO")));
-    pipeline_add(&pipeline, WORDS(SPAN("CONFIG"), SPAN("GET"), SPAN("appendfsync")));
-    pipeline_add(&pipeline, WORDS(SPAN("CONFIG"), SPAN("GET"), SPAN("no-appendfsync-on-rewrite")));
+    add_config_queries(&pipeline);
     if (!connection_execute(connection, &pipeline, err))
         return false;
-    Error ignored; /* hosted servers and narrow ACLs forbid either command */
-    const redisReply *info = pipeline_next(&pipeline, &ignored);
-    const redisReply *syncs = pipeline_next(&pipeline, &ignored);
-    const redisReply *rewrites = pipeline_next(&pipeline, &ignored);
+    const redisReply *info = pipeline.replies.items[0];
+    read_persistence(info, facts);
+    read_replication(info, facts);
+    read_config(pipeline.replies.items + 1, facts);
 
     Span policy = info_value(info, "maxmemory_policy");
     if (policy.size && !span_is(policy, "noeviction"))
@@ -65,31 +104,64 @@ bool health_check_settings(Connection *connection, Buffer *durability, bool *dur
         return error_set(err, ERROR_USAGE,
                          "it runs in cluster mode; weir spreads jobs itself, so give it plain servers, each in a "
                          "[redis] section");
-    Span appends = info_value(info, "aof_enabled");
-    bool skips_syncs = span_is(setting_value(rewrites), "yes");
-    *durable = span_is(appends, "1") && span_is(setting_value(syncs), "always") && !skips_syncs;
-    buffer_add_text(durability, describe_durability(appends, setting_value(syncs), skips_syncs));
-    return true;
+    return durability_choose(facts, settings, durability, err);
 }
 
-bool health_await_replicas(Connection *connection, int64_t replicas, Error *err)
+static bool await_replicas(Connection *connection, int64_t replicas, Error *err)
 {
-    if (!replicas)
-        return true;
     AUTO(redisReply) count =
         connection_call(connection, WORDS(SPAN("WAIT"), NUMBER(replicas), NUMBER(REPLICA_TIMEOUT_MS)), err);
     return count && (count->integer >= replicas ||
                      error_set(err, ERROR_SYSTEM,
                                "%lld of its replicas confirmed a write within a second, and replicas is %" PRId64
-                               "; bring its replicas back, or lower that setting",
+                               "; bring its replicas back, or lower that setting and rely on appendonly",
                                count->integer, replicas));
 }
 
-bool health_check_writes(Connection *connection, int64_t replicas, Error *err)
+static bool await_aof(Connection *connection, Error *err)
+{
+    AUTO(redisReply) counts =
+        connection_call(connection, WORDS(SPAN("WAITAOF"), SPAN("1"), SPAN("0"), NUMBER(AOF_TIMEOUT_MS)), err);
+    return counts && ((counts->elements && counts->element[0]->integer == 1) ||
+                      durability_refuse("WAITAOF did not confirm a sync in time", err));
+}
+
+/* Covers all that the connection has written. */
+static bool await_durability(Connection *connection, Durability durability, Error *err)
+{
+    return (!durability.wait_replicas || await_replicas(connection, durability.wait_replicas, err)) &&
+           (!durability.wait_aof || await_aof(connection, err));
+}
+
+bool health_check_writes(Connection *connection, Durability durability, Error *err)
 {
     AUTO(redisReply)
     reply = connection_call(connection, WORDS(SPAN("SET"), SPAN("weir:probe"), SPAN("1"), SPAN("EX"), SPAN("1")), err);
-    return reply && health_await_replicas(connection, replicas, err);
+    return reply && await_durability(connection, durability, err);
+}
+
+void health_add_queries(Pipeline *pipeline, const ServerFacts *facts, DurabilitySettings settings)
+{
+    if (settings.allow_loss)
+        return;
+    pipeline_add(pipeline, WORDS(SPAN("INFO"), SPAN("persistence")));
+    pipeline_add(pipeline, WORDS(SPAN("INFO"), SPAN("replication")));
+    if (facts->fsync != FSYNC_UNKNOWN) /* each refusal would go into the server's ACL log */
+        add_config_queries(pipeline);
+}
+
+bool health_confirm_writes(Connection *connection, const Pipeline *pipeline, size_t first, ServerFacts *facts,
+                           DurabilitySettings settings, Error *err)
+{
+    if (!settings.allow_loss) {
+        redisReply *const *replies = pipeline->replies.items + first;
+        read_persistence(replies[0], facts);
+        read_replication(replies[1], facts);
+        if (facts->fsync != FSYNC_UNKNOWN)
+            read_config(replies + 2, facts);
+    }
+    Durability durability = {0};
+    return durability_choose(facts, settings, &durability, err) && await_durability(connection, durability, err);
 }
 
 void health_read_replication_id(Connection *connection, Buffer *id)
@@ -107,10 +179,21 @@ static bool may_run_scripts(Connection *connection, Error *err)
     return reply || error_prefix(err, "weir must be allowed to run scripts on the keys weir:*");
 }
 
-bool health_check_server(const RedisConfig *server, Buffer *durability, bool *durable, Error *err)
+static bool check_connection(Connection *connection, const RedisConfig *server, const char **meaning, Error *err)
+{
+    ServerFacts facts = {0};
+    Durability durability = {0};
+    DurabilitySettings settings = {server->replicas, server->allow_loss || server->draining};
+    health_begin(connection, &facts);
+    if (!health_check_settings(connection, &facts, settings, &durability, err))
+        return false;
+    *meaning = server->draining ? "it is draining, so it gets no jobs" : durability.meaning;
+    return health_check_writes(connection, durability, err) && may_run_scripts(connection, err);
+}
+
+bool health_check_server(const RedisConfig *server, const char **meaning, Error *err)
 {
     AUTO(Connection) connection = connection_open(server, err);
-    return (connection && health_check_settings(connection, durability, durable, err) &&
-            health_check_writes(connection, server->replicas, err) && may_run_scripts(connection, err)) ||
+    return (connection && check_connection(connection, server, meaning, err)) ||
            error_prefix(err, "Redis server %s", server->name);
 }

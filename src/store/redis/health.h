@@ -1,18 +1,29 @@
-/* Whether a Redis server is fit to hold jobs. */
+/* Asks a Redis server whether it is fit to hold jobs, and whether it has made them durable. */
 #pragma once
 
 #include "connection.h"
+#include "durability.h"
+
+/* Starts the facts over for a new connection, which may lead to another server. */
+void health_begin(Connection *connection, ServerFacts *facts);
+/*
+ * Brings the facts up to date, and chooses. Fails with ERROR_USAGE if the server could evict jobs or is in cluster
+ * mode, and with ERROR_NOT_DURABLE.
+ */
+bool health_check_settings(Connection *connection, ServerFacts *facts, DurabilitySettings settings,
+                           Durability *durability, Error *err);
+/* Whether it takes a write now, and makes it durable. */
+bool health_check_writes(Connection *connection, Durability durability, Error *err);
 
 /*
- * Adds a sentence on what a 202 guarantees under the server's settings, and sets `durable` if a job survives a power
- * cut. Fails with ERROR_USAGE if the server could evict jobs, or is in cluster mode.
+ * CONFIG SET works at once, and replicas come and go. So each round trip that stores jobs ends with the queries that
+ * the first call adds. The second reads their replies, from index `first`, and waits until the writes are durable.
  */
-bool health_check_settings(Connection *connection, Buffer *durability, bool *durable, Error *err);
-/* Whether it takes writes now, and so many replicas receive them. */
-bool health_check_writes(Connection *connection, int64_t replicas, Error *err);
-/* Waits up to a second until so many replicas have all that this connection has written. */
-bool health_await_replicas(Connection *connection, int64_t replicas, Error *err);
+void health_add_queries(Pipeline *pipeline, const ServerFacts *facts, DurabilitySettings settings);
+bool health_confirm_writes(Connection *connection, const Pipeline *pipeline, size_t first, ServerFacts *facts,
+                           DurabilitySettings settings, Error *err);
+
 /* Replaces `id` with a text that changes at each restart and failover. It is empty if the server forbids INFO. */
 void health_read_replication_id(Connection *connection, Buffer *id);
 /* All the checks, on a connection of its own: see stores_check_redis. */
-bool health_check_server(const RedisConfig *server, Buffer *durability, bool *durable, Error *err);
+bool health_check_server(const RedisConfig *server, const char **meaning, Error *err);

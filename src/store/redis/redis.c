@@ -100,7 +100,7 @@ void redis_store_configure(RedisStore *store, const Config *config)
     store->sections.count = 0;
     VECTOR_EACH (section, &config->redis) {
         RedisServer *server = find_or_add_server(store, section);
-        server->replicas = MAX(section->replicas, 0);
+        redis_server_set_durability(server, (DurabilitySettings){section->replicas, section->allow_loss});
         server->idle_step = config->server.idle_step;
         server->idle_max = config->server.idle_max;
         VECTOR_PUSH(&store->sections, (Section){server, section->draining});

@@ -11,7 +11,7 @@
  *     catalog, order, route        what is known of lanes; order across servers; placement
  *     shard                        one queue on one server
  *     server, health, ring
- *     connection
+ *     connection, durability
  *     pipeline, address, tls
  */
 #pragma once

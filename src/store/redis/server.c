@@ -35,6 +35,18 @@ bool redis_server_matches(const RedisServer *server, const RedisConfig *config)
            span_is(span_of(server->ca_file), config->ca_file);
 }
 
+void redis_server_set_durability(RedisServer *server, DurabilitySettings settings)
+{
+    LOCKED(&server->lock);
+    server->durability = settings;
+}
+
+DurabilitySettings redis_server_durability(RedisServer *server)
+{
+    LOCKED(&server->lock);
+    return server->durability;
+}
+
 Connection *redis_server_connect(const RedisServer *server, Error *err)
 {
     return connection_open(&(RedisConfig){.name = server->name, .url = server->url, .ca_file = server->ca_file}, err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connection.h"
+#include "durability.h"
 #include "util/wakeup.h"
 
 typedef struct Shard Shard;
@@ -9,13 +10,13 @@ typedef VECTOR(Shard *) Shards;
 
 typedef struct {
     char *name, *url, *ca_file;
-    _Atomic int64_t replicas;
     _Atomic Micros idle_step, idle_max;
     _Atomic Micros full_until; /* steady: until then, written jobs are not retained */
     Wakeup wakeup;             /* wakes its thread */
 
     pthread_mutex_t lock; /* guards the rest; taken after a spool's lock */
     Shards scheduled;     /* those that have work for the thread */
+    DurabilitySettings durability;
     bool started, running;
     pthread_t thread;
     VECTOR(Connection *) readers; /* idle connections for workers */
@@ -27,6 +28,8 @@ RedisServer *redis_server_new(const RedisConfig *config);
 void redis_server_free(RedisServer *server);
 /* Whether the section names this server, reached in the same way. */
 bool redis_server_matches(const RedisServer *server, const RedisConfig *config);
+void redis_server_set_durability(RedisServer *server, DurabilitySettings settings);
+DurabilitySettings redis_server_durability(RedisServer *server);
 Connection *redis_server_connect(const RedisServer *server, Error *err);
 
 /* Starts `run(server)` on the server's thread, unless that is running. */

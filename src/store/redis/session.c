@@ -2,7 +2,7 @@
  * Connects to a server, tracks its failures, and finds which of its catalogs have changed.
  *
  * A failure of the server is copied to each shard, so that routing needs only the spool's lock. A server that answers
- * but cannot take jobs (it is full, or evicts) stays connected, so that its jobs are still drained.
+ * but cannot take jobs (it is full, evicts, or is not durable) stays connected, so that its jobs are still drained.
  */
 #include "session.h"
 
@@ -13,8 +13,8 @@
 #include <assert.h>
 
 static const Micros RETRY_INTERVAL = 250 * MILLISECOND, NO_RETENTION_PERIOD = 15 * SECOND;
-/* An old primary that has lost its replicas gives no other sign to a process that only reads. */
-static const Micros REPLICA_CHECK_INTERVAL = 5 * SECOND;
+/* While no jobs come, nothing else shows a changed setting, or an old primary that has lost its replicas. */
+static const Micros CHECK_INTERVAL = 5 * SECOND;
 
 static void request_poll(Shard *shard)
 {
@@ -50,7 +50,6 @@ void session_close(Session *session)
 {
     assert(!session->shards.count && !session->sources.count);
     disconnect(session);
-    buffer_free(&session->durability);
     buffer_free(&session->replication_id);
     VECTOR_FREE(&session->shards);
     VECTOR_FREE(&session->sources);
@@ -123,6 +122,7 @@ bool session_connect(Session *session, Error *err)
     AUTO(Connection) connection = redis_server_connect(session->server, err);
     if (!connection)
         return false;
+    health_begin(connection, &session->facts);
     health_read_replication_id(connection, &session->replication_id);
     /* The cursor is read before the catalogs, so that no change falls between them. */
     AUTO(redisReply) changes = fetch_changes(connection, SPAN("+inf"), &session->cursor, err);
@@ -139,18 +139,16 @@ bool session_connect(Session *session, Error *err)
 
 static bool check_server(Session *session, Error *err)
 {
-    SCOPED(Buffer) durability = {0};
-    bool durable;
-    int64_t replicas = session->server->replicas;
-    if (!health_check_settings(session->connection, &durability, &durable, err) ||
-        ((session->check_writes || replicas) && !health_check_writes(session->connection, replicas, err)))
+    Durability durability = {0};
+    if (!health_check_settings(session->connection, &session->facts, session->settings, &durability, err))
         return false;
-    if (!span_equal(buffer_span(&durability), buffer_span(&session->durability))) {
-        log_write(durable ? LOG_INFO : LOG_WARNING, "Redis server %s: %s", session->server->name,
-                  buffer_text(&durability));
-        session->durability.size = 0;
-        buffer_add(&session->durability, buffer_span(&durability));
-    }
+    bool is_news = durability.meaning != session->meaning;
+    bool tries_write = session->check_writes || durability.wait_replicas || (is_news && durability.wait_aof);
+    if (tries_write && !health_check_writes(session->connection, durability, err))
+        return false;
+    if (is_news)
+        log_info("Redis server %s: %s", session->server->name, durability.meaning);
+    session->meaning = durability.meaning;
     return true;
 }
 
@@ -169,20 +167,33 @@ static void begin_recovery(Session *session)
     session->check_writes = false;
 }
 
-static bool new_connection_takes_writes(const RedisServer *server, Error *err)
+static bool new_connection_takes_jobs(Session *session, Error *err)
 {
-    AUTO(Connection) connection = redis_server_connect(server, err);
-    return connection && health_check_writes(connection, server->replicas, err);
+    AUTO(Connection) connection = redis_server_connect(session->server, err);
+    if (!connection)
+        return false;
+    Durability durability = {0};
+    health_begin(connection, &session->facts);
+    return health_check_settings(connection, &session->facts, session->settings, &durability, err) &&
+           health_check_writes(connection, durability, err);
+}
+
+/* Returns whether a reload has changed them. */
+static bool update_settings(Session *session)
+{
+    DurabilitySettings old = session->settings;
+    session->settings = redis_server_durability(session->server);
+    return old.replicas != session->settings.replicas || old.allow_loss != session->settings.allow_loss;
 }
 
 void session_probe(Session *session)
 {
-    if (clock_steady() < session->probe_at)
+    if (!update_settings(session) && clock_steady() < session->probe_at)
         return;
     Error err;
-    /* A server that answers but refuses writes may be an old primary. It is drained until the name leads elsewhere. */
-    if (session->connection && session->failure.kind == ERROR_SYSTEM) {
-        if (!new_connection_takes_writes(session->server, &err)) {
+    /* A server that answers but takes no jobs may be an old primary. It is drained until the name leads elsewhere. */
+    if (session->connection && (session->failure.kind == ERROR_SYSTEM || session->failure.kind == ERROR_NOT_DURABLE)) {
+        if (!new_connection_takes_jobs(session, &err)) {
             session_fail(session, &err);
             return;
         }
@@ -192,7 +203,7 @@ void session_probe(Session *session)
         session_fail(session, &err);
         return;
     }
-    session->probe_at = session->server->replicas ? clock_steady() + REPLICA_CHECK_INTERVAL : NEVER;
+    session->probe_at = clock_steady() + CHECK_INTERVAL;
     if (session->check_writes)
         begin_recovery(session);
 }

@@ -5,21 +5,24 @@
 
 typedef struct {
     RedisServer *server;
-    Connection *connection; /* NULL while there is none; `failure` then says why */
-    Error failure;          /* why the server takes no jobs, if it has a kind */
-    bool check_writes;      /* something has failed since the last successful probe */
-    Micros probe_at;        /* steady: when to connect, or to check the server */
-    Buffer durability;      /* what was last logged about it */
-    Buffer replication_id;  /* as read on connecting */
-    Shards shards;          /* sorted by the catalog's key */
-    Shards sources;         /* those that have a source_list */
-    uint64_t cursor;        /* the last score read from weir:changes */
-    size_t next_sweep;      /* an index into `shards` */
+    Connection *connection;      /* NULL while there is none; `failure` then says why */
+    Error failure;               /* why the server takes no jobs, if it has a kind */
+    bool check_writes;           /* something has failed since the last successful probe */
+    Micros probe_at;             /* steady: when to connect, or to check the server */
+    DurabilitySettings settings; /* as they were at the start of this turn */
+    ServerFacts facts;
+    const char *meaning;   /* of a 202, as last logged */
+    Buffer replication_id; /* as read on connecting */
+    Shards shards;         /* sorted by the catalog's key */
+    Shards sources;        /* those that have a source_list */
+    uint64_t cursor;       /* the last score read from weir:changes */
+    size_t next_sweep;     /* an index into `shards` */
 } Session;
 
 /* Disconnects. It must have no shards. */
 void session_close(Session *session);
-/* Connects if need be and checks the server, once `probe_at` has come. Success ends the failures. */
+/* Connects if need be and checks the server, once `probe_at` has come or its settings have changed. Success ends the
+ * failures. */
 void session_probe(Session *session);
 /* Only connects. Afterwards every shard is polled, and its next append opens a new lane. */
 bool session_connect(Session *session, Error *err);

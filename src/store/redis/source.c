@@ -49,8 +49,10 @@ static bool prepare(Shard *shard, Mover *mover)
     RedisSpool *redis = shard->owner;
     LOCKED(&redis->spool->lock);
     mover->room = redis->spool->limits.capacity - redis->spool->pending - redis->spool->unacknowledged;
-    if (!shard->reachable || (shard->failure.kind && shard->failure.kind != ERROR_FULL))
-        return false; /* a full server is no obstacle, since it may be the list that fills it */
+    /* It may be the list that fills a server. On one that is not durable, entries are safest when written soon. */
+    ErrorKind failure = shard->failure.kind;
+    if (!shard->reachable || (failure && failure != ERROR_FULL && failure != ERROR_NOT_DURABLE))
+        return false;
     if (!redis->source.list.size || redis->stopping || shard->retired || mover->room <= 0)
         return false;
     mover->source =

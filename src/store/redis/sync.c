@@ -88,8 +88,7 @@ static void report_lost_jobs(const Command *restore, long long missing)
 {
     metrics_add(METRIC_STORE_FAILURES, 1);
     log_error("queue %s: Redis server %s has lost the last %lld jobs of lane %" PRId64
-              ". Those that were not yet written become failed rows. To keep jobs through a restart, give it "
-              "appendonly yes and appendfsync always; through a failover, set replicas",
+              ". Those that were not yet written become failed rows",
               restore->shard->owner->spool->queue, restore->shard->server->name, missing, restore->lane);
 }
 

@@ -31,8 +31,8 @@ static int free_port(void)
 
 static bool redis_answers(void)
 {
-    SCOPED(Buffer) durability = {0};
-    return stores_check_redis(&rig.server, &durability, &(bool){false}, &rig.err);
+    const char *meaning;
+    return stores_check_redis(&rig.server, &meaning, &rig.err);
 }
 
 static void start_redis(void)
@@ -47,7 +47,7 @@ static void start_redis(void)
                "--logfile", "log", NULL);
         _exit(1);
     }
-    rig.server = (RedisConfig){"a", rig.url};
+    rig.server = (RedisConfig){"a", rig.url, .allow_loss = true};
     rig.config.redis.items = &rig.server;
     rig.config.redis.count = 1;
     EVENTUALLY(redis_answers());
