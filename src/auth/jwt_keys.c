@@ -115,10 +115,15 @@ JwtKeys *jwt_keys_parse(Span text, Error *err)
 {
     AUTO(JwtKeys) keys = keys_new(SPAN("public"), text);
     Field json;
-    if (text_valid_prefix(text) == text.size && json_read_value(text, &json, err) && json.kind == VALUE_OBJECT)
-        add_json_keys(keys, &json);
-    else
+    if (!span_begins_with(span_trim(text), SPAN("{"))) {
         add_pem_keys(keys, text);
+    } else if (text_valid_prefix(text) == text.size && json_read_value(text, &json, err)) {
+        add_json_keys(keys, &json);
+    } else {
+        error_set(err, ERROR_USAGE, "the keys are not valid JSON, from byte %zu on",
+                  MIN(text_valid_prefix(text), json_error_offset(text)) + 1);
+        return NULL;
+    }
     if (keys->keys.count)
         return TAKE(keys);
     error_set(err, ERROR_USAGE,

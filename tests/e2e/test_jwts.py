@@ -316,6 +316,7 @@ def test_a_stop_answers_a_request_that_waits_for_keys(db, serve):
         ("jwt_secret = s\nsources = t\nqueues = t", "only post to sources"),
         ("jwt_secret = s\nsources = t\naudience =", "empty issuer or audience"),
         ("jwt_key_file = short.pem\nsources = t", "2048 bits"),
+        ("jwt_key_file = broken.json\nsources = t", "not valid JSON, from byte 13"),
         ("secret = s\nburst = 5", "need a rate"),
         ("secret = s\nparameters = colour", "colour"),
     ],
@@ -323,6 +324,7 @@ def test_a_stop_answers_a_request_that_waits_for_keys(db, serve):
 def test_a_mistake_in_a_token_is_refused(serve, lines, words):
     lines = lines.replace("jwt_secret = s", f"jwt_secret = {SECRET}")
     weir = serve(f"{SOURCE}[token a]\n{lines}", env={"EMPTY": ""}, start=False)
+    (weir.home / "broken.json").write_text('{"keys": [],}')
     (weir.home / "short.pem").write_bytes(pem(rsa.generate_private_key(65537, 1024)))
     done = weir.run("check")
     assert done.returncode == 2 and words in done.stderr and "line" in done.stderr, done.stderr
