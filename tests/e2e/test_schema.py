@@ -3,6 +3,7 @@
 import difflib
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,22 @@ def test_an_upgrade_keeps_what_users_have_built_on_the_schema(db, serve, release
     job = db.value("select later('{}')")
     assert job in db.column("select job from waiting") and db.count("failures") == 1
     assert db.value("select to_regproc('weir.mine')")
+
+
+def test_a_migration_waits_for_a_transaction_that_enqueues(db, serve):
+    restore(db, "0.2.0")
+    enqueue = "select weir.enqueue('t', '{}')"
+    before = db.count("weir.jobs")
+    with ThreadPoolExecutor() as pool, db.connect() as user:
+        user.execute(enqueue)
+        migration = pool.submit(serve(start=False).run, "migrate")
+        eventually(lambda: db.count("pg_locks where relation = 'weir.inbox'::regclass and not granted"))
+        user.execute(enqueue)
+        user.commit()
+        assert migration.result().returncode == 0
+        user.execute(enqueue)
+        user.commit()
+    assert db.count("weir.jobs") == before + 3
 
 
 def installed_build(db):
