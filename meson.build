@@ -31,7 +31,7 @@ libraries = [
   dependency('gnutls'),
   dependency('hiredis', version: '>= 0.14'),
   dependency('libcjson'),
-  dependency('libcurl', version: '>= 7.85'),
+  dependency('libcurl', version: '>= 7.87'),
   dependency('libmicrohttpd', version: '>= 0.9.75'),
   dependency('libpq', version: '>= 14'),
   dependency('libxxhash', version: '>= 0.8'),
@@ -49,8 +49,8 @@ embed_file = generator(embed_script, output: '@PLAINNAME@.h', arguments: ['files
 
 sources = []
 subdir('sql')
-foreach module : ['util', 'job', 'pg', 'metrics', 'decode', 'db', 'auth', 'value', 'config', 'table', 'store', 'target',
-                  'queue', 'source', 'ingest', 'worker', 'status', 'maintenance', 'admin', 'http', 'cli']
+foreach module : ['util', 'job', 'pg', 'metrics', 'http_client', 'decode', 'db', 'auth', 'value', 'config', 'table', 'store',
+                  'target', 'queue', 'source', 'ingest', 'worker', 'status', 'maintenance', 'admin', 'http', 'cli']
   subdir('src' / module)
 endforeach
 subdir('dashboard')

@@ -1,4 +1,4 @@
-/* Keeps the JWK Sets at some URLs, which a thread of its own fetches. Any thread, and only jwks_fetch waits. */
+/* Keeps the JWK Sets at some URLs. Any thread, and only jwks_fetch waits. */
 #pragma once
 
 #include "auth/jwt_keys.h"
@@ -6,12 +6,14 @@
 
 typedef struct Jwks Jwks;
 
-Jwks *jwks_start(void);
+Jwks *jwks_new(void);
 /* No message may be waiting. */
-void jwks_stop(Jwks *jwks);
+void jwks_free(Jwks *jwks);
 
 /* Fetches these now and every few minutes, and no others. */
 void jwks_set_urls(Jwks *jwks, Names urls);
+/* Starts the fetches whose time has come. Call it at least once a second. */
+void jwks_fetch_due(Jwks *jwks);
 /* A reference to the last set that could be fetched. Fails with ERROR_NO_KEYS if none could. */
 JwtKeys *jwks_keys(Jwks *jwks, const char *url, Error *err);
 

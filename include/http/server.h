@@ -13,6 +13,8 @@ Server *server_start(Process *process, Admin *admin, Error *err);
 bool server_admits(const Server *server, const Config *config, Error *err);
 /* After queues_reload, or when the certificate may have changed. After a failure the old one still serves. */
 bool server_reload(Server *server, Error *err);
+/* Keeps the keys of each jwks_url fresh. Call it at least once a second. */
+void server_tick(Server *server);
 /* From now on /readyz fails, and each reply closes its connection. */
 void server_announce_stop(Server *server);
 /* From now on posts also get a 503. */

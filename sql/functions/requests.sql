@@ -147,10 +147,9 @@ create function internal.has_leased_requests(queue_name text, out has_any boolea
 $$;
 
 -- Whether a job that was accepted by then has rows that are due or under way, and have had no attempt yet.
-create function internal.has_unsent_requests(queue_name text, category_name text, accepted_by timestamptz,
-                                             out has_any boolean) language sql stable as $$
+create function internal.has_unsent_requests(queue_name text, accepted_by timestamptz, out has_any boolean)
+language sql stable as $$
     select exists (
         select from weir.jobs j
-        where j.queue = queue_name and j.category in ('', category_name) and j.run_at <= now()
-          and j.attempts = 0 and j.accepted_at <= accepted_by)
+        where j.queue = queue_name and j.run_at <= now() and j.attempts = 0 and j.accepted_at <= accepted_by)
 $$;

@@ -1,9 +1,9 @@
-/* Fetches JWK Sets with libcurl, all on one thread. A set is replaced only by one that has a usable key. */
+/* Fetches JWK Sets. A set is replaced only by one that has a usable key. */
 #include "auth/jwks.h"
 
 #include "auth/network.h"
+#include "http_client/http_client.h"
 #include "util/log.h"
-#include "util/system.h"
 
 #include <curl/curl.h>
 
@@ -14,21 +14,19 @@
 enum { MAX_SET_BYTES = 1 << 20 };
 
 typedef struct {
+    HttpRequest request;
+    Jwks *jwks;
     char *url;
     JwtKeys *keys; /* or NULL */
     Error failure; /* of the last fetch */
-    bool is_configured, was_asked;
+    bool is_configured, was_asked, is_fetching;
     Micros due, next_allowed;
     MessageList waiting;
-    CURL *transfer; /* NULL between fetches */
-    Buffer body;    /* not under the lock: only the thread has it */
 } KeySet;
 
 struct Jwks {
-    pthread_t thread;
-    CURLM *multi;
-    atomic_bool stopping;
     pthread_mutex_t lock;
+    HttpChannel *channel;  /* under lock; opened for the first fetch */
     VECTOR(KeySet *) sets; /* under lock, with their fields. It only grows */
 };
 
@@ -38,46 +36,28 @@ static KeySet *set_of(Jwks *jwks, const char *url)
         if (strcmp((*set)->url, url) == 0)
             return *set;
     KeySet *set = NEW(KeySet);
-    *set = (KeySet){memory_strdup(url), .due = NEVER};
+    *set = (KeySet){.jwks = jwks, .url = memory_strdup(url), .due = NEVER};
     error_set(&set->failure, ERROR_NO_KEYS, "no answer yet");
     VECTOR_PUSH(&jwks->sets, set);
     return set;
 }
 
-static size_t collect(char *bytes, size_t size, size_t count, void *context)
+static HttpRequest keys_request(const char *url, void (*on_end)(HttpRequest *, const HttpReply *))
 {
-    Buffer *body = context;
-    buffer_add(body, (Span){bytes, size * count});
-    return body->size <= MAX_SET_BYTES ? size * count : 0;
+    return (HttpRequest){.url = url, .timeout = FETCH_TIMEOUT, .max_reply = MAX_SET_BYTES, .on_end = on_end};
 }
 
-static CURL *transfer_new(const char *url, Buffer *body)
+static JwtKeys *read_reply(const HttpReply *reply, Error *err)
 {
-    CURL *transfer = curl_easy_init();
-    curl_easy_setopt(transfer, CURLOPT_URL, url);
-    curl_easy_setopt(transfer, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(transfer, CURLOPT_PROXY, ""); /* only from the configured URL, whatever the environment says */
-    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)(FETCH_TIMEOUT / MILLISECOND));
-    curl_easy_setopt(transfer, CURLOPT_USERAGENT, "weir/" WEIR_VERSION);
-    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, body);
-    return transfer;
-}
-
-static JwtKeys *read_reply(CURL *transfer, CURLcode result, Span body, Error *err)
-{
-    long status = 0;
-    curl_easy_getinfo(transfer, CURLINFO_RESPONSE_CODE, &status);
-    if (body.size > MAX_SET_BYTES)
+    if (reply->is_too_large)
         error_set(err, ERROR_NO_KEYS, "the reply is larger than 1MiB");
-    else if (result != CURLE_OK)
-        error_set(err, ERROR_NO_KEYS, "%s", curl_easy_strerror(result));
-    else if (status != 200)
-        error_set(err, ERROR_NO_KEYS, "the server answered %ld%s", status,
-                  status / 100 == 3 ? ", and weir follows no redirect" : "");
+    else if (reply->failure)
+        error_set(err, ERROR_NO_KEYS, "%s", reply->failure);
+    else if (reply->status != 200)
+        error_set(err, ERROR_NO_KEYS, "the server answered %d%s", reply->status,
+                  reply->status / 100 == 3 ? ", and weir follows no redirect" : "");
     else
-        return jwt_keys_parse(body, err);
+        return jwt_keys_parse(reply->body, err);
     return NULL;
 }
 
@@ -95,31 +75,24 @@ bool jwks_url_is_safe(const char *url)
     return is_safe;
 }
 
-bool jwks_fetch(const char *url, Error *err)
+typedef struct {
+    HttpRequest request;
+    Error *err;
+    bool has_keys;
+} TrialFetch;
+
+static void end_trial(HttpRequest *request, const HttpReply *reply)
 {
-    SCOPED(Buffer) body = {0};
-    CURL *transfer = transfer_new(url, &body);
-    CURLcode result = curl_easy_perform(transfer);
-    AUTO(JwtKeys) keys = read_reply(transfer, result, buffer_span(&body), err);
-    curl_easy_cleanup(transfer);
-    return keys != NULL;
+    TrialFetch *trial = (TrialFetch *)request;
+    AUTO(JwtKeys) keys = read_reply(reply, trial->err);
+    trial->has_keys = keys != NULL;
 }
 
-/* Returns when the next one is due. */
-static Micros begin_due(Jwks *jwks)
+bool jwks_fetch(const char *url, Error *err)
 {
-    LOCKED(&jwks->lock);
-    Micros now = clock_steady(), next = NEVER;
-    VECTOR_EACH (item, &jwks->sets) {
-        KeySet *set = *item;
-        if (!set->transfer && set->due <= now) {
-            set->transfer = transfer_new(set->url, &set->body);
-            curl_easy_setopt(set->transfer, CURLOPT_PRIVATE, set);
-            curl_multi_add_handle(jwks->multi, set->transfer);
-        }
-        next = set->transfer ? next : MIN(next, set->due);
-    }
-    return next;
+    TrialFetch trial = {keys_request(url, end_trial), err};
+    http_client_run(&trial.request);
+    return trial.has_keys;
 }
 
 /* Takes over the keys, which are NULL after a failure. Returns whether that failure is a new one. */
@@ -133,88 +106,78 @@ static bool publish(Jwks *jwks, KeySet *set, JwtKeys *keys, const Error *failure
         jwt_keys_unref(set->keys);
         set->keys = keys;
     }
-    set->due = set->is_configured ? now + (keys ? REFRESH_INTERVAL : MIN_INTERVAL) : NEVER;
+    set->due = now + (keys ? REFRESH_INTERVAL : MIN_INTERVAL);
     /* Those who came while the first set was on its way have asked for nothing more. */
     if (set->was_asked || !keys)
         set->next_allowed = now + MIN_INTERVAL;
-    set->was_asked = false;
-    set->transfer = NULL;
+    set->was_asked = set->is_fetching = false;
     *waiting = set->waiting;
     set->waiting = (MessageList){0};
     return is_news;
 }
 
-static void end(Jwks *jwks, CURL *transfer, CURLcode result)
+static void end_fetch(HttpRequest *request, const HttpReply *reply)
 {
-    KeySet *set = NULL;
+    KeySet *set = (KeySet *)request;
     Error failure = {0};
     MessageList waiting;
-    curl_easy_getinfo(transfer, CURLINFO_PRIVATE, &set);
-    JwtKeys *keys = read_reply(transfer, result, buffer_span(&set->body), &failure);
-    if (publish(jwks, set, keys, keys ? &(Error){0} : &failure, &waiting))
+    JwtKeys *keys = read_reply(reply, &failure);
+    if (publish(set->jwks, set, keys, keys ? &(Error){0} : &failure, &waiting))
         log_warning("cannot fetch a jwks_url, so its keys stay as they are; `weir check` says which: %s",
                     error_for_log(&failure).text);
     message_list_return(waiting);
-    buffer_free(&set->body);
-    curl_multi_remove_handle(jwks->multi, transfer);
-    curl_easy_cleanup(transfer);
 }
 
-static void *run(void *argument)
+/* Under lock. */
+static void fetch(KeySet *set)
 {
-    Jwks *jwks = argument;
-    while (!jwks->stopping) {
-        int count = 0;
-        curl_multi_poll(jwks->multi, NULL, 0, clock_poll_timeout(begin_due(jwks)), NULL);
-        curl_multi_perform(jwks->multi, &count);
-        for (const CURLMsg *message; (message = curl_multi_info_read(jwks->multi, &count));)
-            end(jwks, message->easy_handle, message->data.result);
-    }
-    return NULL;
+    Jwks *jwks = set->jwks;
+    if (set->is_fetching)
+        return;
+    set->is_fetching = true;
+    set->request = keys_request(set->url, end_fetch);
+    jwks->channel = jwks->channel ? jwks->channel : http_channel_open();
+    http_channel_send(jwks->channel, &set->request);
 }
 
-Jwks *jwks_start(void)
+Jwks *jwks_new(void)
 {
     Jwks *jwks = NEW(Jwks);
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    jwks->multi = curl_multi_init();
     pthread_mutex_init(&jwks->lock, NULL);
-    jwks->thread = system_thread("jwks", run, jwks);
     return jwks;
 }
 
-void jwks_stop(Jwks *jwks)
+void jwks_free(Jwks *jwks)
 {
-    jwks->stopping = true;
-    curl_multi_wakeup(jwks->multi);
-    pthread_join(jwks->thread, NULL);
-    VECTOR_EACH (item, &jwks->sets) {
-        KeySet *set = *item;
-        curl_easy_cleanup(set->transfer);
-        jwt_keys_unref(set->keys);
-        buffer_free(&set->body);
-        free(set->url);
-        free(set);
+    if (jwks->channel)
+        http_channel_close(jwks->channel);
+    VECTOR_EACH (set, &jwks->sets) {
+        jwt_keys_unref((*set)->keys);
+        free((*set)->url);
+        free(*set);
     }
     VECTOR_FREE(&jwks->sets);
-    curl_multi_cleanup(jwks->multi);
-    curl_global_cleanup();
     free(jwks);
+}
+
+void jwks_fetch_due(Jwks *jwks)
+{
+    LOCKED(&jwks->lock);
+    VECTOR_EACH (set, &jwks->sets)
+        if ((*set)->is_configured && (*set)->due <= clock_steady())
+            fetch(*set);
 }
 
 void jwks_set_urls(Jwks *jwks, Names urls)
 {
     LOCKED(&jwks->lock);
-    VECTOR_EACH (set, &jwks->sets) {
+    VECTOR_EACH (set, &jwks->sets)
         (*set)->is_configured = false;
-        (*set)->due = (*set)->waiting.first ? 0 : NEVER;
-    }
     for (size_t i = 0; i < urls.count; i++) {
         KeySet *set = set_of(jwks, urls.items[i]);
         set->is_configured = true;
-        set->due = 0;
+        fetch(set);
     }
-    curl_multi_wakeup(jwks->multi);
 }
 
 JwtKeys *jwks_keys(Jwks *jwks, const char *url, Error *err)
@@ -242,7 +205,6 @@ void jwks_refresh(Jwks *jwks, const char *url, Message *message)
         return;
     }
     set->was_asked = set->keys != NULL;
-    set->due = 0;
     message_list_add(&set->waiting, message);
-    curl_multi_wakeup(jwks->multi);
+    fetch(set);
 }

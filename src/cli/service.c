@@ -126,6 +126,8 @@ static ExitStatus run(Service *service)
             suspend_workers(service, signal == SIGUSR2);
         if (signal == SIGHUP || (options->watch && file_watch_changed(&service->watch, service->source->path)))
             reload_configuration(service->source, service->process, service->server);
+        if (service->server)
+            server_tick(service->server);
         if (service->suspended || signal == SIGCONT)
             report_suspension(service);
         if (is_past_max_memory(service)) {

@@ -44,7 +44,7 @@ bool server_complete(ServerConfig *server, const Section *section, Error *err)
 
 static void queue_fill_defaults(QueueConfig *queue, const Section *section)
 {
-    static const Micros BACKOFF[] = {SECOND, 5 * SECOND, 30 * SECOND};
+    static const Micros BACKOFF[] = {SECOND, 5 * SECOND, 30 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR};
     if (!queue->table && !queue->function && !queue->url)
         queue->table = queue->name;
     if (!queue->category)
@@ -54,9 +54,9 @@ static void queue_fill_defaults(QueueConfig *queue, const Section *section)
     if (!section_entry(section, "ordered"))
         queue->ordered = queue->mode != MODE_INSERT;
     if (!queue->job.max_attempts)
-        queue->job.max_attempts = queue->ordered ? 1 : 4;
+        queue->job.max_attempts = queue->url ? 10 : queue->ordered ? 1 : 4; /* an application may be down for hours */
     if (!queue->job.backoff.count)
-        queue->job.backoff = (Durations){BACKOFF, COUNT_OF(BACKOFF)};
+        queue->job.backoff = (Durations){BACKOFF, queue->url ? COUNT_OF(BACKOFF) : 3};
     /* Otherwise a wait for a lock would look like a slow row, and use up its attempts. */
     if (queue->lock_timeout >= queue->statement_timeout)
         queue->lock_timeout = queue->statement_timeout / 2;

@@ -1,6 +1,11 @@
 """URL queues across processes and faults: concurrency, rate, and requests whose sender or database goes away."""
 
+import os
+import resource
+import socket
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -111,3 +116,31 @@ def test_answers_outlast_an_outage_and_a_lost_commit_counts_once(db, serve, prox
     assert lost.wait(30)
     weir.assert_balanced(written=20, pending=0)
     assert received(receiver) == list(range(20))
+
+
+def test_a_slow_name_look_up_delays_no_other_queue_and_no_stop(serve, receiver, tmp_path):
+    library, mark = tmp_path / "slow_names.so", tmp_path / "mark"
+    source = Path(__file__).with_name("slow_names.c")
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    env = {"LD_PRELOAD": str(library), "LOOK_UP_MARK": str(mark), "ASAN_OPTIONS": sanitizer}
+    weir = serve(url_queue(receiver.url) + url_queue("http://slow.invalid/", "timeout = 100ms", "slow"), env=env)
+    weir.post({"n": 0}, "slow").expect(202)
+    eventually(mark.exists)
+    time.sleep(0.3)  # past its timeout
+    weir.post({"n": 1}, wait=10).expect(201)
+    eventually(lambda: "cannot be reached" in (weir.queue("slow")["reason"] or ""))
+    weir.stop()
+
+
+def test_hanging_receivers_leave_descriptors_for_clients_and_other_queues(serve, receiver):
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as hanging:
+        url, names = f"http://127.0.0.1:{hanging.getsockname()[1]}", ["a", "b"]
+        config = url_queue(receiver.url) + "".join(url_queue(url, "concurrency = 600\ntimeout = 1m", n) for n in names)
+        weir = serve(config, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512)))
+        for name in names:
+            weir.post(numbered(600), name).expect(202)
+            eventually(lambda: f'under_way{{queue="{name}"}} 0' not in weir.get("/metrics").text)
+        weir.post(numbered(20), wait=10).expect(201)
+        assert len(os.listdir(f"/proc/{weir.pid}/fd")) < 256
+        weir.kill()

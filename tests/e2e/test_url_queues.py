@@ -250,6 +250,26 @@ def test_a_job_from_sql_is_sent_only_if_its_transaction_commits(db, serve, recei
     weir.assert_balanced(written=3)
 
 
+def test_a_drain_waits_for_the_requests_that_a_function_enqueued(db, serve, receiver):
+    db.sql("create function f(r jsonb) returns uuid language plpgsql as $$ begin return weir.enqueue('t', r); end $$")
+    weir = serve(url_queue(receiver.url) + "[queue f]\nfunction = f")
+    eventually(lambda: db.count("weir.queues") == 2)
+    weir.pause()
+    weir.post({"n": 1}, "f", wait=30).expect(201)
+    assert not weir.request("POST", "/v1/queues/t/drain", timeout=0.2)["completed"]
+    weir.resume()
+    weir.drain()
+    assert receiver.rows == [{"n": 1}]
+
+
+def test_the_default_attempts_outlast_a_deployment(db, serve, receiver):
+    receiver.status = 502
+    weir = serve(url_queue(receiver.url))
+    weir.post({"n": 1}).expect(202)
+    eventually(lambda: db.sql("update weir.jobs set attempts = 8, run_at = now() where attempts > 0 returning id"))
+    eventually(lambda: db.count("weir.jobs where attempts = 9 and run_at > now() + interval '119 minutes'"))
+
+
 def test_a_backlog_of_requests_fills_the_queue(serve, receiver):
     receiver.answering.clear()
     weir = serve(url_queue(receiver.url, "capacity = 64KiB"))

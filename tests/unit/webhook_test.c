@@ -11,9 +11,12 @@
 
 static Wakeup ended;
 
-static void on_end(Webhook *webhook)
+static WebhookResult last_result;
+
+static void on_end(HttpRequest *request, const HttpReply *reply)
 {
-    (void)webhook;
+    (void)request;
+    last_result = webhook_result(reply);
     wakeup_signal(&ended);
 }
 
@@ -28,19 +31,20 @@ static WebhookResult deliver(const char *status_and_headers)
     snprintf(url, sizeof url, "http://127.0.0.1:%d/", ntohs(address.sin_port));
 
     wakeup_open(&ended);
-    Webhooks *webhooks = webhooks_start();
-    Webhook webhook = {
-        .url = url, .secret = "whsec_aGVsbG8h", .timeout = MINUTE, .id = "1", .body = SPAN("{}"), .on_end = on_end};
-    webhooks_send(webhooks, &webhook);
+    SCOPED(Arena) arena = {0};
+    HttpRequest request = {.url = url, .timeout = MINUTE, .body = SPAN("{}"), .on_end = on_end};
+    ck_assert(webhook_sign(&request, "1", "whsec_aGVsbG8h", &arena, &(Error){0}));
+    HttpChannel *channel = http_channel_open();
+    http_channel_send(channel, &request);
 
     SCOPED(Fd) peer = accept(listener, NULL, NULL);
     char first;
     ck_assert_int_eq(read(peer, &first, 1), 1);
     dprintf(peer, "HTTP/1.1 %s\r\nContent-Length: 0\r\n\r\n", status_and_headers);
     wakeup_wait(&ended, NEVER);
-    webhooks_stop(webhooks);
+    http_channel_close(channel);
     wakeup_close(&ended);
-    return webhook.result;
+    return last_result;
 }
 
 static const struct {

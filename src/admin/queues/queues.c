@@ -1,7 +1,6 @@
 /* Pausing, resuming and draining a queue, and restarting the workers. */
 #include "../barrier.h"
 #include "../parameters.h"
-#include "db/requests.h"
 #include "lane_marks.h"
 #include "util/text.h"
 
@@ -143,7 +142,6 @@ static bool has_sent_requests(PendingCall *call)
         return true;
     SCOPED(DbCall) unsent = db_call(NULL, "has_unsent_requests");
     db_arg(&unsent, "queue_name", db_text(call->task->subject));
-    db_arg(&unsent, "category_name", db_text(REQUESTS_CATEGORY));
     db_arg(&unsent, "accepted_by", db_time(((Drain *)call->state)->began_at));
     Error ignored;
     return call_run(call, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");

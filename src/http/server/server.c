@@ -2,6 +2,7 @@
 #include "http/server.h"
 
 #include "../access/access.h"
+#include "http_client/http_client.h"
 #include "loop.h"
 #include "problem.h"
 #include "util/system.h"
@@ -68,9 +69,11 @@ bool server_admits(const Server *server, const Config *config, Error *err)
 static void limit_clients(Server *server, const Config *config)
 {
     const ServerConfig *settings = &config->server;
-    int64_t files = system_raise_file_limit();
+    int64_t files = system_raise_file_limit(), requests = 0;
+    VECTOR_EACH (queue, &config->queues)
+        requests += queue->url ? queue->concurrency : 0;
     int64_t reserve = RESERVE + settings->db_connections + RESERVE_PER_THREAD * settings->http_threads +
-                      RESERVE_PER_QUEUE * (int64_t)config->queues.count;
+                      RESERVE_PER_QUEUE * (int64_t)config->queues.count + http_client_files(requests);
     int64_t limit = MIN(settings->max_clients, MAX(files - reserve, files / 4));
     if (limit < settings->max_clients && limit != server->max_clients)
         log_warning("the limit of %" PRId64 " open files allows %" PRId64 " clients, which is less than max_clients",
@@ -158,8 +161,8 @@ Server *server_start(Process *process, Admin *admin, Error *err)
 {
     AUTO(Config) config = process_config(process);
     Server *server = NEW(Server);
-    server->shared = (Shared){process,        admin,        key_cache_new(),    recent_jobs_new(),
-                              linger_start(), jwks_start(), rate_limiter_new(), .tls = wants_tls(config)};
+    server->shared = (Shared){process,        admin,      key_cache_new(),    recent_jobs_new(),
+                              linger_start(), jwks_new(), rate_limiter_new(), .tls = wants_tls(config)};
     pthread_mutex_init(&server->lock, NULL);
     if (!open_server(server, config, err)) {
         server_stop(server);
@@ -168,6 +171,11 @@ Server *server_start(Process *process, Admin *admin, Error *err)
     listener_start(server->listener, welcome, server);
     log_info("listening on %s://%s", server->shared.tls ? "https" : "http", address_format(&server->address).text);
     return server;
+}
+
+void server_tick(Server *server)
+{
+    jwks_fetch_due(server->shared.jwks);
 }
 
 void server_announce_stop(Server *server)
@@ -200,7 +208,7 @@ void server_stop(Server *server)
         loop_free(*loop);
     VECTOR_FREE(&server->loops);
     linger_stop(server->shared.linger);
-    jwks_stop(server->shared.jwks);
+    jwks_free(server->shared.jwks);
     rate_limiter_free(server->shared.rate_limiter);
     key_cache_free(server->shared.keys);
     recent_jobs_free(server->shared.recent_jobs);

@@ -11,7 +11,8 @@ enum { MAX_UNDER_WAY = 16 };
 #define BODY_END "}}"
 
 typedef struct {
-    Webhook webhook;
+    HttpRequest http;
+    WebhookResult result;
     WebhookDispatcher *dispatcher;
     const CallbackConfig *callback;
     Call call; /* without its texts, except the options and body of rows that take several parts */
@@ -23,7 +24,7 @@ typedef struct {
 
 struct WebhookDispatcher {
     Process *process;
-    Webhooks *webhooks; /* started for the first delivery */
+    HttpChannel *channel; /* opened for the first delivery */
     VECTOR(Delivery *) deliveries;
     atomic_bool busy;
 };
@@ -45,8 +46,8 @@ static void delivery_free(Delivery *delivery)
 
 void dispatcher_free(WebhookDispatcher *dispatcher)
 {
-    if (dispatcher->webhooks)
-        webhooks_stop(dispatcher->webhooks);
+    if (dispatcher->channel)
+        http_channel_close(dispatcher->channel);
     VECTOR_EACH (delivery, &dispatcher->deliveries)
         delivery_free(*delivery);
     VECTOR_FREE(&dispatcher->deliveries);
@@ -58,18 +59,19 @@ bool dispatcher_is_idle(const WebhookDispatcher *dispatcher)
     return !dispatcher->busy;
 }
 
-static void on_end(Webhook *webhook)
+static void on_end(HttpRequest *webhook, const HttpReply *reply)
 {
     Delivery *delivery = (Delivery *)webhook;
     Process *process = delivery->dispatcher->process;
-    const WebhookResult *result = &webhook->result;
+    delivery->result = webhook_result(reply);
+    const WebhookResult *result = &delivery->result;
     metrics_end_attempt(ATTEMPT_OF_CALLBACK, delivery->callback->name,
-                        attempt_result(webhook_is_delivered(result), result->was_sent), result->took);
+                        attempt_result(webhook_is_delivered(result), result->was_sent), reply->took);
     delivery->ended = true; /* the admin thread may now free it */
     wakeup_signal(&process->progress);
 }
 
-static uint32_t add_part(const Webhook *webhook, uint32_t position, Buffer *out)
+static uint32_t add_part(const HttpRequest *webhook, uint32_t position, Buffer *out)
 {
     uint32_t next = call_add_rows(&((const Delivery *)webhook)->call, position, out);
     buffer_add_text(out, next ? "" : BODY_END);
@@ -95,20 +97,24 @@ static void send_call(WebhookDispatcher *dispatcher, Config *config, const Callb
     } else {
         buffer_add_text(&delivery->body, BODY_END);
     }
-    delivery->webhook = (Webhook){.url = callback->url,
-                                  .secret = callback->secret,
-                                  .timeout = callback->timeout,
-                                  .id = delivery->call.id.text,
-                                  .body = buffer_span(&delivery->body),
-                                  .next_part = next_part,
-                                  .add_part = add_part,
-                                  .on_end = on_end};
-    if (!dispatcher->webhooks)
-        dispatcher->webhooks = webhooks_start();
+    delivery->http = (HttpRequest){.url = callback->url,
+                                   .timeout = callback->timeout,
+                                   .body = buffer_span(&delivery->body),
+                                   .next_part = next_part,
+                                   .add_part = add_part,
+                                   .on_end = on_end};
+    Error err;
+    if (!webhook_sign(&delivery->http, call->id.text, callback->secret, &delivery->arena, &err)) {
+        log_warning("callback %s: %s", callback->name, err.message);
+        delivery_free(delivery);
+        return;
+    }
+    if (!dispatcher->channel)
+        dispatcher->channel = http_channel_open();
     VECTOR_PUSH(&dispatcher->deliveries, delivery);
     dispatcher->busy = true;
     metrics_begin_attempt(ATTEMPT_OF_CALLBACK, callback->name);
-    webhooks_send(dispatcher->webhooks, &delivery->webhook);
+    http_channel_send(dispatcher->channel, &delivery->http);
 }
 
 bool dispatcher_dispatch(WebhookDispatcher *dispatcher, Pg *pg, Config *config, const DueWork *work, Error *err)
@@ -128,12 +134,12 @@ bool dispatcher_dispatch(WebhookDispatcher *dispatcher, Pg *pg, Config *config, 
 
 static bool record(Pg *pg, const Delivery *delivery, Error *err)
 {
-    const WebhookResult *result = &delivery->webhook.result;
+    const WebhookResult *result = &delivery->result;
     if (webhook_is_delivered(result))
         return db_drop_call(pg, delivery->call.id, err);
     log_debug("callback %s: an attempt at call %s has failed", delivery->callback->name, delivery->call.id.text);
     return call_record_failure(pg, delivery->callback, &delivery->call, result->detail,
-                               result->status == STATUS_GONE ? NEVER : result->retry_after, err);
+                               result->status == 410 ? NEVER : result->retry_after, err);
 }
 
 bool dispatcher_collect(WebhookDispatcher *dispatcher, Pg *pg, Error *err)

@@ -56,7 +56,7 @@ static void fail_rows(const Ending *ending, const UrlRequest *request, RowRange 
 
 static void record_refusal(const Ending *ending, const UrlRequest *request)
 {
-    const WebhookResult *answer = &request->webhook.result;
+    const WebhookResult *answer = &request->result;
     const WaitingJob *job = &request->job;
     Uuid id = job_id_format(job->id);
     char sqlstate[8] = SQLSTATE_NO_ANSWER;
@@ -70,7 +70,7 @@ static void record_refusal(const Ending *ending, const UrlRequest *request)
                       .sqlstate = sqlstate,
                       .detail = answer->detail};
     Micros delay = retry_delay(&request->options, &ending->batch->settings->job, range.attempts);
-    if (delay == NEVER || answer->status == STATUS_GONE || answer->status == STATUS_UNPROCESSABLE)
+    if (delay == NEVER || webhook_is_refused(answer))
         fail_rows(ending, request, range);
     else
         batch_result_postpone(ending->result, job, &range,
@@ -89,8 +89,8 @@ static bool record_answers(Batch *batch, const LeaseExchange *exchange, Report *
                     *next = answered;
     RowIds held = {0};
     VECTOR_EACH (request, &exchange->ended)
-        if ((*request)->webhook.result.was_sent) {
-            *next++ = (AnsweredRequest){&(*request)->job, webhook_is_delivered(&(*request)->webhook.result)};
+        if ((*request)->result.was_sent) {
+            *next++ = (AnsweredRequest){&(*request)->job, webhook_is_delivered(&(*request)->result)};
             VECTOR_PUSH(&held, (*request)->job.row_id);
         }
     VECTOR_EACH (id, &exchange->terms.kept)
@@ -106,10 +106,10 @@ static bool record_answers(Batch *batch, const LeaseExchange *exchange, Report *
     next = answered;
     VECTOR_EACH (each, &exchange->ended) {
         const UrlRequest *request = *each;
-        if (!request->webhook.result.was_sent || !next++->is_current)
+        if (!request->result.was_sent || !next++->is_current)
             continue;
         report->leaves_work |= has_followers(&ending, request);
-        if (webhook_is_delivered(&request->webhook.result)) {
+        if (webhook_is_delivered(&request->result)) {
             result.counts.of[COUNT_WRITTEN] += request->job.rows;
             end_request(&ending, &request->job, (JobOutcome){0});
         } else {

@@ -27,6 +27,7 @@ enum { MAX_AHEAD = 500, MAX_AHEAD_BYTES = 4 << 20 };
 struct Sender {
     Senders *senders;
     Queue *queue;
+    HttpChannel *channel; /* from the first exchange on */
 
     pthread_mutex_t lock; /* guards the rest. Times are steady unless they say otherwise */
     UrlRequests waiting, under_way, ended;
@@ -44,7 +45,6 @@ struct Sender {
 struct Senders {
     Process *process;
     atomic_bool suspended;
-    _Atomic(Webhooks *) webhooks; /* started, under lock, before the first exchange */
     pthread_mutex_t lock;
     VECTOR(Sender *) list; /* under lock */
 };
@@ -99,7 +99,8 @@ static void give_back(Sender *sender, size_t count)
 /* Under lock. */
 static void start_requests(Sender *sender)
 {
-    while (sender->waiting.count && sender->under_way.count < sender->slots) {
+    size_t slots = MIN(sender->slots, (size_t)http_channel_share(sender->channel));
+    while (sender->waiting.count && sender->under_way.count < slots) {
         UrlRequest *request = sender->waiting.items[0];
         if (clock_steady() >= request->start_by || !may_send(sender)) {
             give_back(sender, 1);
@@ -107,7 +108,7 @@ static void start_requests(Sender *sender)
         }
         move_requests(&sender->waiting, 1, &sender->under_way);
         metrics_begin_attempt(ATTEMPT_OF_QUEUE, queue_name(sender->queue));
-        webhooks_send(sender->senders->webhooks, &request->webhook);
+        http_channel_send(sender->channel, &request->http);
     }
 }
 
@@ -129,13 +130,14 @@ static void note_unreachable(Sender *sender, const char *reason)
     give_back(sender, sender->waiting.count);
 }
 
-static void on_end(Webhook *webhook)
+static void on_end(HttpRequest *http, const HttpReply *reply)
 {
-    UrlRequest *request = (UrlRequest *)webhook;
+    UrlRequest *request = (UrlRequest *)http;
     Sender *sender = request->sender;
-    const WebhookResult *result = &webhook->result;
+    request->result = webhook_result(reply);
+    const WebhookResult *result = &request->result;
     metrics_end_attempt(ATTEMPT_OF_QUEUE, queue_name(sender->queue),
-                        attempt_result(webhook_is_delivered(result), result->was_sent), result->took);
+                        attempt_result(webhook_is_delivered(result), result->was_sent), reply->took);
     LOCKED(&sender->lock);
     Micros record_at = next_record_time(sender);
     size_t index = 0;
@@ -146,7 +148,7 @@ static void on_end(Webhook *webhook)
         sender->first_ended_at = clock_steady();
     VECTOR_PUSH(&sender->ended, request);
     if (result->was_sent) {
-        sender->latency = MAX(sender->latency ? (7 * sender->latency + result->took) / 8 : result->took, 1);
+        sender->latency = MAX(sender->latency ? (7 * sender->latency + reply->took) / 8 : reply->took, 1);
         note_reachable(sender);
     } else {
         note_unreachable(sender, result->detail);
@@ -205,7 +207,7 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
         .since = clock_steady() < sender->cursor_until ? sender->cursor : NEVER,
     };
     if (may_start && clock_steady() >= sender->probe_at)
-        terms.max_slots = sender->probe_pause ? 1 : terms.concurrency;
+        terms.max_slots = sender->probe_pause ? 1 : MIN(terms.concurrency, http_channel_share(sender->channel));
     VECTOR_EACH (request, &sender->under_way)
         VECTOR_PUSH(&terms.kept, (*request)->job.row_id);
     VECTOR_EACH (request, &sender->waiting) {
@@ -213,22 +215,16 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
         terms.max_ahead_bytes -= (int64_t)(*request)->job.body.data.size;
     }
     VECTOR_EACH (request, &sender->ended)
-        terms.unused += !(*request)->webhook.result.was_sent;
+        terms.unused += !(*request)->result.was_sent;
     if (terms.unused)
         terms.since = NEVER;
     return terms;
 }
 
-static void start_webhooks(Senders *senders)
-{
-    LOCKED(&senders->lock);
-    if (!senders->webhooks)
-        senders->webhooks = webhooks_start();
-}
-
 LeaseExchange sender_begin_exchange(Sender *sender, const QueueConfig *settings, bool is_paused)
 {
-    start_webhooks(sender->senders);
+    if (!sender->channel)
+        sender->channel = http_channel_open();
     LOCKED(&sender->lock);
     bool may_start = settings->url && !is_paused && may_send(sender);
     give_back_overdue(sender, may_start);
@@ -270,7 +266,7 @@ static void take_lease(Sender *sender, LeaseExchange *exchange)
     VECTOR_EACH (each, &exchange->added) {
         UrlRequest *request = *each;
         request->sender = sender;
-        request->webhook.on_end = on_end;
+        request->http.on_end = on_end;
         /* A commit that took long may have used up the lease. */
         request->start_by = MIN(now + MIN(MAX_WAIT_FOR_SLOT, request->job.expires_at - wall),
                                 exchange->leased_at + sender->lease_duration / 2);
@@ -317,8 +313,11 @@ Senders *senders_new(Process *process)
 
 void senders_halt(Senders *senders)
 {
-    if (senders->webhooks)
-        webhooks_stop(senders->webhooks);
+    senders->suspended = true;
+    LOCKED(&senders->lock);
+    VECTOR_EACH (sender, &senders->list)
+        if ((*sender)->channel)
+            http_channel_close((*sender)->channel);
 }
 
 void senders_free(Senders *senders)

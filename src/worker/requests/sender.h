@@ -8,7 +8,7 @@
 #include "queue/process.h"
 #include "url_request.h"
 
-/* The senders of a process, and the thread that carries their requests. */
+/* The senders of a process. */
 typedef struct Senders Senders;
 
 Senders *senders_new(Process *process);

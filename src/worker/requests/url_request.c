@@ -59,16 +59,14 @@ UrlRequest *url_request_new(const WaitingJob *job, Config *config, const QueueCo
     buffer_add_text(body, ",\"rows\":[");
     add_rows(request, decoder, body);
     buffer_add_text(body, "]}}");
-    request->webhook = (Webhook){
-        .url = settings->url,
-        .secret = settings->secret,
-        .timeout = settings->timeout,
-        /* It names the rows, which after a replay or a retry by hand may be grouped in another way. */
-        .id =
-            arena_printf(arena, "%s_%" PRIu32 "_%" PRIu32, job_id_format(job->id).text, job->first_row + 1, job->rows),
-        .body = buffer_span(body),
-    };
-    return request;
+    request->http = (HttpRequest){.url = settings->url, .timeout = settings->timeout, .body = buffer_span(body)};
+    /* It names the rows, which after a replay or a retry by hand may be grouped in another way. */
+    const char *id =
+        arena_printf(arena, "%s_%" PRIu32 "_%" PRIu32, job_id_format(job->id).text, job->first_row + 1, job->rows);
+    if (webhook_sign(&request->http, id, settings->secret, arena, err))
+        return request;
+    url_request_free(request);
+    return NULL;
 }
 
 void url_request_free(UrlRequest *request)

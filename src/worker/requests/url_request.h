@@ -6,7 +6,8 @@
 #include "target/webhook.h"
 
 typedef struct {
-    Webhook webhook;
+    HttpRequest http;
+    WebhookResult result; /* zero until it has ended */
     Sender *sender;
     WaitingJob job; /* its row of weir.jobs */
     JobOptions options;
@@ -16,7 +17,7 @@ typedef struct {
     Micros start_by; /* steady: after this it is given back */
 } UrlRequest;
 
-/* Copies the job. Fails if its options cannot be read. */
+/* Copies the job. Fails if its options cannot be read, or it cannot be signed. */
 UrlRequest *url_request_new(const WaitingJob *job, Config *config, const QueueConfig *settings,
                             const char *process_name, Decoder *decoder, Error *err);
 void url_request_free(UrlRequest *request);

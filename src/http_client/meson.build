@@ -1,0 +1,1 @@
+sources += files('http_client.c', 'transfer.c')
