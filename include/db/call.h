@@ -79,7 +79,7 @@ typedef struct {
     int index;
 } DbRow;
 
-/* The only row of a call that has succeeded. */
+/* The only row of a call that has succeeded. If the function returns a set, first check that there is one. */
 DbRow db_row(const DbCall *call);
 #define DB_EACH_ROW(row, call) for (DbRow row = {(call)->result, 0}; row.index < PQntuples(row.result); row.index++)
 

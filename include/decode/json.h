@@ -18,7 +18,7 @@ typedef struct {
     Span rest;
 } JsonElements;
 
-/* Begins to read a VALUE_ARRAY or a VALUE_OBJECT. */
+/* Begins to read a VALUE_ARRAY or a VALUE_OBJECT. Any other value has no elements. */
 JsonElements json_elements(const Field *container);
 /* For an array. The element has no name. */
 bool json_next_element(JsonElements *elements, Field *element);

@@ -78,7 +78,7 @@ const PGresult *pg_failure(const Pg *pg);
 /* Gives the latest failure once. False if there has been none since the last call. */
 bool pg_take_error(Pg *pg, Error *err);
 
-/* For results in text format. NULL reads as 0, or as a span without data. */
+/* For results in text format. NULL, or a missing row, reads as 0, or as a span without data. */
 int64_t pg_integer(const PGresult *result, int row, int column);
 bool pg_flag(const PGresult *result, int row, int column);
 Span pg_text(const PGresult *result, int row, int column);

@@ -23,8 +23,10 @@ static inline Span span_between(const char *start, const char *end)
     return (Span){start, (size_t)(end - start)};
 }
 
+/* Empty for an offset past the end, as a damaged record may give. */
 static inline Span span_from(Span span, size_t offset)
 {
+    offset = offset < span.size ? offset : span.size;
     return (Span){span.data + offset, span.size - offset};
 }
 

@@ -104,18 +104,16 @@ static void add_any_text(PgArray *values, Span text, bool is_unicode)
     pg_array_add(values, text);
 }
 
+/* What is no UUID goes as no bytes, which PostgreSQL refuses. */
 static void add_uuid(PgArray *values, Span text)
 {
     char digits[UUID_LENGTH], bytes[UUID_BYTES];
     gnutls_datum_t hex = {(unsigned char *)digits};
-    assert(text.size <= UUID_LENGTH);
-    for (size_t i = 0; i < text.size; i++)
+    for (size_t i = 0; text.size <= UUID_LENGTH && i < text.size; i++)
         if (text.data[i] != '-')
             digits[hex.size++] = text.data[i];
     size_t size = sizeof bytes;
-    int status = gnutls_hex_decode(&hex, bytes, &size);
-    assert(status == 0 && size == UUID_BYTES);
-    pg_array_add(values, (Span){bytes, size});
+    pg_array_add(values, (Span){bytes, gnutls_hex_decode(&hex, bytes, &size) == 0 && size == UUID_BYTES ? size : 0});
 }
 
 static void add_value(const DbCall *call, PgArray *values, DbValue value)

@@ -1,4 +1,7 @@
-/* Reads the columns of a call's result, which is in PostgreSQL's binary format. */
+/*
+ * Reads the columns of a call's result, which is in PostgreSQL's binary format. The assertions hold a caller against
+ * the signature of a function in sql/functions, and each transaction first checks that those are this build's.
+ */
 #include "db/call.h"
 
 #include "types.h"
@@ -96,17 +99,28 @@ Uuid db_get_uuid(DbRow row, const char *column)
     return uuid;
 }
 
+/* A timestamp may be infinite. Within this bound, sums of times cannot overflow. */
+enum { MAX_DAYS = 8000 * 366 };
+
+static Micros bounded(int64_t micros)
+{
+    return MAX(MIN(micros, MAX_DAYS * DAY), -MAX_DAYS * DAY);
+}
+
 Micros db_get_time(DbRow row, const char *column)
 {
     Span value = value_of(row, column, OID_TIMESTAMPTZ);
-    return value.data ? read_int64(value.data) + POSTGRES_EPOCH : NEVER;
+    return value.data ? bounded(read_int64(value.data)) + POSTGRES_EPOCH : NEVER;
 }
 
 /* Microseconds, then days. weir's intervals have no months. */
 Micros db_get_interval(DbRow row, const char *column)
 {
     Span value = value_of(row, column, OID_INTERVAL);
-    return value.data ? read_int64(value.data) + read_int32(value.data + sizeof(int64_t)) * DAY : NEVER;
+    if (!value.data)
+        return NEVER;
+    int64_t days = read_int32(value.data + sizeof(int64_t));
+    return bounded(read_int64(value.data)) + MAX(MIN(days, MAX_DAYS), -MAX_DAYS) * DAY;
 }
 
 Micros db_get_due_time(DbRow row, const char *column)

@@ -1,8 +1,6 @@
 /* Calls the functions of sql/functions/stats.sql, and sorts their rows by queue. */
 #include "db/stats.h"
 
-#include <assert.h>
-
 static int compare_queues(const void *a, const void *b)
 {
     return strcmp(((const QueueStats *)a)->name, ((const QueueStats *)b)->name);
@@ -20,14 +18,6 @@ const QueueStats *stats_queue(const Stats *stats, const char *name)
     return find_queue(stats, name);
 }
 
-/* read_queue_stats lists every queue that the other functions name. */
-static QueueStats *queue_of(const Stats *stats, DbRow row)
-{
-    QueueStats *queue = find_queue(stats, db_get_text(row, "queue"));
-    assert(queue);
-    return queue;
-}
-
 static void add_queue(Stats *stats, DbRow row)
 {
     QueueStats queue = {
@@ -39,7 +29,7 @@ static void add_queue(Stats *stats, DbRow row)
     VECTOR_PUSH(&stats->queues, queue);
 }
 
-static void add_lane(Stats *stats, DbRow row)
+static void add_lane(Stats *stats, QueueStats *queue, DbRow row)
 {
     LaneStats lane = {
         .id = db_get_int(row, "id"),
@@ -53,11 +43,10 @@ static void add_lane(Stats *stats, DbRow row)
         .accepted = db_get_int(row, "accepted"),
         .pending = db_get_int(row, "pending"),
     };
-    QueueStats *queue = queue_of(stats, row);
     VECTOR_PUSH(&queue->lanes, lane);
 }
 
-static void add_process_queue(Stats *stats, DbRow row)
+static void add_process_queue(Stats *stats, QueueStats *queue, DbRow row)
 {
     ProcessQueue entry = {
         .process = db_copy_text(row, "process", &stats->arena),
@@ -70,7 +59,6 @@ static void add_process_queue(Stats *stats, DbRow row)
         .idempotency_window = db_get_interval(row, "idempotency_window"),
         .reason = db_copy_text(row, "reason", &stats->arena),
     };
-    QueueStats *queue = queue_of(stats, row);
     VECTOR_PUSH(&queue->processes, entry);
 }
 
@@ -93,12 +81,16 @@ Stats *stats_read(Pg *pg, Error *err)
         add_queue(stats, row);
     if (stats->queues.count)
         qsort(stats->queues.items, stats->queues.count, sizeof(QueueStats), compare_queues);
+    QueueStats *queue;
     DB_EACH_ROW (row, &counts)
-        counts_add_row(&queue_of(stats, row)->counts, row);
+        if ((queue = find_queue(stats, db_get_text(row, "queue"))))
+            counts_add_row(&queue->counts, row);
     DB_EACH_ROW (row, &lanes)
-        add_lane(stats, row);
+        if ((queue = find_queue(stats, db_get_text(row, "queue"))))
+            add_lane(stats, queue, row);
     DB_EACH_ROW (row, &process_queues)
-        add_process_queue(stats, row);
+        if ((queue = find_queue(stats, db_get_text(row, "queue"))))
+            add_process_queue(stats, queue, row);
     DB_EACH_ROW (row, &processes)
         VECTOR_PUSH(&stats->processes,
                     (ProcessStats){db_copy_text(row, "name", &stats->arena), db_get_time(row, "seen_at"),

@@ -62,6 +62,8 @@ bool db_read_waiting_part(Pg *pg, WaitingJob *job, int64_t wanted, Arena *arena,
     db_arg(&call, "wanted", db_int(wanted));
     if (!db_run(&call, err))
         return false;
+    if (!PQntuples(call.result))
+        return error_set(err, ERROR_DATABASE, "row %" PRId64 " of weir.jobs is gone", job->row_id);
     job->body = read_part(db_row(&call), arena);
     return true;
 }

@@ -5,7 +5,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#include <assert.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -83,8 +82,7 @@ static const Setting *const TABLES[] = {JOB_HIDDEN_SETTINGS, JOB_DEFAULT_SETTING
 
 Micros backoff_after(Durations backoff, int64_t attempt)
 {
-    assert(attempt >= 1);
-    return backoff.count ? backoff.items[MIN((size_t)attempt, backoff.count) - 1] : 0;
+    return backoff.count ? backoff.items[MIN((size_t)MAX(attempt, 1), backoff.count) - 1] : 0;
 }
 
 Micros retry_delay(const JobOptions *own, const JobOptions *queue, int64_t attempt)
@@ -129,8 +127,9 @@ bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *e
         if (!known)
             return error_set(err, ERROR_UNREADABLE, "a stored job has the option \"%s\", which needs a newer weir",
                              text_excerpt(name).text);
-        Setting unchecked = *known; /* checks depend on the machine, and passed on the one that accepted the job */
-        unchecked.check = NULL;
+        Setting unchecked =
+            *known; /* other checks depend on the machine, and passed on the one that accepted the job */
+        unchecked.check = known->check == check_group ? check_group : NULL;
         if (!setting_parse(&unchecked, options, value, arena, err))
             return false;
     }

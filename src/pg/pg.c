@@ -109,21 +109,26 @@ void pg_on_late(Pg *pg, bool (*goes_on)(void *context), void *context)
     pg->late_context = context;
 }
 
+static atomic_int cancels_under_way;
+
 static void *send_cancel(void *request)
 {
     char ignored[256];
     PQcancel(request, ignored, sizeof ignored);
     PQfreeCancel(request);
+    cancels_under_way--;
     return NULL;
 }
 
-/* PQcancel has no timeout, so it gets a thread that nobody waits for. */
+/* PQcancel has no timeout, so it gets a thread that nobody waits for. A frozen server must not collect them. */
 bool pg_cancel_once(void *context)
 {
+    enum { MAX_CANCELS = 8 };
     Pg *pg = context;
-    if (pg->was_cancelled)
+    if (pg->was_cancelled || cancels_under_way >= MAX_CANCELS)
         return false;
     pg->was_cancelled = true;
+    cancels_under_way++;
     pthread_detach(system_thread("cancel", send_cancel, PQgetCancel(pg->conn)));
     return true;
 }
@@ -404,12 +409,12 @@ bool pg_query_all(Pg *pg, PgStatement *statements, size_t count, Error *err)
 
 int64_t pg_integer(const PGresult *result, int row, int column)
 {
-    return strtoll(PQgetvalue(result, row, column), NULL, 10);
+    return PQgetisnull(result, row, column) ? 0 : strtoll(PQgetvalue(result, row, column), NULL, 10);
 }
 
 bool pg_flag(const PGresult *result, int row, int column)
 {
-    return *PQgetvalue(result, row, column) == 't';
+    return !PQgetisnull(result, row, column) && *PQgetvalue(result, row, column) == 't';
 }
 
 Span pg_text(const PGresult *result, int row, int column)

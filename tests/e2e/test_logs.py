@@ -70,7 +70,7 @@ def test_no_failure_puts_a_value_in_the_log(db, serve, receiver):
         weir.wait_for_log(f"queue {queue} is blocked")
     assert MARK in weir.queue("raising")["reason"]
     weir.wait_for_log("rows wait for a partition")
-    eventually(lambda: "error P0001" in weir.log or MARK in str(weir.get("/v1/calls").json), "the callback has failed")
+    eventually(lambda: MARK in str(weir.get("/v1/calls").json), "the callback has failed")
 
     # A trigger on weir's own tables, as for an audit, sees the rows of schedules, hand-overs and pruning.
     db.sql(

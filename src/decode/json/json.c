@@ -4,8 +4,6 @@
 #include "scanner.h"
 #include "util/text.h"
 
-#include <assert.h>
-
 Span json_unescape(const Field *field, Arena *arena)
 {
     return field->kind == VALUE_STRING && field->escaped ? scan_unescape(field->value, arena) : field->value;
@@ -34,8 +32,8 @@ size_t json_error_offset(Span text)
 
 JsonElements json_elements(const Field *container)
 {
-    assert(container->kind == VALUE_ARRAY || container->kind == VALUE_OBJECT);
-    return (JsonElements){span_from(container->value, 1)};
+    bool has_elements = container->kind == VALUE_ARRAY || container->kind == VALUE_OBJECT;
+    return (JsonElements){has_elements ? span_from(container->value, 1) : SPAN("")};
 }
 
 bool json_next_element(JsonElements *elements, Field *element)

@@ -115,6 +115,17 @@ static bool check_catalog(Reader *reader, const redisReply *text, Error *err)
     return spool_find_readable(spool, reader->request, err) != NULL;
 }
 
+/* Moves the search past the entry. Fails unless that is progress within the lane. */
+static bool skip_entry(Reader *reader, const redisReply *entry)
+{
+    uint64_t end = 0;
+    if (!entry->elements || !reply_numbers(reply_text(entry->element[0]).data, &end, 1) || end <= reader->searched ||
+        end > reader->tail.bytes)
+        return false;
+    reader->searched = end;
+    return true;
+}
+
 static bool read_some(Reader *reader, Error *err)
 {
     SCOPED(Pipeline) pipeline = {0};
@@ -128,8 +139,7 @@ static bool read_some(Reader *reader, Error *err)
         add_group(reader, within->element[i]);
     if (after->elements)
         add_group(reader, after->element[0]);
-    if (reader->at.jobs == before &&
-        (!after->elements || !reply_numbers(reply_text(after->element[0]->element[0]).data, &reader->searched, 1)))
+    if (reader->at.jobs == before && !(after->elements && skip_entry(reader, after->element[0])))
         add_lost(reader, reader->tail);
     return true;
 }
