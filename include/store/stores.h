@@ -6,6 +6,9 @@
 
 typedef struct Stores Stores;
 
+/* Fails with ERROR_USAGE if a journal would lie in memory, though nobody has chosen its place. */
+bool stores_check_data_dir(const Config *config, Error *err);
+
 /* With `use_data_dir`, makes the directory if need be, checks its format version, and locks it against others. */
 Stores *stores_open(const Config *config, bool use_data_dir, Error *err);
 /* After every spool is closed. */

@@ -1,10 +1,8 @@
 -- name: SERVER_FACTS
-select current_database(), current_user, current_setting('server_version'),
-    current_setting('synchronous_commit') <> 'off', current_setting('fsync')::boolean,
+select current_database(), current_user, current_setting('server_version'), current_setting('fsync')::boolean,
     least(current_setting('max_connections')::integer
               - case when r.rolsuper then 0 else current_setting('superuser_reserved_connections')::integer end,
-          nullif(r.rolconnlimit, -1), nullif(d.datconnlimit, -1)),
-    quote_ident(current_user)
+          nullif(r.rolconnlimit, -1), nullif(d.datconnlimit, -1))
 from pg_roles r, pg_database d
 where r.rolname = current_user and d.datname = current_database();
 

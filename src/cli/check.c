@@ -69,13 +69,14 @@ static void check_data_dir(Inspection *inspection)
     char *nearest = copy;
     struct stat status = {0};
     bool exists = true;
+    Error err;
     turn_to(inspection, "data_dir", NULL);
     for (; stat(nearest, &status) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0; nearest = dirname(nearest))
         exists = false;
     if (!S_ISDIR(status.st_mode) || access(nearest, W_OK | X_OK) != 0)
         say(inspection, FINDING_PROBLEM,
             "%s is not a directory that this user may write to; make it one, or change data_dir", nearest);
-    else
+    else if (expect(inspection, stores_check_data_dir(inspection->config, &err), &err))
         say(inspection, FINDING_OK, "%s %s", data_dir, exists ? "is writable" : "will be made at the first start");
 }
 
@@ -112,18 +113,13 @@ static void check_redis(Inspection *inspection, const RedisConfig *server)
 
 static bool check_database(Inspection *inspection, Pg *pg)
 {
-    enum { DATABASE, ROLE, VERSION, SYNCHRONOUS, FSYNC, CONNECTIONS, QUOTED_ROLE };
+    enum { DATABASE, ROLE, VERSION, FSYNC, CONNECTIONS };
     Error err;
     AUTO(PGresult) facts = pg_query(pg, SQL_SERVER_FACTS, NULL, &err);
     if (!expect(inspection, facts, &err))
         return false;
     say(inspection, FINDING_OK, "%s, as %s, on PostgreSQL %s", PQgetvalue(facts, 0, DATABASE),
         PQgetvalue(facts, 0, ROLE), PQgetvalue(facts, 0, VERSION));
-    if (!pg_flag(facts, 0, SYNCHRONOUS))
-        say(inspection, FINDING_WARNING,
-            "synchronous_commit is off, so a crash of PostgreSQL can undo rows that were reported written; run: "
-            "ALTER ROLE %s SET synchronous_commit = on",
-            PQgetvalue(facts, 0, QUOTED_ROLE));
     if (!pg_flag(facts, 0, FSYNC))
         say(inspection, FINDING_WARNING, "fsync is off, so a power cut can damage the database; set fsync = on");
     if (pg_integer(facts, 0, CONNECTIONS) < inspection->config->server.db_connections)

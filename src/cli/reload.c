@@ -31,7 +31,8 @@ void reload_configuration(const ConfigSource *source, Process *process, Server *
     AUTO(Config) fresh = config_load(source, &err);
     if (fresh)
         keep_fixed_keys(running, fresh);
-    if (!fresh || (server && !server_admits(server, fresh, &err)) || !process_reload(process, fresh, &err)) {
+    if (!fresh || (server && !(server_admits(server, fresh, &err) && stores_check_data_dir(fresh, &err))) ||
+        !process_reload(process, fresh, &err)) {
         log_error("not reloaded, so the old settings go on: %s", error_for_log(&err).text);
         return;
     }

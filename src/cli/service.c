@@ -52,7 +52,7 @@ static bool start(Service *service, Error *err)
     if (options->watch)
         file_watch_changed(&service->watch, service->source->path);
     AUTO(Config) config = config_load(service->source, err);
-    if (!config || (options->front_end && !server_check(config, err)))
+    if (!config || (options->front_end && !(server_check(config, err) && stores_check_data_dir(config, err))))
         return false;
     if (!config->queues.count && !service->source->path)
         return error_set(err, ERROR_USAGE, "there is no queue: give --table NAME, or --config FILE");

@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { FORMAT_VERSION = 1 };
@@ -81,6 +83,13 @@ Fd data_dir_lock(const char *path, Error *err)
     else if (!take_lock(path, fd, err) || !ensure_format(path, err) || !sync_directories(path, err))
         file_close(&fd);
     return fd;
+}
+
+bool data_dir_is_in_memory(const char *name)
+{
+    struct statfs system;
+    return (statfs(name, &system) == 0 || statfs(".", &system) == 0) &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
 Path data_dir_escape(const char *name)

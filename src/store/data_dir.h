@@ -26,3 +26,5 @@ Path data_dir_journal(const char *path, const char *queue);
 bool data_dir_list_queues(const char *path, FileNames *names, Error *err);
 /* Percent-encodes a name, so that it is safe as a file name. */
 Path data_dir_escape(const char *name);
+/* `name` is in the working directory, and need not exist yet. */
+bool data_dir_is_in_memory(const char *name);

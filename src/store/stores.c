@@ -6,6 +6,20 @@
 /* The first is how many syncs the data directory's disk is given at once. */
 enum { MAX_DISK_THREADS = 24, MAX_MEMORY_THREADS = 2 };
 
+bool stores_check_data_dir(const Config *config, Error *err)
+{
+    const char *path = config->server.data_dir;
+    bool is_default = strcmp(path, setting_find(SERVER_SETTINGS, SPAN("data_dir"))->initial) == 0;
+    VECTOR_EACH (queue, &config->queues)
+        if (queue->store == STORE_JOURNAL && is_default && data_dir_is_in_memory(path))
+            return error_set(err, ERROR_USAGE,
+                             "the directory %s lies in memory (tmpfs), so a power cut or a reboot would lose rows that "
+                             "got a 202. Name one on a disk, as in data_dir = /var/lib/weir. To take the risk, add "
+                             "data_dir = ./%s",
+                             path, path);
+    return true;
+}
+
 Stores *stores_open(const Config *config, bool use_data_dir, Error *err)
 {
     if (!redis_check_config(config, err))

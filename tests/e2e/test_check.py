@@ -109,8 +109,9 @@ def test_settings_that_can_lose_rows_are_warned_of(db, serve):
     done = serve("db_connections = 500\n[queue t]\n[queue parts]", start=False).run("check")
     assert done.returncode == 0
     warnings = "\n".join(findings(done, "warning"))
-    for fix in ("SET synchronous_commit = on", "TABLE t SET LOGGED", "TABLE part SET LOGGED", "lower db_connections"):
+    for fix in ("TABLE t SET LOGGED", "TABLE part SET LOGGED", "lower db_connections"):
         assert fix in warnings
+    assert "synchronous_commit" not in warnings, "weir turns it on for its own commits"
 
 
 @pytest.mark.parametrize(
