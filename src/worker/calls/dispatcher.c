@@ -105,7 +105,7 @@ static void send_call(WebhookDispatcher *dispatcher, Config *config, const Callb
                                    .on_end = on_end};
     Error err;
     if (!webhook_sign(&delivery->http, call->id.text, callback->secret, &delivery->arena, &err)) {
-        log_warning("callback %s: %s", callback->name, err.message);
+        log_warning("callback %s: %s", callback->name, error_for_log(&err).text);
         delivery_free(delivery);
         return;
     }
