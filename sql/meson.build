@@ -4,6 +4,7 @@ base_schema = files('schema.sql')
 migrations = files(
   'migrations/015_release_0_2_0.sql',
   'migrations/016_one_release.sql',
+  'migrations/017_order.sql',
 )
 
 functions = files(
@@ -16,6 +17,7 @@ functions = files(
   'functions/enqueue.sql',
   'functions/failed.sql',
   'functions/groups.sql',
+  'functions/holds.sql',
   'functions/install.sql',
   'functions/jobs.sql',
   'functions/lanes.sql',

@@ -119,16 +119,36 @@ create table weir.jobs (
     part_ends integer[],         -- offsets at which the body can be cut; what precedes the first is its header
     expires_at timestamptz,
     needs_partition boolean not null default false,
-    handed_over boolean not null default false -- it came from the journal of a process that was stopping
+    held boolean not null default false -- it waits only for earlier rows of its key
 );
 alter table weir.jobs alter body set storage external; -- uncompressed, so that a part can be read alone
 create index on weir.jobs (queue, category, run_at, id);
-create index on weir.jobs (job);
+create index on weir.jobs (job, first_row);
 create index on weir.jobs (group_id) where group_id is not null;
 create index jobs_queue_idx on weir.jobs (queue) where needs_partition;
-create index jobs_queue_idx1 on weir.jobs (queue) where handed_over;
 create index on weir.jobs (queue, job);
 create index on weir.jobs (queue, category, expires_at) where expires_at is not null;
+
+-- The keys by which a row of weir.jobs holds back later rows of an ordered queue: see sql/functions/holds.sql.
+create table weir.holds (
+    row_id bigint not null,
+    key uuid not null,
+    queue text not null,
+    place bigint not null,
+    first_row integer not null,
+    primary key (row_id, key)
+);
+create index on weir.holds (queue, key, place, first_row);
+create index on weir.holds (queue, place, first_row);
+create sequence weir.hold_places;
+
+-- The version at which a key was last deleted, so that an older row does not bring it back.
+create table weir.deleted_keys (
+    hash uuid primary key,
+    version text not null,
+    deleted_at timestamptz not null default now()
+);
+create index on weir.deleted_keys (deleted_at);
 
 -- The body of a job whose callbacks may need its rows, until they have run.
 create table weir.job_bodies (
@@ -361,7 +381,8 @@ create table weir.queues (
     category text not null,
     role name not null default current_user,
     seen_at timestamptz not null default now(),
-    may_delete boolean not null default false -- by its mode, or by delete_when
+    may_delete boolean not null default false, -- by its mode, or by delete_when
+    ordered boolean not null default false
 );
 
 -- What each process last said of itself.

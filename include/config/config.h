@@ -65,7 +65,8 @@ typedef struct {
     int64_t concurrency, rows_per_request;
     Rate rate;
     Micros timeout;
-    JobOptions job; /* the keys of JOB_DEFAULT_SETTINGS; max_attempts and backoff are always set */
+    bool has_own_attempts; /* max_attempts was given */
+    JobOptions job;        /* the keys of JOB_DEFAULT_SETTINGS; max_attempts and backoff are always set */
 } QueueConfig;
 
 /* Whether its rows change or delete the stored rows that have their keys. */

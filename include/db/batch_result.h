@@ -14,11 +14,13 @@ typedef enum {
     RESULT_BODIES,
     RESULT_MOVED_BODIES,
     RESULT_WAITING_JOBS,
-    RESULT_USED_JOBS,
     RESULT_POSTPONED_JOBS,
+    RESULT_HOLDS,
+    RESULT_USED_JOBS,
     RESULT_GAPS,
     RESULT_COMMANDS,
-    RESULT_OUTCOMES,
+    RESULT_LANE_OUTCOMES,
+    RESULT_WAITING_OUTCOMES,
     RESULT_CALLS,
 } ResultCall;
 
@@ -30,22 +32,13 @@ typedef struct {
     uint64_t tail_rows;
     const Output *output;
     ReturnedChunks returned;
+    WaitingRows waiting;
     DbCall calls[RESULT_CALLS];
 } BatchResult;
 
 BatchResult batch_result_open(Pg *pg, const BatchScope *scope);
 void batch_result_free(BatchResult *result);
 DEFINE_SCOPED(BatchResult, batch_result_free)
-
-/* Rows of a job that fail or wait together. */
-typedef struct {
-    const char *job;
-    uint32_t first_row; /* from 0 */
-    int64_t rows, attempts;
-    Micros accepted_at;
-    Span options, body;
-    const char *sqlstate, *detail;
-} RowRange;
 
 /* What PostgreSQL's error has besides its message. NULL where it has none. */
 typedef struct {
@@ -59,16 +52,6 @@ typedef struct {
     ErrorFields fields;
 } FailureInfo;
 
-typedef struct {
-    Micros run_at, expires_at;
-    const char *group;
-    uint32_t offset;       /* of the first row in the body */
-    const char *part_ends; /* an array of offsets in SQL's text form, or NULL */
-    bool body_is_kept;     /* batch_result_keep_body stores it */
-    bool needs_partition, handed_over;
-    bool is_request; /* of a URL queue, and due at once */
-} WaitInfo;
-
 /* Also counts the rows. */
 void batch_result_fail(BatchResult *result, const RowRange *range, FailureInfo info);
 void batch_result_wait(BatchResult *result, const RowRange *range, WaitInfo info);
@@ -77,6 +60,8 @@ void batch_result_use(BatchResult *result, const WaitingJob *job, uint32_t rows,
                       const char *part_ends);
 /* A row of weir.jobs has had an attempt, and waits for the next. */
 void batch_result_postpone(BatchResult *result, const WaitingJob *job, const RowRange *range, WaitInfo info);
+/* The waiting rows that begin with `first_row` hold back later rows with this key. `place` 0 is behind all others. */
+void batch_result_hold(BatchResult *result, const char *job, uint32_t first_row, int64_t place, const char *key);
 /* Keeps the job's body until its callbacks have run. That of a row of weir.jobs is moved within the server. */
 void batch_result_keep_body(BatchResult *result, const WaitingJob *job);
 void batch_result_add_gap(BatchResult *result, uint64_t first_job, uint64_t end_job, int64_t rows, const char *detail);
@@ -87,6 +72,7 @@ typedef struct {
     const char *job;
     int64_t rows, failed, expired, cancelled, left_in_lane;
     const char *duplicate_of, *key_hash, *name, *group, *callback, *on_failure;
+    bool is_from_lane;
 } JobOutcome;
 
 void batch_result_add_outcome(BatchResult *result, const JobOutcome *outcome);

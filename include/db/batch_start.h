@@ -16,11 +16,10 @@ typedef struct {
     bool is_function;
     LaneId lane; /* 0: the queue's waiting jobs */
     const char *store;
-    const char *category;         /* that the batch runs in */
-    const char *waiting_category; /* of the waiting jobs that it takes and leaves: empty for the queue's own */
+    const char *category; /* that the batch runs in */
     Micros lock_timeout;
     Predecessor after;
-    bool keeps_order; /* jobs that were handed over come before all lanes, and go through one batch at a time */
+    bool keeps_order; /* the waiting jobs go through one batch at a time, and take their turns among the lane's */
     bool writes_rows; /* false for a hand-over, which conflicts with no other batch */
     const char *cached_fingerprint; /* of the target; if set, db_start_batch does not ask PostgreSQL for it */
 } BatchScope;
@@ -29,11 +28,15 @@ typedef struct {
     bool busy; /* another batch has the lane or must come first, or the schema is another installation */
     bool paused;
     bool has_commands;
+    bool has_ordered_jobs;   /* with keeps_order: some wait in ORDERED_CATEGORY */
+    bool has_holds;          /* with keeps_order: waiting rows hold back others */
     bool is_serial;          /* the queue's batches have conflicted, and run one at a time for now */
     bool had_conflicts;      /* they did so not long ago */
     Position position;       /* of the lane, unless busy */
     const char *fingerprint; /* NULL: the target is missing */
     int backend_pid;         /* as the server gives it: a pooler hides it from libpq */
+    Micros asked_at;         /* wall: what had committed by then was seen */
+    Micros clock_offset;     /* PostgreSQL's clock less this one's. 0 unless they are sure to differ */
 } BatchStart;
 
 /* Begins the transaction, and locks the lane. */

@@ -62,5 +62,3 @@ bool decoder_needs_more(const Decoder *decoder);
  * or an array in place of a row, becomes a string.
  */
 void row_add_json(const Row *row, Buffer *out);
-/* The format in which the output of row_add_json decodes to the same rows. */
-Format row_json_format(Format sent_as);

@@ -41,6 +41,7 @@ typedef struct {
     Micros keep_returned; /* how long to keep the values of the queue's `returning`; 0 if nobody wants them */
     const char *name;
     const char *group;    /* a UUID */
+    const char *token;    /* with `group`: the name of the [token] that posted it, if any */
     const char *callback; /* a [callback]'s name */
     const char *key;      /* Idempotency-Key */
     const char *unique;
@@ -54,6 +55,9 @@ typedef struct {
  * post gives. HIDDEN: those that weir takes from the request's headers and body.
  */
 extern const Setting JOB_DEFAULT_SETTINGS[], JOB_PARAMETER_SETTINGS[], JOB_HIDDEN_SETTINGS[];
+
+/* The format in which rows that are kept as JSON decode to what they were. */
+Format row_json_format(Format sent_as);
 
 /* The check of a setting time_zone. */
 bool time_zone_check(const char *name, Error *err);
@@ -70,4 +74,6 @@ int64_t job_body_hash(const JobOptions *options, Span body);
 
 /* The stored form: a line "name=value" for each option that is not zero. */
 void job_options_encode(const JobOptions *options, Buffer *out);
+/* The same for rows that are kept apart from their job, as JSON. The job has had its delay and claimed its keys. */
+void job_options_encode_for_rows(const JobOptions *options, bool has_failed, Buffer *out);
 bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *err);

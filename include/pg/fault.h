@@ -17,9 +17,6 @@ typedef enum {
     FAULT_ROW_PERMANENT,
 } Fault;
 
-/* Raised by weir's own SQL for a row of another owner. A plain 42501 would look like a missing grant. */
-#define SQLSTATE_OTHER_OWNER "WR003"
-
 /* The latest failure on the connection. `overran`: the statement had run for all of its statement_timeout. */
 Fault pg_fault(const Pg *pg, bool overran);
 /* Whether the latest failure came from a RAISE. */
@@ -30,6 +27,8 @@ Fault fault_of(const char *sqlstate, const char *routine, bool overran);
 /* For an error that PL/pgSQL has caught. FAULT_SERVER where only the routine could tell. */
 Fault fault_without_routine(const char *sqlstate, bool was_raised, bool names_constraint);
 
+/* The code that users see. weir's own SQL refuses rows with codes of its own, to be told from a user's RAISE. */
+const char *fault_shown_sqlstate(const char *sqlstate);
 bool fault_is_rows(Fault fault);
 /* A deadlock, a serialization failure or a cancel: once the transaction has rolled back, another may succeed at once.
  */

@@ -32,12 +32,13 @@ create function internal.start_batch(
     is_function boolean, lock_timeout_ms bigint, category text, after_lane bigint, after_jobs bigint,
     keeps_order boolean, writes_rows boolean,
     out busy boolean, out paused boolean, out has_commands boolean, out is_serial boolean, out had_conflicts boolean,
-    out fingerprint text,
+    out has_ordered_jobs boolean, out has_holds boolean, out server_time timestamptz, out fingerprint text,
     out jobs bigint, out rows bigint, out bytes bigint, out next_row integer, out next_offset integer,
     out backend_pid integer
 ) language plpgsql as $$
 begin
     backend_pid := pg_backend_pid();
+    server_time := statement_timestamp();
     busy := true;
     if internal.prepare_transaction(own_build, lock_timeout_ms) is distinct from installation_id then
         return;
@@ -56,22 +57,24 @@ begin
             insert into weir.lanes (id, queue, store) values (lane_id, queue_name, store_name) on conflict do nothing;
         end loop;
     end if;
-    if keeps_order and lane_id <> 0 then -- apart from the next condition, which would be planned for every batch
-        if exists (select from weir.jobs j where j.queue = queue_name and j.handed_over)
-           or after_lane <> 0 and not exists (select from weir.lanes l where l.id = after_lane and l.jobs >= after_jobs) then
+    if after_lane <> 0 then -- apart from the next condition, which would be planned for every batch
+        if not exists (select from weir.lanes l where l.id = after_lane and l.jobs >= after_jobs) then
             return;
         end if;
     end if;
+    has_ordered_jobs := keeps_order and internal.has_ordered_jobs(queue_name);
     select now() < c.serial_until, now() < c.serial_until + interval '1 minute' into is_serial, had_conflicts
     from weir.conflicts c where c.queue = queue_name;
     -- A serial queue's batches wait briefly, because their snapshots keep the dead versions of its hot rows.
-    if writes_rows and not internal.take_turn(queue_name, coalesce(is_serial, false) or keeps_order and lane_id = 0,
+    if writes_rows and not internal.take_turn(queue_name,
+                                              coalesce(is_serial, false) or has_ordered_jobs or keeps_order and lane_id = 0,
                                               case when is_serial then '50ms' else '1s' end) then
         return;
     end if;
     select false, exists (select from weir.pauses p where p.queue = queue_name),
            exists (select from weir.job_commands c where c.lane = lane_id and c.number >= jobs)
     into busy, paused, has_commands;
+    has_holds := keeps_order and internal.has_holds(queue_name);
     fingerprint := internal.fingerprint(target, is_function);
 end $$;
 
@@ -153,11 +156,11 @@ begin
     return set_config('weir.job', context, true);
 end $$;
 
--- For an upsert that names an identity which no stored row has.
+-- For an upsert that names an identity which no stored row has. Users see the code 428C9.
 create function internal.refuse_new_identity(column_name text) returns integer language plpgsql as $$
 begin
     raise exception 'no row has this key, and a new row cannot set column "%", which PostgreSQL generates; leave it out, or set allow_identity',
-        column_name using errcode = 'generated_always', column = column_name;
+        column_name using errcode = 'WR005', column = column_name;
 end $$;
 
 -- For a row whose key names a stored row of another owner. Users see the code 42501.

@@ -49,9 +49,9 @@ end $$;
 -- Adds what a batch did with some jobs to their outcomes, and ends those that are finished. Where `lane_id` is 0 the
 -- rows came from weir.jobs, and one job may then be listed several times.
 create function internal.add_outcomes(
-    queue_name text, lane_id bigint, job_ids uuid[], row_counts bigint[], failed_counts bigint[], expired_counts bigint[],
+    queue_name text, job_ids uuid[], row_counts bigint[], failed_counts bigint[], expired_counts bigint[],
     cancelled_counts bigint[], left_in_lane bigint[], duplicates_of uuid[], key_hashes uuid[], names text[],
-    group_ids uuid[], callbacks text[], failure_callbacks text[]
+    group_ids uuid[], callbacks text[], failure_callbacks text[], lane_id bigint default 0
 ) returns void language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     insert into weir.outcomes as o (job, queue, rows, failed, expired, cancelled, lane, rows_in_lane, duplicate_of,

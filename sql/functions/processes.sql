@@ -82,14 +82,15 @@ begin
         except select queue, idempotency_window from weir.key_windows order by 1
         on conflict (queue) do update set idempotency_window = excluded.idempotency_window
     )
-    insert into weir.queues (name, target, is_function, mode, category, may_delete)
-    select queue, sql_name, is_function, mode, category, may_delete from given where sql_name is not null
+    insert into weir.queues (name, target, is_function, mode, category, may_delete, ordered)
+    select queue, sql_name, is_function, mode, category, may_delete, ordered from given where sql_name is not null
     except
-    select name, target, is_function, mode, category, may_delete from weir.queues
+    select name, target, is_function, mode, category, may_delete, ordered from weir.queues
     where role = current_user and seen_at > now() - interval '1 hour'
     order by 1
     on conflict (name) do update
     set target = excluded.target, is_function = excluded.is_function, mode = excluded.mode,
-        category = excluded.category, may_delete = excluded.may_delete, role = excluded.role, seen_at = now();
+        category = excluded.category, may_delete = excluded.may_delete, ordered = excluded.ordered,
+        role = excluded.role, seen_at = now();
     delete from weir.queues q where q.name = any (retired) and not internal.is_served(q.name);
 end $$;

@@ -205,3 +205,13 @@ begin
         more := cardinality(old) = max_rows;
     end if;
 end $$;
+
+create function internal.prune_deleted_keys(history interval, retain interval, max_rows bigint, out more boolean)
+language plpgsql as $$
+begin
+    with removed as (
+        delete from weir.deleted_keys where hash = any (array(
+            select d.hash from weir.deleted_keys d where d.deleted_at < now() - history limit max_rows for update skip locked))
+        returning 1)
+    select count(*) = max_rows into more from removed;
+end $$;

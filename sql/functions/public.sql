@@ -100,7 +100,8 @@ begin
     insert into weir.jobs (job, queue, run_at, delayed, first_row, rows, attempts, accepted_at, options, body,
                            body_bytes, category, group_id)
     values (new.job, q.name, accepted + new.delay, waits, 1, total, 0, accepted, '', body, octet_length(body),
-            coalesce(nullif(context[4], q.category), ''), parent_group);
+            case when q.ordered and not waits then '(ordered)' else coalesce(nullif(context[4], q.category), '') end,
+            parent_group);
     insert into weir.outcomes (job, queue, rows, group_id) values (new.job, q.name, total, parent_group);
     insert into weir.count_changes (queue, name, amount)
     select q.name, 'accepted', total
@@ -113,3 +114,13 @@ revoke all on function weir.receive from public; -- or anyone could hang it on a
 -- Triggers fire in the order of their names.
 create or replace trigger identify instead of insert on weir.inbox for each row execute function weir.identify();
 create or replace trigger receive instead of insert on weir.inbox for each row execute function weir.receive();
+
+-- However a waiting job ends, the rows that it held back go on.
+create or replace function weir.after_jobs_end() returns trigger language plpgsql as $$
+begin
+    perform internal.drop_holds(array(select e.id from ended e));
+    return null;
+end $$;
+
+create or replace trigger drop_holds after delete on weir.jobs referencing old table as ended
+for each statement execute function weir.after_jobs_end();

@@ -13,7 +13,7 @@ create function internal.add_waiting_jobs(
     queue_name text, sent_at timestamptz, job_ids uuid[], categories text[], run_ins interval[], expires_ins interval[],
     first_rows bigint[], row_counts bigint[], offsets bigint[], attempts_used bigint[], accepted_ats timestamptz[],
     job_options bytea[], bodies bytea[], body_sizes bigint[], part_end_lists text[], group_ids uuid[], sqlstates text[],
-    details text[], need_partitions boolean[], are_handed_over boolean[], are_delayed boolean[]
+    details text[], need_partitions boolean[], are_held boolean[], are_delayed boolean[], due_ats timestamptz[]
 ) returns void language plpgsql as $$
 declare
     start timestamptz := case when statement_timestamp() - sent_at between '0' and '100 ms' then sent_at
@@ -22,18 +22,17 @@ begin
     with added as (
         insert into weir.jobs (queue, category, job, run_at, expires_at, delayed, first_row, rows, next_offset, attempts,
                                accepted_at, options, body, body_bytes, part_ends, group_id, sqlstate, detail,
-                               needs_partition, handed_over)
+                               needs_partition, held)
         select queue_name, w.category, w.job,
-               -- Jobs that are handed over must stay in order, whichever clock is used.
-               case when w.handed_over then statement_timestamp() else start + least(w.run_in, w.expires_in) end,
+               coalesce(w.due_at, start + least(w.run_in, w.expires_in)),
                start + w.expires_in, w.delayed, w.first_row, w.rows, w.next_offset, w.attempts,
                w.accepted_at, w.options, w.body, w.body_bytes, w.part_ends::integer[], w.group_id, w.sqlstate, w.detail,
-               w.needs_partition, w.handed_over
+               w.needs_partition, w.held
         from unnest(job_ids, run_ins, expires_ins, first_rows, row_counts, offsets, attempts_used, accepted_ats,
                     job_options, bodies, body_sizes, part_end_lists, group_ids, sqlstates, details, need_partitions,
-                    are_handed_over, categories, are_delayed)
+                    are_held, categories, are_delayed, due_ats)
              w (job, run_in, expires_in, first_row, rows, next_offset, attempts, accepted_at, options, body, body_bytes,
-                part_ends, group_id, sqlstate, detail, needs_partition, handed_over, category, delayed)
+                part_ends, group_id, sqlstate, detail, needs_partition, held, category, delayed, due_at)
         returning delayed, rows, body_bytes)
     insert into weir.count_changes (queue, name, amount)
     select queue_name, c.name, sum(c.amount) from added a, internal.waiting_counts(a.delayed, a.rows, a.body_bytes) c
@@ -59,10 +58,11 @@ $$;
 
 -- Locks due jobs for a batch: this worker's share of them, so that slow ones spread over the workers.
 create function internal.take_due_jobs(queue_name text, category_name text, max_rows bigint, max_bytes bigint,
-                                       workers bigint, is_ordered boolean)
+                                       workers bigint)
 returns table (row_id bigint, job uuid, first_row integer, rows integer, next_offset integer, attempts integer,
                accepted_at timestamptz, expires_in interval, options bytea, group_id uuid, sqlstate_before text,
-               is_indexed boolean, data bytea, omitted integer, is_cut boolean, more_are_due boolean)
+               is_indexed boolean, data bytea, omitted integer, is_cut boolean, more_are_due boolean, place bigint,
+               due_at timestamptz)
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     due timestamptz := clock_timestamp();
@@ -74,17 +74,19 @@ declare
     ends integer[];
     due_jobs refcursor;
 begin
-    if is_ordered then -- a job that was handed over must not be skipped while a cancel looks at it
-        perform from weir.jobs j where j.queue = queue_name and j.handed_over order by j.id limit 1 for update;
+    if category_name = '(ordered)' then -- none of these may be skipped while a cancel looks at it
+        perform from weir.jobs j where j.queue = queue_name and j.category = category_name and j.run_at <= due
+        order by j.run_at, j.id limit share for update;
     end if;
     open due_jobs for -- a cursor locks only the rows that it fetches
         select j.id, j.job, j.first_row, j.rows, j.next_offset, j.attempts, j.accepted_at, j.expires_at - due, j.options,
-               j.group_id, j.sqlstate, j.part_ends, coalesce(j.body, (select b.body from weir.job_bodies b where b.job = j.job))
+               j.group_id, j.sqlstate, j.part_ends, coalesce(j.body, (select b.body from weir.job_bodies b where b.job = j.job)),
+               (select h.place from weir.holds h where h.row_id = j.id limit 1), j.run_at
         from weir.jobs j where j.queue = queue_name and j.category = category_name and j.run_at <= due
         order by j.run_at, j.id for update of j skip locked;
     loop
         fetch due_jobs into row_id, job, first_row, rows, next_offset, attempts, accepted_at, expires_in, options,
-                            group_id, sqlstate_before, ends, body;
+                            group_id, sqlstate_before, ends, body, place, due_at;
         exit when not found;
         is_indexed := ends is not null;
         if is_indexed then
@@ -148,10 +150,12 @@ begin
 end $$;
 
 -- Moves rows of weir.jobs, which the caller has locked, each by its delay from now, but never past its expiry. A row
--- with a number of attempts has just had the last of them, and failed for the reason given.
+-- with a number of attempts has just had the last of them, and failed for the reason given. Unless it keeps its place,
+-- a row leaves its queue's order.
 create function internal.postpone_waiting_jobs(
     row_ids bigint[], run_ins interval[], attempts_used bigint[] default '{}', sqlstates text[] default '{}',
-    details text[] default '{}', need_partitions boolean[] default '{}'
+    details text[] default '{}', need_partitions boolean[] default '{}', are_held boolean[] default '{}',
+    keep_places boolean[] default '{}'
 ) returns void language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     insert into weir.count_changes (queue, name, amount)
@@ -162,11 +166,13 @@ begin
     where j.delayed <> (p.run_in > interval '0') group by 1, 2;
     update weir.jobs j
     set run_at = least(statement_timestamp() + p.run_in, j.expires_at), delayed = p.run_in > interval '0',
-        handed_over = false, attempts = coalesce(p.attempts, j.attempts), sqlstate = coalesce(p.sqlstate, j.sqlstate),
+        held = coalesce(p.held, false), category = case j.category when '(ordered)' then '' else j.category end,
+        attempts = coalesce(p.attempts, j.attempts), sqlstate = coalesce(p.sqlstate, j.sqlstate),
         detail = coalesce(p.detail, j.detail), needs_partition = coalesce(p.needs_partition, j.needs_partition)
-    from unnest(row_ids, run_ins, attempts_used, sqlstates, details, need_partitions)
-         p (id, run_in, attempts, sqlstate, detail, needs_partition)
+    from unnest(row_ids, run_ins, attempts_used, sqlstates, details, need_partitions, are_held)
+         p (id, run_in, attempts, sqlstate, detail, needs_partition, held)
     where j.id = any (row_ids) and j.id = p.id;
+    perform internal.drop_holds(array(select p.id from unnest(row_ids, keep_places) p (id, keeps) where p.keeps is not true));
 end $$;
 
 -- After the queue's table has changed: makes the rows due that wait for a partition.

@@ -1,11 +1,11 @@
--- See include/target/row_loop.h.
+-- See src/target/row_loop.h.
 
 -- name: SET_LOOP_ROWS
 select from set_config('weir.loop_statements', $1::text[]::text, true) s, set_config('weir.loop_widths', $2::text[]::text, true) w,
     set_config('weir.loop_cells', $3::text[]::text, true) c;
 
 -- name: ROW_LOOP
--- A format for printf, filled in by src/target/row_loop_block.c. Each row is tried in a subtransaction that is always
+-- A format for printf, filled in by src/target/row_loop.c. Each row is tried in a subtransaction that is always
 -- rolled back, and then written without one, so that good rows leave no subtransactions behind.
 #variable_conflict use_column
 declare

@@ -53,8 +53,9 @@ static void queue_fill_defaults(QueueConfig *queue, const Section *section)
         queue->capacity = queue->store == STORE_MEMORY ? 64 << 20 : 1 << 30;
     if (!section_entry(section, "ordered"))
         queue->ordered = queue->mode != MODE_INSERT;
+    queue->has_own_attempts = queue->job.max_attempts;
     if (!queue->job.max_attempts)
-        queue->job.max_attempts = queue->url ? 10 : queue->ordered ? 1 : 4; /* an application may be down for hours */
+        queue->job.max_attempts = queue->url ? 10 : 4; /* an application may be down for hours */
     if (!queue->job.backoff.count)
         queue->job.backoff = (Durations){BACKOFF, queue->url ? COUNT_OF(BACKOFF) : 3};
     /* Otherwise a wait for a lock would look like a slow row, and use up its attempts. */

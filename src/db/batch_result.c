@@ -1,8 +1,6 @@
 /* Gathers a batch's records as array arguments, one call for each table. */
 #include "db/batch_result.h"
 
-#include "db/requests.h"
-
 #include <assert.h>
 
 enum { FLUSH_BYTES = 1 << 20 };
@@ -15,17 +13,18 @@ static const struct {
     [RESULT_RETURNED] = {"add_returned_chunks", .takes_queue = true},
     [RESULT_BODIES] = {"add_job_bodies"},
     [RESULT_MOVED_BODIES] = {"keep_waiting_bodies"},
-    [RESULT_WAITING_JOBS] = {"add_waiting_jobs", .takes_queue = true},
+    [RESULT_HOLDS] = {"add_holds", .takes_queue = true},
     [RESULT_USED_JOBS] = {"use_waiting_jobs", .takes_queue = true},
     [RESULT_POSTPONED_JOBS] = {"postpone_waiting_jobs"},
     [RESULT_GAPS] = {"add_gaps", .takes_queue = true, .takes_lane = true},
     [RESULT_COMMANDS] = {"drop_commands", .takes_lane = true},
-    [RESULT_OUTCOMES] = {"add_outcomes", .takes_queue = true, .takes_lane = true},
+    [RESULT_LANE_OUTCOMES] = {"add_outcomes", .takes_queue = true, .takes_lane = true},
+    [RESULT_WAITING_OUTCOMES] = {"add_outcomes", .takes_queue = true},
 };
 
 BatchResult batch_result_open(Pg *pg, const BatchScope *scope)
 {
-    BatchResult result = {scope, clock_wall()};
+    BatchResult result = {scope, clock_wall(), .waiting = waiting_rows_open(pg, scope->queue)};
     for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
         result.calls[kind] = db_call(pg, CALLS[kind].function);
     return result;
@@ -35,25 +34,14 @@ void batch_result_free(BatchResult *result)
 {
     for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
         db_call_free(&result->calls[kind]);
+    waiting_rows_close(&result->waiting);
     returned_chunks_free(&result->returned);
-}
-
-static void append_range(DbCall *call, const RowRange *range)
-{
-    db_append(call, "job_ids", db_uuid(range->job));
-    db_append(call, "first_rows", db_int(range->first_row + 1));
-    db_append(call, "row_counts", db_int(range->rows));
-    db_append(call, "attempts_used", db_int(range->attempts));
-    db_append(call, "accepted_ats", db_time(range->accepted_at));
-    db_append(call, "job_options", db_bytes(range->options));
-    db_append(call, "sqlstates", db_text(range->sqlstate));
-    db_append(call, "details", db_any_text(span_of(range->detail)));
 }
 
 void batch_result_fail(BatchResult *result, const RowRange *range, FailureInfo info)
 {
     DbCall *call = &result->calls[RESULT_FAILED_ROWS];
-    append_range(call, range);
+    db_append_row_range(call, range);
     db_append(call, "payloads", db_any_text(range->body));
     db_append(call, "column_names", db_any_text(span_of(info.column)));
     db_append(call, "are_atomic", db_bool(info.atomic));
@@ -65,19 +53,16 @@ void batch_result_fail(BatchResult *result, const RowRange *range, FailureInfo i
 
 void batch_result_wait(BatchResult *result, const RowRange *range, WaitInfo info)
 {
-    DbCall *call = &result->calls[RESULT_WAITING_JOBS];
-    append_range(call, range);
-    db_append(call, "run_ins", db_time_until(info.run_at, result->now));
-    db_append(call, "expires_ins", db_time_until(info.expires_at, result->now));
-    db_append(call, "offsets", db_int(info.offset));
-    db_append(call, "bodies", db_bytes(info.body_is_kept ? (Span){0} : range->body));
-    db_append(call, "body_sizes", db_int((int64_t)range->body.size));
-    db_append(call, "part_end_lists", db_text(info.part_ends));
-    db_append(call, "group_ids", db_uuid(info.group));
-    db_append(call, "need_partitions", db_bool(info.needs_partition));
-    db_append(call, "are_handed_over", db_bool(info.handed_over));
-    db_append(call, "are_delayed", db_bool(!info.handed_over && !info.is_request));
-    db_append(call, "categories", db_text(info.is_request ? REQUESTS_CATEGORY : result->scope->waiting_category));
+    waiting_rows_add(&result->waiting, range, info);
+}
+
+void batch_result_hold(BatchResult *result, const char *job, uint32_t first_row, int64_t place, const char *key)
+{
+    DbCall *call = &result->calls[RESULT_HOLDS];
+    db_append(call, "job_ids", db_uuid(job));
+    db_append(call, "first_rows", db_int(first_row + 1));
+    db_append(call, "places", db_int_or_null(place));
+    db_append(call, "keys", db_uuid(key));
 }
 
 void batch_result_use(BatchResult *result, const WaitingJob *job, uint32_t rows, uint32_t offset, const char *part_ends)
@@ -99,6 +84,8 @@ void batch_result_postpone(BatchResult *result, const WaitingJob *job, const Row
     db_append(call, "sqlstates", db_text(range->sqlstate));
     db_append(call, "details", db_any_text(span_of(range->detail)));
     db_append(call, "need_partitions", db_bool(info.needs_partition));
+    db_append(call, "are_held", db_bool(info.is_held));
+    db_append(call, "keep_places", db_bool(info.keeps_place));
 }
 
 void batch_result_keep_body(BatchResult *result, const WaitingJob *job)
@@ -129,7 +116,7 @@ void batch_result_drop_command(BatchResult *result, uint64_t number)
 
 void batch_result_add_outcome(BatchResult *result, const JobOutcome *outcome)
 {
-    DbCall *call = &result->calls[RESULT_OUTCOMES];
+    DbCall *call = &result->calls[outcome->is_from_lane ? RESULT_LANE_OUTCOMES : RESULT_WAITING_OUTCOMES];
     db_append(call, "job_ids", db_uuid(outcome->job));
     db_append(call, "row_counts", db_int(outcome->rows));
     db_append(call, "failed_counts", db_int(outcome->failed));
@@ -148,13 +135,15 @@ void batch_result_add_outcome(BatchResult *result, const JobOutcome *outcome)
 
 bool batch_result_leaves_work(const BatchResult *result)
 {
-    return db_appended(&result->calls[RESULT_OUTCOMES]) > 0;
+    return db_appended(&result->calls[RESULT_LANE_OUTCOMES]) || db_appended(&result->calls[RESULT_WAITING_OUTCOMES]);
 }
 
 /* NULL if the call has nothing to store. */
 static DbCall *complete_call(BatchResult *result, ResultCall kind)
 {
     DbCall *call = &result->calls[kind];
+    if (kind == RESULT_WAITING_JOBS)
+        return waiting_rows_call(&result->waiting);
     if (kind == RESULT_RETURNED)
         returned_chunks_move_to(&result->returned, call);
     if (!db_appended(call))
@@ -163,15 +152,13 @@ static DbCall *complete_call(BatchResult *result, ResultCall kind)
         db_arg(call, "queue_name", db_text(result->scope->queue));
     if (CALLS[kind].takes_lane)
         db_arg(call, "lane_id", db_int(result->scope->lane));
-    if (kind == RESULT_WAITING_JOBS)
-        db_arg(call, "sent_at", db_time(result->now));
     return call;
 }
 
 bool batch_result_flush(BatchResult *result, Error *err)
 {
     static const ResultCall KINDS[] = {RESULT_FAILED_ROWS, RESULT_RETURNED, RESULT_WAITING_JOBS};
-    size_t size = result->returned.bytes;
+    size_t size = result->returned.bytes + db_call_size(&result->waiting.call);
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
         size += db_call_size(&result->calls[KINDS[i]]);
     if (size < FLUSH_BYTES)
@@ -182,7 +169,8 @@ bool batch_result_flush(BatchResult *result, Error *err)
         calls[i] = complete_call(result, KINDS[i]);
     bool sent = db_run_all(calls, COUNT_OF(calls), err);
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        db_call_free(&result->calls[KINDS[i]]);
+        if (calls[i])
+            db_call_free(calls[i]);
     return sent;
 }
 

@@ -23,13 +23,19 @@ bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *s
     db_arg(&call, "after_jobs", db_int((int64_t)scope->after.jobs));
     db_arg(&call, "keeps_order", db_bool(scope->keeps_order));
     db_arg(&call, "writes_rows", db_bool(scope->writes_rows));
+    Micros asked_at = clock_wall();
     if (!db_begin_with(&call, err))
         return false;
     DbRow row = db_row(&call);
+    Micros server_time = db_get_time(row, "server_time");
     *start = (BatchStart){
         .busy = db_get_bool(row, "busy"),
         .paused = db_get_bool(row, "paused"),
         .has_commands = db_get_bool(row, "has_commands"),
+        .has_ordered_jobs = db_get_bool(row, "has_ordered_jobs"),
+        .has_holds = db_get_bool(row, "has_holds"),
+        .asked_at = asked_at,
+        .clock_offset = MIN(MAX(0, server_time - clock_wall()), server_time - asked_at),
         .is_serial = db_get_bool(row, "is_serial"),
         .had_conflicts = db_get_bool(row, "had_conflicts"),
         .position = db_get_position(row),

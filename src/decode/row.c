@@ -50,17 +50,3 @@ void row_add_json(const Row *row, Buffer *out)
     else
         buffer_add(out, row->text);
 }
-
-Format row_json_format(Format sent_as)
-{
-    switch (sent_as) {
-    case FORMAT_CSV:
-        return FORMAT_CSV_CELLS;
-    case FORMAT_FORM:
-        return FORMAT_FORM_CELLS;
-    case FORMAT_NDJSON:
-        return FORMAT_JSON; /* a row that a user has edited may span lines */
-    default:
-        return sent_as;
-    }
-}

@@ -222,6 +222,7 @@ bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type
             "the rows cannot be checked, because weir has not seen the queue's table yet; see weir status");
 
     scope_keys(post);
+    post->options.token = post->options.group && post->token ? post->token->name : NULL;
     if (post->has_own_options || post->options.format != cached->defaults.format)
         job_options_encode(&post->options, &post->stored_options);
     else

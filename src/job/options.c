@@ -73,12 +73,27 @@ const Setting JOB_HIDDEN_SETTINGS[] = {
     {FIELD(key, SETTING_TEXT), .max = 255},
     {FIELD(body_hash, SETTING_COUNT)},
     {FIELD(spare_keys, SETTING_NAMES)},
+    {FIELD(token, SETTING_TEXT)},
     {FIELD(owner, SETTING_NAMES)},
     {FIELD(keep_returned, SETTING_DURATION)},
     {0},
 };
 
 static const Setting *const TABLES[] = {JOB_HIDDEN_SETTINGS, JOB_DEFAULT_SETTINGS, JOB_PARAMETER_SETTINGS};
+
+Format row_json_format(Format sent_as)
+{
+    switch (sent_as) {
+    case FORMAT_CSV:
+        return FORMAT_CSV_CELLS;
+    case FORMAT_FORM:
+        return FORMAT_FORM_CELLS;
+    case FORMAT_NDJSON:
+        return FORMAT_JSON; /* a row that a user has edited may span lines */
+    default:
+        return sent_as;
+    }
+}
 
 Micros backoff_after(Durations backoff, int64_t attempt)
 {
@@ -113,6 +128,16 @@ void job_options_encode(const JobOptions *options, Buffer *out)
             setting_format(setting, options, out);
             buffer_add_char(out, '\n');
         }
+}
+
+void job_options_encode_for_rows(const JobOptions *options, bool has_failed, Buffer *out)
+{
+    JobOptions kept = *options;
+    kept.format = row_json_format(options->format);
+    kept.header = kept.delay = kept.run_at = kept.body_hash = 0;
+    kept.key = kept.unique = NULL;
+    kept.ttl = has_failed ? 0 : options->ttl;
+    job_options_encode(&kept, out);
 }
 
 bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *err)

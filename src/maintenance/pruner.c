@@ -11,7 +11,7 @@ enum { ROWS_PER_STEP = 2000, FAILURES_TO_SHOW = 3 };
 
 static const char *const FUNCTIONS[PRUNE_STEPS] = {
     "prune_counts",   "prune_lanes", "prune_commands", "prune_gaps",   "prune_processes", "prune_groups",
-    "prune_outcomes", "prune_calls", "prune_keys",     "prune_failed", "prune_returned",
+    "prune_outcomes", "prune_calls", "prune_keys",     "prune_failed", "prune_returned",  "prune_deleted_keys",
 };
 
 void pruner_postpone(Pruner *pruner, Micros delay)

@@ -3,7 +3,7 @@
 
 #include "context.h"
 
-enum { PRUNE_STEPS = 11 };
+enum { PRUNE_STEPS = 12 };
 
 typedef struct {
     Pace pace;

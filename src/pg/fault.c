@@ -37,7 +37,6 @@ static const struct {
 } BY_ROUTINE[] = {
     {"23514", "ExecFindPartition", FAULT_NO_PARTITION},
     {"42501", "ExecWithCheckOptions", FAULT_ROW_PERMANENT}, /* row-level security */
-    {SQLSTATE_OTHER_OWNER, RAISE_ROUTINE, FAULT_ROW_PERMANENT},
     {"53200", "LockAcquireExtended", FAULT_TOO_MANY_LOCKS},
     {"53200", "SetupLockInTable", FAULT_TOO_MANY_LOCKS},
     {"53200", "FastPathTransferRelationLocks", FAULT_TOO_MANY_LOCKS},
@@ -51,6 +50,11 @@ static const struct {
     {"54000", "mdzeroextend", FAULT_EXHAUSTED},
     {"54000", "ExtendBufferedRelShared", FAULT_EXHAUSTED},
 };
+
+const char *fault_shown_sqlstate(const char *sqlstate)
+{
+    return strcmp(sqlstate, "WR003") == 0 ? "42501" : strcmp(sqlstate, "WR005") == 0 ? "428C9" : sqlstate;
+}
 
 static Fault by_code(const char *sqlstate)
 {
@@ -71,6 +75,8 @@ Fault fault_of(const char *sqlstate, const char *routine, bool overran)
         return FAULT_CONNECTION;
     if (strcmp(sqlstate, "57014") == 0) /* statement_timeout and a cancel share this code */
         return overran ? FAULT_ROW_TRANSIENT : FAULT_SERVER;
+    if (fault_shown_sqlstate(sqlstate) != sqlstate)
+        return FAULT_ROW_PERMANENT;
     for (size_t i = 0; i < COUNT_OF(BY_ROUTINE); i++)
         if (strcmp(sqlstate, BY_ROUTINE[i].sqlstate) == 0 && span_is(span_of(routine), BY_ROUTINE[i].routine))
             return BY_ROUTINE[i].fault;

@@ -15,10 +15,11 @@ enum { SPOOL_MAX_OPEN_LANES = 64 };
 /* The first member of a driver's own lane. Under the spool's lock. */
 typedef struct {
     LaneInfo info;
-    uint64_t advances;   /* how often the position has moved */
-    Micros advanced_at;  /* wall: when it last did */
-    Micros last_read_at; /* wall: when the job that was read last had been accepted */
-    bool unsynced;       /* a group is on its way past the tail. Only a hint, for choosing lanes */
+    uint64_t advances;      /* how often the position has moved */
+    Micros advanced_at;     /* wall: when it last did */
+    Micros last_read_at;    /* wall: when the job that was read last had been accepted */
+    uint64_t last_read_end; /* the number of the job after that one */
+    bool unsynced;          /* a group is on its way past the tail. Only a hint, for choosing lanes */
 } Lane;
 
 typedef struct {

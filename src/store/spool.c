@@ -184,7 +184,7 @@ void spool_set_position(Spool *spool, Lane *lane, Position position)
     }
     lane->info.position = position;
     spool->pending += pending_bytes(lane);
-    Micros since = MAX(lane->info.waiting_since, lane->last_read_at);
+    Micros since = MAX(lane->info.waiting_since, position.start.jobs >= lane->last_read_end ? lane->last_read_at : 0);
     lane->info.waiting_since = !lane_has_pending(lane) ? 0 : since ? since : clock_wall();
 }
 
@@ -274,6 +274,7 @@ bool spool_read(Spool *spool, LaneId id, LaneOffset from, uint64_t max_rows, siz
     Lane *lane = spool_find(spool, id);
     if (lane && jobs->list.count) {
         lane->last_read_at = VECTOR_LAST(&jobs->list)->accepted_at;
+        lane->last_read_end = VECTOR_LAST(&jobs->list)->end.jobs;
         if (from.jobs == lane->info.position.start.jobs && lane_has_pending(lane))
             lane->info.waiting_since = jobs->list.items[0].accepted_at;
     }

@@ -1,14 +1,17 @@
 sources += files(
+  'cell.c',
   'function/call.c',
   'function/function.c',
   'row_loop.c',
-  'row_loop_block.c',
   'table/binary.c',
   'table/copy.c',
+  'table/keys.c',
   'table/merge.c',
   'table/plan.c',
-  'table/sink.c',
   'table/statement.c',
+  'table/table.c',
+  'target.c',
+  'url/url.c',
   'url/webhook.c',
 )
 sources += embed_statements.process('../../sql/statements/row_loop.sql')

@@ -1,94 +1,174 @@
-/* Gives a row loop its statements: one for each shape of rows. */
-#include "function/call.h"
-#include "row_loop_block.h"
-#include "table/statement.h"
+/*
+ * A DO block keeps the plans of its statements, which EXECUTE in a stored function would not. It takes no parameters
+ * and returns nothing, so the rows go in, and the failures come out, through settings that end with the transaction.
+ */
+#include "row_loop.h"
+
+#include "row_loop.sql.h"
+
+#include <stdio.h>
+
+enum { SQLSTATE, MESSAGE, HINT, COLUMN, CONSTRAINT, RAISED, BAD_VALUE, INDEX, DETAIL, FIELDS_PER_FAILURE };
 
 /* A loop stops before the row that would need more. */
 enum { MAX_STATEMENTS = 64 };
 
+/* Zero is empty. */
 typedef struct {
-    const Shape *shape;
-    bool returns;
-} StatementKey;
+    Buffer writes, value_checks;             /* the branches of two CASE statements */
+    const BoundRow *samples[MAX_STATEMENTS]; /* for each statement, the row that it was made for */
+    size_t statement_count, max_width;
+    PgArray statements, widths; /* for each row */
+    PgArray cells;
+} LoopBlock;
 
-/* The number of the row's statement: `count` if that has yet to be added, or MAX_STATEMENTS if it cannot be. */
-static size_t find_statement(StatementKey *keys, size_t count, const BoundRow *row)
+static void loop_block_free(LoopBlock *block)
 {
-    StatementKey key = {row->shape, row->returned != NULL};
-    size_t at = 0;
-    while (at < count && (keys[at].shape != key.shape || keys[at].returns != key.returns))
-        at++;
-    if (at < MAX_STATEMENTS)
-        keys[at] = key;
-    return at;
+    buffer_free(&block->writes);
+    buffer_free(&block->value_checks);
+    pg_array_free(&block->statements);
+    pg_array_free(&block->widths);
+    pg_array_free(&block->cells);
+}
+DEFINE_SCOPED(LoopBlock, loop_block_free)
+
+/* If a statement fails, each value that weir has not checked is cast to its type, to learn whether it is the cause. */
+static void add_value_checks(LoopBlock *block, const Column *columns, const Shape *shape)
+{
+    buffer_printf(&block->value_checks, "when %zu then null;\n", block->statement_count);
+    for (size_t i = 0; i < shape->count; i++) {
+        const Column *column = &columns[shape->columns[i].index];
+        if (!column_is_unchecked(column))
+            continue;
+        buffer_add_text(&block->value_checks, "checked_column := ");
+        pg_add_literal(&block->value_checks, column->name.data);
+        buffer_printf(&block->value_checks, "; perform cast($%zu as %s);\n", i + 1, column->type_name);
+    }
 }
 
-static void add_statement(LoopBlock *block, const char *code, const Column *columns, const Shape *shape)
+/* The number of the row's statement, which it adds if need be; or MAX_STATEMENTS. */
+static size_t find_statement(LoopBlock *block, const Target *target, const LoopSteps *steps, const BoundRow *row)
 {
-    loop_block_add_statement(block, code);
-    for (size_t i = 0; i < shape->count; i++)
-        if (column_is_unchecked(&columns[shape->columns[i].index]))
-            loop_block_add_value_check(block, i + 1, &columns[shape->columns[i].index]);
+    for (size_t at = 0; at < block->statement_count; at++)
+        if (block->samples[at]->shape == row->shape && !block->samples[at]->returned == !row->returned)
+            return at;
+    if (block->statement_count == MAX_STATEMENTS)
+        return MAX_STATEMENTS;
+    buffer_printf(&block->writes, "when %zu then ", block->statement_count);
+    steps->add_code(target, row, &block->writes);
+    buffer_add_text(&block->writes, ";\n");
+    add_value_checks(block, table_columns(target->table), row->shape);
+    block->samples[block->statement_count] = row;
+    return block->statement_count++;
 }
 
-static void add_write(LoopBlock *block, const Destination *destination, const BoundRow *row)
+static void add_number(PgArray *array, size_t number)
 {
-    SCOPED(Buffer) code = {0};
-    bool returns = row->returned;
-    StatementForm form = {row->shape, .single = true, .lists_rows = returns, .returns = returns};
-    buffer_add_text(&code, returns ? "for row_count, returned in " : ""); /* INTO refuses a second row */
-    bool gives_count = statement_add_write(&code, destination, form);
-    buffer_add_text(&code, returns       ? " loop exit; end loop; row_count := found::integer"
-                           : gives_count ? " into row_count"
-                                         : "; get diagnostics row_count = row_count");
-    add_statement(block, buffer_text(&code), destination->columns, row->shape);
+    char digits[24];
+    pg_array_add(array, (Span){digits, (size_t)snprintf(digits, sizeof digits, "%zu", number)});
 }
 
-bool sink_write_each(Sink *sink, Pg *pg, const BoundRow *rows, size_t count, RowLoop *loop, Error *err)
+static void add_rows(LoopBlock *block, const Target *target, const LoopSteps *steps, const TargetRow *rows,
+                     size_t count)
+{
+    for (const TargetRow *row = rows; row < rows + count; row++) {
+        size_t statement = find_statement(block, target, steps, &row->bound), before = block->cells.count;
+        if (statement == MAX_STATEMENTS)
+            return;
+        steps->add_parameters(target, row, &block->cells);
+        add_number(&block->statements, statement);
+        add_number(&block->widths, block->cells.count - before);
+        block->max_width = MAX(block->max_width, block->cells.count - before);
+    }
+}
+
+/* PL/pgSQL reads $1 as the variable of that name, so the statements are the same as those that take parameters. */
+static void add_do_statement(const LoopBlock *block, const RowLoop *loop, Buffer *sql)
+{
+    SCOPED(Buffer) variables = {0};
+    SCOPED(Buffer) assignments = {0};
+    for (size_t i = 1; i <= block->max_width; i++) {
+        buffer_printf(&variables, "\"$%zu\" text; ", i);
+        buffer_printf(&assignments, "\"$%zu\" := cells[first_cell + %zu]; ", i, i);
+    }
+    SCOPED(Buffer) body = {0};
+    buffer_printf(&body, SQL_ROW_LOOP, (long long)loop->time_budget, buffer_text(&variables), buffer_text(&assignments),
+                  (int)block->writes.size, block->writes.data, (int)block->writes.size, block->writes.data,
+                  (int)block->value_checks.size, block->value_checks.data, loop->stops_at_failure ? "true" : "false");
+    buffer_add_text(sql, "do ");
+    pg_add_literal(sql, buffer_text(&body));
+}
+
+static const char *field(const PGresult *result, size_t index, Arena *arena)
+{
+    return arena_strdup(arena, PQgetvalue(result, (int)index, 0));
+}
+
+/* The failures' fields come one to a row, followed by `reached` and `written`. */
+static void read_result(const PGresult *result, RowLoop *loop)
+{
+    int rows = PQntuples(result);
+    loop->reached = (size_t)pg_integer(result, rows - 2, 0);
+    loop->written = (size_t)pg_integer(result, rows - 1, 0);
+    loop->failure_count = (size_t)rows / FIELDS_PER_FAILURE;
+    loop->failures = arena_zeroed(loop->arena, loop->failure_count + 1, sizeof(LoopFailure));
+    for (size_t i = 0, at = 0; i < loop->failure_count; i++, at += FIELDS_PER_FAILURE)
+        loop->failures[i] = (LoopFailure){
+            .index = (size_t)pg_integer(result, (int)(at + INDEX), 0) - 1,
+            .sqlstate = field(result, at + SQLSTATE, loop->arena),
+            .message = field(result, at + MESSAGE, loop->arena),
+            .detail = field(result, at + DETAIL, loop->arena),
+            .hint = field(result, at + HINT, loop->arena),
+            .column = field(result, at + COLUMN, loop->arena),
+            .constraint = field(result, at + CONSTRAINT, loop->arena),
+            .was_raised = pg_flag(result, (int)(at + RAISED), 0),
+            .is_bad_value = pg_flag(result, (int)(at + BAD_VALUE), 0),
+        };
+}
+
+/* The settings that carry the result could be changed by the user's own code, which the loop runs. */
+static bool is_plausible(const RowLoop *loop, size_t sent)
+{
+    for (size_t i = 0; i < loop->failure_count; i++)
+        if (loop->failures[i].index >= loop->reached || (i && loop->failures[i].index <= loop->failures[i - 1].index))
+            return false;
+    return loop->reached && loop->reached <= sent && loop->written <= loop->reached - loop->failure_count;
+}
+
+static void read_returned(const PGresult *result, const TargetRow *rows, const RowLoop *loop)
+{
+    for (size_t i = 0; i < loop->reached; i++)
+        if (rows[i].bound.returned)
+            *rows[i].bound.returned = (Span){0};
+    for (int i = 0; i + 1 < PQntuples(result); i += 2) {
+        size_t index = (size_t)pg_integer(result, i, 0) - 1;
+        if (index < loop->reached && rows[index].bound.returned)
+            *rows[index].bound.returned = arena_copy(loop->returned, pg_text(result, i + 1, 0));
+    }
+}
+
+bool row_loop_run(const Target *target, const LoopSteps *steps, Pg *pg, const TargetRow *rows, size_t count,
+                  RowLoop *loop, Error *err)
 {
     SCOPED(LoopBlock) block = {0};
-    StatementKey keys[MAX_STATEMENTS] = {0};
-    for (const BoundRow *row = rows; row < rows + count; row++) {
-        size_t statement = find_statement(keys, block.statement_count, row);
-        if (statement == MAX_STATEMENTS)
-            break;
-        if (statement == block.statement_count)
-            add_write(&block, sink_destination(sink), row);
-        if (row->shape->count)
-            loop_block_add_row(&block, statement, row->cells, row->shape->count, row->returned);
-        else /* the statement for rows without columns takes their number */
-            loop_block_add_row(&block, statement, &SPAN("1"), 1, row->returned);
+    add_rows(&block, target, steps, rows, count);
+    SCOPED(PgParams) params = {0};
+    pg_param_text_array(&params, &block.statements);
+    pg_param_text_array(&params, &block.widths);
+    pg_param_text_array(&params, &block.cells);
+    SCOPED(Buffer) sql = {0};
+    add_do_statement(&block, loop, &sql);
+    PgStatement statements[] = {
+        {SQL_SET_LOOP_ROWS, &params}, {buffer_text(&sql)}, {SQL_GET_LOOP_RESULT}, {SQL_GET_LOOP_RETURNED}};
+    bool ran = pg_query_all(pg, statements, COUNT_OF(statements), err);
+    if (ran) {
+        read_result(statements[2].result, loop);
+        ran = is_plausible(loop, block.statements.count) ||
+              error_set(err, ERROR_DATABASE, "the loop over the rows gave a result that cannot be");
     }
-    return loop_block_run(&block, pg, loop, err);
-}
-
-/* The context is the parameter after the cells. */
-static void add_call(LoopBlock *block, const Table *function, const BoundRow *row)
-{
-    SCOPED(Buffer) code = {0};
-    buffer_printf(&code, "perform set_config('weir.job', $%zu, true); %s ", call_width(function, row->shape) + 1,
-                  row->returned ? "returned :=" : "perform");
-    call_add(&code, function, row->shape, "$", row->returned);
-    buffer_add_text(&code, "; row_count := 1");
-    add_statement(block, buffer_text(&code), table_columns(function), row->shape);
-}
-
-bool function_call_each(const Table *function, Pg *pg, const FunctionCall *calls, size_t count, RowLoop *loop,
-                        Error *err)
-{
-    SCOPED(LoopBlock) block = {0};
-    StatementKey keys[MAX_STATEMENTS] = {0};
-    Span *cells = arena_zeroed(loop->arena, table_column_count(function) + 2, sizeof *cells);
-    for (const FunctionCall *call = calls; call < calls + count; call++) {
-        size_t statement = find_statement(keys, block.statement_count, &call->row);
-        if (statement == MAX_STATEMENTS)
-            break;
-        if (statement == block.statement_count)
-            add_call(&block, function, &call->row);
-        size_t width = call_width(function, call->row.shape);
-        memcpy(cells, call->row.cells, width * sizeof *cells);
-        cells[width] = call->context;
-        loop_block_add_row(&block, statement, cells, width + 1, call->row.returned);
-    }
-    return loop_block_run(&block, pg, loop, err);
+    if (ran)
+        read_returned(statements[3].result, rows, loop);
+    for (size_t i = 0; i < COUNT_OF(statements); i++)
+        PQclear(statements[i].result);
+    return ran;
 }

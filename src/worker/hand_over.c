@@ -1,7 +1,4 @@
-/*
- * Runs batches that write no rows, but put each job in weir.jobs as it is. Like any batch they lock their lane and obey
- * cancels. They ignore pauses, and never touch the queue's table.
- */
+/* Has batch_hand_over empty each lane that no other process can reach. */
 #include "worker/hand_over.h"
 
 #include "batch/transaction.h"
@@ -17,7 +14,7 @@
 
 typedef struct {
     Process *process;
-    Batch *batch;
+    BatchRunner *runner;
     Pg *pg;
     ReadyLanes ready;
 } HandOver;
@@ -34,12 +31,13 @@ static const ReadyLane *next_lane(HandOver *hand_over, Queue *queue, const Queue
 
 static bool hand_over_queue(HandOver *hand_over, Queue *queue, const QueueConfig *settings, int64_t *rows, Error *err)
 {
-    Micros deadline = clock_steady() + STALL_TIMEOUT;
+    Micros deadline = clock_steady() + STALL_TIMEOUT, latest = 0;
     for (const ReadyLane *lane; (lane = next_lane(hand_over, queue, settings));) {
         if (!hand_over->pg && !(hand_over->pg = pg_address_connect(hand_over->process->database, NULL, err)))
             return false;
-        Assignment assignment = {WORK_HAND_OVER, .queue = queue, .store = lane->store, .lane = lane->info};
-        Report report = batch_run(hand_over->batch, hand_over->pg, &assignment, hand_over->process->installation);
+        Assignment assignment = {.queue = queue, .store = lane->store, .lane = lane->info};
+        Report report =
+            batch_hand_over(hand_over->runner, hand_over->pg, &assignment, hand_over->process->installation, &latest);
         *rows += report.rows;
         *err = report.error;
         if (report.jobs)
@@ -54,7 +52,7 @@ static bool hand_over_queue(HandOver *hand_over, Queue *queue, const QueueConfig
 
 void hand_over_run(Process *process)
 {
-    HandOver hand_over = {process, batch_new((BatchHooks){0})};
+    HandOver hand_over = {process, batch_runner_new((BatchHooks){0})};
     bool is_reachable = process->installation;
     for (size_t i = 0; is_reachable && i < queues_count(process->queues); i++) {
         Queue *queue = queues_at(process->queues, i);
@@ -72,5 +70,5 @@ void hand_over_run(Process *process)
     }
     pg_close(hand_over.pg);
     ready_lanes_free(&hand_over.ready);
-    batch_free(hand_over.batch);
+    batch_runner_free(hand_over.runner);
 }

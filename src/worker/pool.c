@@ -5,7 +5,7 @@
 #include "db/calls.h"
 #include "metrics/metrics.h"
 #include "requests/sender.h"
-#include "schedule/scheduler.h"
+#include "schedule/work.h"
 #include "util/system.h"
 #include "worker.h"
 
@@ -35,6 +35,7 @@ struct Pool {
     WebhookDispatcher *dispatcher;
     Senders *senders;
     Backends *backends;
+    size_t slots; /* the most workers that may exist */
     pthread_t scheduler_thread;
     Wakeup batch_ended;
     atomic_bool stopping;
@@ -42,7 +43,7 @@ struct Pool {
     _Atomic uint64_t polled;   /* one more than `finished` was when due work was last looked for */
 
     pthread_mutex_t lock; /* guards the rest */
-    Scheduler *scheduler;
+    WorkFinder *work;
     VECTOR(WorkerThread *) threads;
     uint64_t generation, workers_made;
     int64_t jobs_in_generation;
@@ -78,8 +79,7 @@ static void note_due(void *context, const DueWork *work)
                          ? queues_find(pool->process->queues, span_of(work->name))
                          : NULL;
     LOCKED(&pool->lock);
-    if (sending ? sender_note_due(senders_get(pool->senders, sending), work->run_at)
-                : scheduler_note_due(pool->scheduler, work))
+    if (sending ? sender_note_due(senders_get(pool->senders, sending), work->run_at) : work_note_due(pool->work, work))
         wake_scheduler(pool);
 }
 
@@ -118,7 +118,7 @@ static void run_assignment(WorkerThread *thread)
         wakeup_signal(&pool->process->awaited_batch);
 
     LOCKED(&pool->lock);
-    scheduler_finish(pool->scheduler, &thread->assignment, &report);
+    work_finish(pool->work, &thread->assignment, &report);
     thread->state = THREAD_IDLE;
     thread->since = clock_wall();
     thread->batches += report.status == BATCH_COMMITTED;
@@ -148,11 +148,11 @@ static bool await_assignment(WorkerThread *thread)
 static void *run_thread(void *argument)
 {
     WorkerThread *thread = argument;
-    thread->worker.batch = batch_new((BatchHooks){note_flushed, note_more_due, note_start, thread});
+    thread->worker.runner = batch_runner_new((BatchHooks){note_flushed, note_more_due, note_start, thread});
     while (await_assignment(thread))
         run_assignment(thread);
     worker_disconnect(&thread->worker);
-    batch_free(thread->worker.batch);
+    batch_runner_free(thread->worker.runner);
     LOCKED(&thread->pool->lock);
     thread->state = THREAD_LEFT;
     wake_scheduler(thread->pool);
@@ -216,9 +216,8 @@ static bool dispatch(Pool *pool, Micros *wake)
     apply_life_limits(pool, wake);
     bool handed_out = false;
     Assignment assignment;
-    while (pool->process->installation &&
-           (idle_thread(pool) || pool->threads.count < scheduler_slots(pool->scheduler)) &&
-           scheduler_next(pool->scheduler, &assignment, wake)) {
+    while (pool->process->installation && (idle_thread(pool) || pool->threads.count < pool->slots) &&
+           work_next(pool->work, &assignment, wake)) {
         WorkerThread *thread = idle_thread(pool) ? idle_thread(pool) : add_thread(pool);
         thread->assignment = assignment;
         thread->state = THREAD_BUSY;
@@ -248,8 +247,10 @@ Pool *pool_start(Process *process)
 {
     Pool *pool = NEW(Pool);
     *pool = (Pool){process, dispatcher_new(process), senders_new(process), .generation_began = clock_steady()};
-    pool->scheduler = scheduler_new(process, pool->senders);
-    pool->backends = backends_new(process->database, scheduler_slots(pool->scheduler));
+    AUTO(Config) config = process_config(process);
+    pool->slots = (size_t)config->server.db_connections - 1;
+    pool->work = work_finder_new(process, pool->senders, pool->slots);
+    pool->backends = backends_new(process->database, pool->slots);
     pthread_mutex_init(&pool->lock, NULL);
     wakeup_open(&pool->batch_ended);
     pool->scheduler_thread = system_thread("scheduler", run_scheduler, pool);
@@ -278,7 +279,7 @@ void pool_stop(Pool *pool)
 {
     pool_halt(pool);
     dispatcher_free(pool->dispatcher);
-    scheduler_free(pool->scheduler);
+    work_finder_free(pool->work);
     senders_free(pool->senders);
     backends_free(pool->backends);
     output_free(&pool->flushed);
@@ -343,14 +344,14 @@ bool pool_renew_leases(Pool *pool, Pg *pg, Error *err)
 void pool_set_categories(Pool *pool, const CategoryConfig *overrides, size_t count)
 {
     LOCKED(&pool->lock);
-    scheduler_set_categories(pool->scheduler, overrides, count);
+    work_set_categories(pool->work, overrides, count);
     wake_scheduler(pool);
 }
 
 void pool_suspend(Pool *pool, bool suspended)
 {
     LOCKED(&pool->lock);
-    scheduler_suspend(pool->scheduler, suspended);
+    work_suspend(pool->work, suspended);
     wake_scheduler(pool);
 }
 
@@ -380,7 +381,7 @@ bool pool_is_empty(Pool *pool)
     if (pool->polled != pool->finished + 1 || !pool_is_idle(pool))
         return false;
     LOCKED(&pool->lock);
-    return pool->polled == pool->finished + 1 && !scheduler_has_work(pool->scheduler);
+    return pool->polled == pool->finished + 1 && !work_is_left(pool->work);
 }
 
 void pool_list_busy_queues(Pool *pool, BusyQueues *queues)

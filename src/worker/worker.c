@@ -3,7 +3,7 @@
 
 #include "calls/callbacks.h"
 #include "metrics/metrics.h"
-#include "pg/fault.h"
+#include "requests/lease_exchange.h"
 
 void worker_disconnect(Worker *worker)
 {
@@ -27,7 +27,8 @@ static void tell_queue(const Assignment *assignment, const Report *report)
         queue_set_blocked(queue, BLOCKED_BY_BATCH, NULL);
     if (report->status == BATCH_RETRY)
         log_debug("queue %s: a batch was rolled back (%s)", queue_name(queue), error->sqlstate);
-    if (report->status != BATCH_BLOCKED && (report->status != BATCH_RETRY || assignment->failures < QUIET_RETRIES))
+    if (report->status != BATCH_BLOCKED &&
+        (report->status != BATCH_RETRY || assignment->limits.work.failures < QUIET_RETRIES))
         return;
     if (!queue_is_blocked_by(queue, BLOCKED_BY_BATCH))
         log_warning("queue %s is blocked: %s; see `weir status`", queue_name(queue), error_for_log(error).text);
@@ -40,13 +41,15 @@ static void tell_queue(const Assignment *assignment, const Report *report)
 Report worker_run(Worker *worker, const Assignment *assignment)
 {
     AUTO(Config) config = process_config(worker->process);
-    Report report = {BATCH_BLOCKED, .sizing = assignment->sizing, .narrowing = assignment->narrowing};
+    Report report = {BATCH_BLOCKED};
     if (!worker->pg)
         worker->pg = backends_connect(worker->backends, worker->abandon, &worker->slot, &report.error);
     if (worker->pg) {
         backend_slot_use(worker->slot, true, 0);
-        if (assignment->queue)
-            report = batch_run(worker->batch, worker->pg, assignment, worker->process->installation);
+        if (assignment->sender)
+            report = lease_exchange_run(worker->pg, assignment, worker->process->installation);
+        else if (assignment->queue)
+            report = batch_run(worker->runner, worker->pg, assignment, worker->process->installation);
         else
             report = callbacks_run(worker->pg, assignment, config, worker->name.text);
         backend_slot_use(worker->slot, false, 0);

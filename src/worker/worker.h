@@ -9,7 +9,7 @@ typedef struct {
     Backends *backends;
     Name name;
     const atomic_bool *abandon;
-    Batch *batch;
+    BatchRunner *runner;
     Pg *pg;
     BackendSlot *slot;      /* while there is a connection */
     atomic_int backend_pid; /* any thread may read it */

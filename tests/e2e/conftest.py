@@ -125,6 +125,13 @@ def on_faulty_disk(faulty_disk, tmp_path):
     }
 
 
+@pytest.fixture
+def shifted_clock(on_faulty_disk, tmp_path):
+    library = tmp_path / "shifted_clock.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("shifted_clock.c")], check=True)
+    return lambda seconds: {**on_faulty_disk, "LD_PRELOAD": str(library), "CLOCK_SHIFT": str(seconds)}
+
+
 @pytest.fixture(scope="module")
 def chromium():
     with contextlib.closing(Chromium()) as browser:

@@ -117,13 +117,19 @@ def random_rows(name, mode):
             yield {**row, "_deleted": random.random() < share} if mode == "mixed" else row
 
 
-def apply_alone(connection, table, settings, mode, row):
-    """The meaning of a row, in the plainest SQL. Returns the count that it belongs in, and its returned values."""
+def apply_alone(connection, table, settings, mode, row, deleted):
+    """The meaning of a row, in the plainest SQL. Returns the count that it belongs in, and its returned values.
+
+    `deleted` has the version at which each key was last deleted.
+    """
     stored = connection.execute(f"select v, likes from {table} where id = %s", (row["id"],)).fetchone()
     changes = {key: value for key, value in row.items() if key not in ("id", "_deleted")}
     deletes = mode == "delete" or row.get("_deleted")
-    if stored and "version_column" in settings and stored[0] > row["v"]:
-        return "skipped", None
+    if "version_column" in settings:
+        if deletes:
+            deleted[row["id"]] = max(deleted.get(row["id"], 0), row["v"])
+        if (stored[0] if stored else deleted.get(row["id"], 0)) > row["v"]:
+            return "skipped", None
     if stored and "increment" in settings and "likes" in row and stored[1] is not None:
         changes["likes"] = stored[1] + (row["likes"] or 0)
     try:
@@ -145,6 +151,7 @@ def apply_alone(connection, table, settings, mode, row):
 
 def refill(connection, name):
     rows = [(CASES[name][2](n), random.choice("abc"), n if name == "twice_unique" else 5) for n in range(80)]
+    connection.execute("delete from weir.deleted_keys")
     for table in (name, f"{name}_twin"):
         connection.execute(f"truncate {table}")
         connection.cursor().executemany(
@@ -166,7 +173,8 @@ def test_a_batch_equals_the_same_rows_one_at_a_time(weir, module_db, cases, name
             random.seed(f"{name} {mode} {seed}")
             refill(connection, name)
             rows = list(random_rows(name, mode))
-            kinds, returned = zip(*(apply_alone(connection, f"{name}_twin", CASES[name][1], mode, row) for row in rows))
+            twin, deleted = f"{name}_twin", {}
+            kinds, returned = zip(*(apply_alone(connection, twin, CASES[name][1], mode, row, deleted) for row in rows))
             counts = {kind: count + kinds.count(kind) for kind, count in counts.items()}
             if seed == 0:  # rows that return their values are never merged, so both ways are tried
                 assert weir.post(rows, f"{name}_{mode}", wait=30)["returned"] == list(returned)

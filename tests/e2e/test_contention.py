@@ -99,7 +99,7 @@ def test_large_bodies_are_checked_on_another_thread_even_if_their_clients_leave(
 
 def test_an_idle_weir_seldom_steps_over_jobs_that_an_old_transaction_keeps(db, serve):
     def calls(function):
-        return db.value(f"select sum(calls) from pg_stat_user_functions where funcname like 'v%%{function}'") or 0
+        return db.value(f"select sum(calls) from pg_stat_user_functions where funcname = 'internal_{function}'") or 0
 
     db.admin.sql(f"alter database {db.name} set track_functions = 'pl'")
     db.sql("create table t (n int)")

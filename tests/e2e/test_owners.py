@@ -171,3 +171,12 @@ def test_a_stranger_who_guesses_a_key_gets_no_values_of_the_first_request(db, se
     for _ in range(2):
         assert site.request("POST", "/in/t", {"email": "ann"}, id=1).expect(201)["returned"] == [{"email": "ann"}]
     assert "ann" not in site.request("POST", "/in/t", {"email": "eve"}, id=1).expect(422).text
+
+
+def test_a_user_cannot_keep_out_the_row_of_another_by_deleting_it_first(db, serve):
+    db.sql(f"create table t ({COLUMNS})")
+    weir = serve(config("mode = upsert\ndelete_when = gone\nversion_column = n", "column.uid = claim:sub\nwait = 20"))
+    send(weir, "bob", [{"id": key, "n": 99, "gone": True} for key in (1, 2)]).expect(201)
+    send(weir, "ann", {"id": 1, "n": 1}).expect(201)
+    send(weir, "bob", {"id": 2, "n": 1}).expect(201)
+    assert db.rows("select * from t") == [(1, "ann", 1)]

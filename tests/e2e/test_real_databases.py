@@ -1,9 +1,7 @@
 """PostgreSQL as it is really run: standbys, publications, several hosts, and clocks that differ."""
 
 import socket
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -88,21 +86,13 @@ def test_a_post_does_not_wait_for_a_frozen_database(db, serve, proxy):
     weir.assert_balanced(written=3, skipped=1)
 
 
-@pytest.fixture(scope="module")
-def shifted_clock(tmp_path_factory):
-    library = tmp_path_factory.mktemp("clock") / "shifted_clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("shifted_clock.c")], check=True)
-    return library
-
-
 @pytest.mark.parametrize("shift", [-3600, 3600])
-def test_due_times_do_not_depend_on_the_clocks_agreeing(db, serve, on_faulty_disk, shifted_clock, shift):
+def test_due_times_do_not_depend_on_the_clocks_agreeing(db, serve, shifted_clock, shift):
     db.sql(f"{TABLE}; create table calls (n int)")
     db.sql(
         "create function f(r jsonb, i jsonb) returns boolean language sql as 'insert into calls select 1; select true'"
     )
-    env = {**on_faulty_disk, "LD_PRELOAD": str(shifted_clock), "CLOCK_SHIFT": str(shift)}
-    weir = serve("[queue t]\n[callback f]\nfunction = f", env=env)
+    weir = serve("[queue t]\n[callback f]\nfunction = f", env=shifted_clock(shift))
     eventually(lambda: db.count("weir.queues"))
     later = [
         weir.post({"n": -1}, delay=600).expect(202)["id"],

@@ -12,5 +12,6 @@ if check.found()
          timeout: 300)
   endforeach
   subdir('store')
+  subdir('worker')
   subdir('value')
 endif

@@ -1,7 +1,7 @@
 /* Builds a call in named notation, so that the arguments which a row leaves out get their defaults. */
 #include "call.h"
 
-#include "../table/statement.h"
+#include "../cell.h"
 
 #include <stdio.h>
 
@@ -14,7 +14,7 @@ static void add_arguments(Buffer *sql, const Table *function, const Shape *shape
         char text[32];
         snprintf(text, sizeof text, "%s%zu", prefix, i + 1);
         buffer_printf(sql, "%s%s => ", i ? ", " : "", columns[shape->columns[i].index].sql_name);
-        statement_add_value(sql, columns, shape, i, text);
+        cell_add_value(sql, columns, shape, i, text);
     }
 }
 

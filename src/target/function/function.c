@@ -1,16 +1,16 @@
-/* Builds and runs the statements that call a queue's function once for each row. */
-#include "target/function.h"
-
+/* The target of a function queue: it calls the function once for each row, for many rows in one statement. */
+#include "../row_loop.h"
 #include "call.h"
-
 #include "db/call.h"
+
+#include <inttypes.h>
 
 enum { MAX_SHAPES = 32 };
 
 /* Calls that share a statement. It has a branch for each set of arguments, so that they keep their order. */
 typedef struct {
     const Table *function;
-    const FunctionCall *calls;
+    const TargetRow *rows;
     size_t first, end;
     const Shape *shapes[MAX_SHAPES];
     size_t shape_count, width;
@@ -25,11 +25,11 @@ static size_t branch_of(const CallRun *run, const Shape *shape)
     return branch;
 }
 
-static CallRun take_run(const Table *function, const FunctionCall *calls, size_t first, size_t count)
+static CallRun take_run(const Table *function, const TargetRow *rows, size_t first, size_t count)
 {
-    CallRun run = {function, calls, first, first, .width = 1};
-    for (; run.end < count && branch_of(&run, calls[run.end].row.shape) < MAX_SHAPES; run.end++) {
-        const BoundRow *row = &calls[run.end].row;
+    CallRun run = {function, rows, first, first, .width = 1};
+    for (; run.end < count && branch_of(&run, rows[run.end].bound.shape) < MAX_SHAPES; run.end++) {
+        const BoundRow *row = &rows[run.end].bound;
         if (branch_of(&run, row->shape) == run.shape_count)
             run.shapes[run.shape_count++] = row->shape;
         run.width = MAX(run.width, call_width(function, row->shape));
@@ -38,17 +38,29 @@ static CallRun take_run(const Table *function, const FunctionCall *calls, size_t
     return run;
 }
 
+/* Adds the value of the setting weir.job while the job's rows run. */
+static void add_context(PgArray *array, const TargetJob *job)
+{
+    SCOPED(Buffer) context = {0};
+    buffer_printf(&context, "%s,%" PRId64 ",%s,%s", job_id_format(job->rest.id).text, job->rest.attempts + 1,
+                  job->options->group ? job->options->group : "", job->category);
+    pg_array_add(array, buffer_span(&context));
+}
+
 /* An array of the contexts, one of the branches if there are several, and one for each place among the cells. */
 static void add_parameters(const CallRun *run, PgParams *params)
 {
     PgArray *arrays = memory_zeroed(run->width + 2, sizeof *arrays);
-    for (const FunctionCall *call = run->calls + run->first; call < run->calls + run->end; call++) {
-        pg_array_add(&arrays[0], call->context);
+    for (const TargetRow *row = run->rows + run->first; row < run->rows + run->end; row++) {
+        const Shape *shape = row->bound.shape;
+        if (row == run->rows || row->job != row[-1].job || row->job->keeps_output)
+            add_context(&arrays[0], row->job);
+        else
+            pg_array_add(&arrays[0], (Span){0}); /* the one before stays */
         if (run->shape_count > 1)
-            pg_array_add(&arrays[1], (Span){&(char){(char)('A' + branch_of(run, call->row.shape))}, 1});
+            pg_array_add(&arrays[1], (Span){&(char){(char)('A' + branch_of(run, shape))}, 1});
         for (size_t i = 0; i < run->width; i++)
-            pg_array_add(&arrays[i + 2],
-                         i < call_width(run->function, call->row.shape) ? call->row.cells[i] : (Span){0});
+            pg_array_add(&arrays[i + 2], i < call_width(run->function, shape) ? row->bound.cells[i] : (Span){0});
     }
     for (size_t i = 0; i < run->width + 2; i++) {
         pg_param_text_array(params, &arrays[i]);
@@ -87,12 +99,15 @@ static const Shape *shape_of_all_arguments(const Table *function, Arena *arena)
     return shape;
 }
 
-bool function_call(const Table *function, Pg *pg, const FunctionCall *calls, size_t count, bool announce, Arena *arena,
-                   Error *err)
+static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t count, Arena *arena, TargetResult *result,
+                       Error *err)
 {
-    size_t first = 0;
+    const Table *function = target->table;
+    bool announce = false;
+    for (size_t i = 0; i < count; i++)
+        announce = announce || rows[i].job->keeps_output;
     do {
-        CallRun run = take_run(function, calls, first, count);
+        CallRun run = take_run(function, rows, result->written, count);
         if (!count) {
             run.shapes[run.shape_count++] = shape_of_all_arguments(function, arena);
             run.width = MAX(1, table_column_count(function));
@@ -101,13 +116,50 @@ bool function_call(const Table *function, Pg *pg, const FunctionCall *calls, siz
         SCOPED(PgParams) params = {0};
         add_statement(&run, announce, &sql);
         add_parameters(&run, &params);
-        AUTO(PGresult) result = pg_query(pg, buffer_text(&sql), &params, err);
-        if (!result)
+        AUTO(PGresult) answers = pg_query(pg, buffer_text(&sql), &params, err);
+        if (!answers)
             return false;
-        for (size_t i = first; i < run.end; i++)
-            if (calls[i].row.returned)
-                *calls[i].row.returned = arena_copy(arena, pg_text(result, (int)(i - first), 0));
-        first = run.end;
-    } while (first < count);
+        for (size_t i = run.first; i < run.end; i++)
+            if (rows[i].bound.returned)
+                *rows[i].bound.returned = arena_copy(arena, pg_text(answers, (int)(i - run.first), 0));
+        result->written = run.end;
+    } while (result->written < count);
     return true;
 }
+
+static void add_loop_code(const Target *target, const BoundRow *row, Buffer *code)
+{
+    buffer_printf(code, "perform set_config('weir.job', $%zu, true); %s ", call_width(target->table, row->shape) + 1,
+                  row->returned ? "returned :=" : "perform");
+    call_add(code, target->table, row->shape, "$", row->returned);
+    buffer_add_text(code, "; row_count := 1");
+}
+
+static void add_loop_parameters(const Target *target, const TargetRow *row, PgArray *parameters)
+{
+    for (size_t i = 0; i < call_width(target->table, row->bound.shape); i++)
+        pg_array_add(parameters, row->bound.cells[i]);
+    add_context(parameters, row->job);
+}
+
+static bool write_each(Target *target, Pg *pg, const TargetRow *rows, size_t count, RowLoop *loop, Error *err)
+{
+    return row_loop_run(target, &(LoopSteps){add_loop_code, add_loop_parameters}, pg, rows, count, loop, err);
+}
+
+static bool serves(const QueueConfig *queue)
+{
+    return queue->function;
+}
+
+static TargetObject object_of(const QueueConfig *queue)
+{
+    return (TargetObject){queue->function, true};
+}
+
+static void open_function(Target *target)
+{
+    target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true, .often_enqueues = true};
+}
+
+const TargetDriver FUNCTION_TARGET = {serves, write_rows, object_of, open_function, .write_each = write_each};

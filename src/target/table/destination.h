@@ -1,7 +1,7 @@
-/* A table with the settings of its queue, as the parts of a sink see it. */
+/* A table with the settings of its queue, as the parts of its driver see it. */
 #pragma once
 
-#include "table/binder.h"
+#include "target/target.h"
 
 typedef struct {
     const Table *table;
@@ -12,10 +12,6 @@ typedef struct {
     ColumnRoles *roles;
     size_t key_count; /* columns with ROLE_KEY */
 } Destination;
-
-/* Of a Sink. */
-struct Sink;
-const Destination *sink_destination(const struct Sink *sink);
 
 /* How many of the shape's columns have the role. */
 static inline size_t destination_count(const Destination *destination, const Shape *shape, ColumnRoles role)

@@ -5,6 +5,7 @@
 #include "plan.h"
 
 #include "merge.h"
+#include "statement.h"
 
 #include "util/system.h"
 
@@ -55,9 +56,10 @@ static KeyEntry *key_entry(const KeyIndex *index, const Destination *destination
 }
 
 /* Whether every row has its whole key in canonical form, so that comparing bytes finds all equal keys. */
-static bool keys_are_canonical(const Destination *destination, const BoundRow *rows, size_t count)
+static bool keys_are_canonical(const Destination *destination, const TargetRow *rows, size_t count)
 {
-    for (const BoundRow *row = rows; row < rows + count; row++) {
+    for (size_t at = 0; at < count; at++) {
+        const BoundRow *row = &rows[at].bound;
         size_t parts = 0;
         for (size_t i = 0; i < row->shape->count; i++) {
             uint16_t column = row->shape->columns[i].index;
@@ -75,7 +77,7 @@ static bool keys_are_canonical(const Destination *destination, const BoundRow *r
  * If rows may be reordered, a row goes in the phase after the previous row with its key. Otherwise a repeated key or a
  * change of shape starts a new phase.
  */
-static size_t plan_changes(Plan *plan, const Destination *destination, const BoundRow *rows, size_t count, Step *steps)
+static size_t plan_changes(Plan *plan, const Destination *destination, const TargetRow *rows, size_t count, Step *steps)
 {
     plan->has_canonical_keys = keys_are_canonical(destination, rows, count);
     bool may_reorder = destination_may_reorder_keys(destination) && plan->has_canonical_keys;
@@ -83,18 +85,19 @@ static size_t plan_changes(Plan *plan, const Destination *destination, const Bou
     size_t taken = 0;
     uint32_t phase = 0;
     for (size_t i = 0; i < count; i++) {
-        KeyEntry *entry = key_entry(&index, destination, &rows[i]);
+        KeyEntry *entry = key_entry(&index, destination, &rows[i].bound);
         Step *earlier = entry ? entry->step : NULL;
         if (!may_reorder) {
-            phase += i && rows[i].shape != rows[i - 1].shape;
+            phase += i && rows[i].bound.shape != rows[i - 1].bound.shape;
             earlier = earlier && earlier->phase == phase ? earlier : NULL;
         }
-        if (earlier && merge_rows(destination, &earlier->row, &rows[i], &plan->arena)) {
+        if (earlier && merge_rows(destination, &earlier->row, &rows[i].bound, &plan->arena)) {
             earlier->merged++;
             continue;
         }
         phase = earlier ? earlier->phase + 1 : may_reorder ? 0 : phase;
-        steps[taken] = (Step){rows[i], (uint32_t)i, phase, entry && entry->step ? entry->step->updates_before + 1 : 0};
+        steps[taken] =
+            (Step){rows[i].bound, (uint32_t)i, phase, entry && entry->step ? entry->step->updates_before + 1 : 0};
         if (entry)
             entry->step = &steps[taken];
         taken++;
@@ -102,7 +105,7 @@ static size_t plan_changes(Plan *plan, const Destination *destination, const Bou
     return taken;
 }
 
-static size_t plan_inserts(const Destination *destination, const BoundRow *rows, size_t count, Step *steps)
+static size_t plan_inserts(const Destination *destination, const TargetRow *rows, size_t count, Step *steps)
 {
     /*
      * skip_duplicates must keep the first of two duplicates, so it never reorders, even in a queue that is not ordered.
@@ -110,9 +113,9 @@ static size_t plan_inserts(const Destination *destination, const BoundRow *rows,
     bool may_reorder = !destination->queue->ordered && destination->queue->mode == MODE_INSERT;
     uint32_t phase = 0;
     for (size_t i = 0; i < count; i++) {
-        phase += !may_reorder && i && rows[i].shape->family != rows[i - 1].shape->family;
+        phase += !may_reorder && i && rows[i].bound.shape->family != rows[i - 1].bound.shape->family;
         /* Rows that return nothing go apart from the others, so that they can still go by COPY. */
-        steps[i] = (Step){rows[i], (uint32_t)i, may_reorder ? rows[i].returned != NULL : phase};
+        steps[i] = (Step){rows[i].bound, (uint32_t)i, may_reorder ? rows[i].bound.returned != NULL : phase};
     }
     return count;
 }
@@ -181,12 +184,12 @@ static size_t max_run_rows(const Destination *destination, const Shape *shape)
         return 1;
     if (!queue_changes_rows(destination->queue))
         return SIZE_MAX;
-    return destination->queue->ordered && !destination_may_insert(destination, shape) && order_shows(destination, shape)
-               ? 1
-               : MAX_KEYED_ROWS;
+    /* Only a plain INSERT takes its rows in the order given. */
+    bool keeps_order = destination_may_insert(destination, shape) && !statement_updates_first(destination, shape);
+    return destination->queue->ordered && !keeps_order && order_shows(destination, shape) ? 1 : MAX_KEYED_ROWS;
 }
 
-void plan_make(Plan *plan, const Destination *destination, const BoundRow *rows, size_t count)
+void plan_make(Plan *plan, const Destination *destination, const TargetRow *rows, size_t count)
 {
     arena_reset(&plan->arena);
     plan->runs.count = 0;

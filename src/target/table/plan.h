@@ -27,7 +27,7 @@ typedef struct {
 } Plan;
 
 /* Replaces the plan. Writing its runs in order equals writing the rows in order, as far as the queue promises that. */
-void plan_make(Plan *plan, const Destination *destination, const BoundRow *rows, size_t count);
+void plan_make(Plan *plan, const Destination *destination, const TargetRow *rows, size_t count);
 void plan_free(Plan *plan);
 
 /* A row's cells for the columns of its run: its own, or a copy in `scratch` with NULL for the columns that it lacks. */

@@ -1,7 +1,9 @@
 /* Builds the COPY, INSERT, upsert, UPDATE and DELETE statements. */
 #include "statement.h"
 
+#include "../cell.h"
 #include "db/call.h"
+#include "keys.h"
 
 #include <stdio.h>
 
@@ -72,20 +74,6 @@ static void add_texts(const Draft *draft, bool hides_size)
     add(draft, "n)");
 }
 
-/* The casts name no length, because an explicit cast would cut a text to it; assigning to the column checks it. */
-void statement_add_value(Buffer *sql, const Column *columns, const Shape *shape, size_t position, const char *text)
-{
-    const char *cast = columns[shape->columns[position].index].cast;
-    ReadMode read_mode = shape->columns[position].read_mode;
-    if (read_mode == READ_PLAIN) {
-        buffer_printf(sql, "%s::%s", text, cast);
-        return;
-    }
-    buffer_printf(sql, "%sread_in_zone(%s, ", DB_FUNCTION_PREFIX, text);
-    pg_add_literal(sql, shape->zone);
-    buffer_printf(sql, ", %s, null::%s)", read_mode == READ_INSTANTS ? "true" : "false", cast);
-}
-
 static void add_sent_rows(const Draft *draft, bool hides_size)
 {
     add(draft, "select n");
@@ -93,7 +81,7 @@ static void add_sent_rows(const Draft *draft, bool hides_size)
         char name[24];
         snprintf(name, sizeof name, "c%zu", i);
         add(draft, ", ");
-        statement_add_value(draft->sql, draft->destination->columns, draft->shape, i, name);
+        cell_add_value(draft->sql, draft->destination->columns, draft->shape, i, name);
         buffer_printf(draft->sql, " as %s", name);
     }
     add(draft, " from ");
@@ -146,13 +134,6 @@ static void add_assignments(const Draft *draft, bool on_conflict)
     }
 }
 
-static void add_key_match(const Draft *draft)
-{
-    for (size_t i = 0, added = 0; i < draft->shape->count; i++)
-        if (roles_at(draft, i) & ROLE_KEY)
-            buffer_printf(draft->sql, "%st.%s = sent.c%zu", added++ ? " and " : "", column_at(draft, i)->sql_name, i);
-}
-
 static void add_is_not_older(const Draft *draft, bool on_conflict)
 {
     for (size_t i = 0; i < draft->shape->count; i++) {
@@ -185,7 +166,7 @@ static void add_wins(const Draft *draft, bool on_conflict)
     if (owners) {
         add(draft, on_conflict ? ")" : ") and ");
         if (!on_conflict)
-            add_key_match(draft);
+            keys_add_match(draft->sql, draft->destination, draft->shape);
         buffer_printf(draft->sql, " then %srefuse_other_owner() else ", DB_FUNCTION_PREFIX);
     }
     add_is_not_older(draft, on_conflict);
@@ -262,6 +243,10 @@ static void add_insert(const Draft *draft, bool only_new_keys)
         add_sent_rows(draft, false);
         add(draft, ") sent");
     }
+    if (keys_have_versions(draft->destination, draft->shape)) {
+        add(draft, only_new_keys ? " and " : " where ");
+        keys_add_not_deleted(draft->sql, draft->destination, draft->shape);
+    }
     add_lock_order(draft);
     if (carries_number)
         add(draft, " offset 0) sent where set_config('weir.row', n::text, true) is not null");
@@ -281,7 +266,7 @@ static void add_found_rows(const Draft *draft)
     for (size_t i = 0; i < draft->shape->count; i++)
         buffer_printf(draft->sql, ", sent.c%zu", i);
     buffer_printf(draft->sql, " from sent join %s t on ", table_sql_name(draft->destination->table));
-    add_key_match(draft);
+    keys_add_match(draft->sql, draft->destination, draft->shape);
     add_lock_order(draft);
     add(draft, " for no key update of t");
 }
@@ -341,7 +326,7 @@ static void add_update_first(const Draft *draft)
         buffer_printf(draft->sql, ", changed as (update %s t", table_sql_name(draft->destination->table));
         add_assignments(draft, false);
         add(draft, " from found sent where sent.wins and ");
-        add_key_match(draft);
+        keys_add_match(draft->sql, draft->destination, draft->shape);
         add_returning(draft, "sent.n");
         add(draft, ")");
     }
@@ -362,6 +347,8 @@ static bool add_update_or_delete(const Draft *draft)
     const char *table = table_sql_name(draft->destination->table);
     add_with_sent(draft);
     if (draft->shape->flags & SHAPE_DELETES) {
+        if (keys_have_versions(draft->destination, draft->shape))
+            keys_add_note_deleted(draft->sql, draft->destination, draft->shape);
         buffer_printf(draft->sql, " delete from %s t using", table);
     } else if (sets_any(draft)) {
         buffer_printf(draft->sql, " update %s t", table);
@@ -375,7 +362,7 @@ static bool add_update_or_delete(const Draft *draft)
     if (!draft->single)
         add_lock_order(draft);
     add(draft, ") sent where ");
-    add_key_match(draft);
+    keys_add_match(draft->sql, draft->destination, draft->shape);
     add(draft, " and ");
     add_wins(draft, false);
     add(draft, " and ");
@@ -386,11 +373,11 @@ static bool add_update_or_delete(const Draft *draft)
 }
 
 /*
- * Whether existing rows need an UPDATE before the INSERT. ON CONFLICT runs constraints and triggers on the row to
+ * ON CONFLICT runs constraints and triggers on the row to
  * insert before it looks for a conflict, so it could refuse a partial row or an increment whose updated row would be
  * valid.
  */
-static bool needs_update_first(const Destination *destination, const Shape *shape)
+bool statement_updates_first(const Destination *destination, const Shape *shape)
 {
     if (destination->queue->mode != MODE_UPSERT || !destination_has_key(destination, shape))
         return false;
@@ -413,7 +400,7 @@ bool statement_add_write(Buffer *sql, const Destination *destination, StatementF
     Draft draft = {sql, destination, form.shape, form.single, form.may_repeat_key, form.lists_rows, form.returns};
     if (destination->queue->mode == MODE_UPDATE || (form.shape->flags & SHAPE_DELETES))
         return add_update_or_delete(&draft);
-    if (needs_update_first(destination, form.shape)) {
+    if (statement_updates_first(destination, form.shape)) {
         add_update_first(&draft);
         return true;
     }

@@ -11,8 +11,6 @@ typedef struct {
     bool returns;        /* with lists_rows: and then the columns of `returning`, as a JSON object */
 } StatementForm;
 
-/* Adds the value that `text`, an expression, stands for in the shape's column at this position. */
-void statement_add_value(Buffer *sql, const Column *columns, const Shape *shape, size_t position, const char *text);
 void statement_add_copy(Buffer *sql, const Destination *destination, const Shape *shape);
 /*
  * The statement's parameters are a text[] for each column, or the number of rows if there is no column. With `single`
@@ -20,3 +18,5 @@ void statement_add_copy(Buffer *sql, const Destination *destination, const Shape
  * number that the statement returns or, if this gives false, the number of affected rows.
  */
 bool statement_add_write(Buffer *sql, const Destination *destination, StatementForm form);
+/* Whether an upsert of this shape updates all the stored rows first, and then inserts the others. */
+bool statement_updates_first(const Destination *destination, const Shape *shape);

@@ -3,11 +3,11 @@
  * offset is the end of the first row: with that much in front, the decoder knows the header or the opening bracket, and
  * can go on from the end of any other row.
  */
-#include "batch.h"
+#include "recorder.h"
 
 enum { PART_BYTES = 32 * 1024 };
 
-const char *batch_index_body(Batch *batch, const BatchJob *job)
+const char *index_body(const BatchContext *batch, const TargetJob *job)
 {
     Span body = job->rest.body.data;
     if (job->rest.is_indexed || body.size < 2 * PART_BYTES)
@@ -23,5 +23,5 @@ const char *batch_index_body(Batch *batch, const BatchJob *job)
             buffer_printf(&ends, "%s%u", ends.size ? "," : "", row.end);
             next = row.end + PART_BYTES;
         }
-    return ends.size ? arena_printf(&batch->arena, "{%s}", buffer_text(&ends)) : NULL;
+    return ends.size ? arena_printf(batch->arena, "{%s}", buffer_text(&ends)) : NULL;
 }

@@ -1,29 +1,36 @@
-/* The state of results.c, which unwritten.c shares. */
+/* What the files of the step `record` share: one job that is being recorded. */
 #pragma once
 
-#include "batch.h"
+#include "step.h"
 
 typedef struct {
-    Batch *batch;
+    const BatchContext *batch;
     BatchResult *result;
-    Buffer options, body;
-    Error *err;
-
-    /* The job that is being recorded: */
-    const BatchJob *job;
-    const BatchRow *rows;
+    BatchJob *job;
+    const BatchRow *rows; /* those of its first chunk that are dealt with */
+    const Uuid *keys;     /* of those, or NULL */
+    size_t count;
     Uuid id;
     JobOutcome outcome;
     bool has_waiting_rows;
 } Recorder;
 
-/* results.c: keeps what is left of the job in weir.jobs, as it was sent. `last_try` is NULL if it has had none. */
-void record_whole_job_waiting(Recorder *recorder, Micros run_at, const RowOutcome *last_try);
+static inline const RowOutcome *outcome_of_row(const BatchJob *job, const BatchRow *row, uint32_t number)
+{
+    return row->outcome ? row->outcome : job->cause && number == job->bad_row ? job->cause : job->outcome;
+}
 
-/* returned.c: keeps the values of `returning` for the job's first `count` rows. */
-bool record_returned(Recorder *recorder, size_t count);
+/* For the rows of the job that a batch leaves in weir.jobs. `last_try` is NULL if they have had none. */
+WaitInfo recorder_wait_info(const Recorder *recorder, const RowOutcome *last_try);
+/* Has the waiting rows that begin with the one at `first` keep their place. */
+void recorder_hold(const Recorder *recorder, size_t first, size_t count);
 
-/* unwritten.c: records those of the job's first `count` rows that have an outcome, and sets how many are dealt with. */
-bool record_unwritten_rows(Recorder *recorder, size_t count, uint32_t *done);
-/* unwritten.c: rows that cannot be told apart are kept as one failed entry, with what there is of them as a string. */
-void record_unread_rows(Recorder *recorder, size_t first, int64_t rows, const RowOutcome *outcome, Span remains);
+/* Keeps the values of `returning`. */
+bool record_returned(Recorder *recorder, Error *err);
+/* Records the rows that fail, wait or are cancelled, each apart from the job's body. */
+bool record_unwritten_rows(Recorder *recorder, Error *err);
+/* Rows that cannot be told apart are kept as one failed entry, with what there is of them as a string. */
+void record_unread_rows(Recorder *recorder, const WaitingJob *rest, const RowOutcome *outcome, Span remains);
+
+/* Where the job's whole body can be cut, as an SQL array in the arena. NULL if it is small. */
+const char *index_body(const BatchContext *batch, const TargetJob *job);

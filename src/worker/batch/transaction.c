@@ -1,294 +1,327 @@
-/* Runs one batch from start to commit: lock, fetch, choose actions, read rows, write them, record the results. */
+/* Runs the steps of a batch (step.h) in one transaction. */
 #include "transaction.h"
 
+#include "../write/write.h"
 #include "metrics/metrics.h"
-#include "pg/fault.h"
 
-enum { MAX_BATCH_BYTES = 16 << 20 };
 /* How far past a job's ttl a commit may come before the batch is done again without it. */
 #define EXPIRY_SLACK (50 * MILLISECOND)
 /* For this long after a commit, the next batch checks the target's fingerprint only at its end. */
 #define TARGET_CACHE_TIME (50 * MILLISECOND)
 
-Batch *batch_new(BatchHooks hooks)
+struct BatchRunner {
+    BatchHooks hooks;
+    QueueView *view;
+    Target *target;             /* for `view`; NULL while that lacks its description */
+    Micros target_cached_until; /* steady */
+    Decoder *decoder;
+    OutputCapture *capture;
+    Arena arena;
+    Fetched fetched;
+    BatchJobs jobs;
+    Chunk chunk;
+};
+
+/* One try at a batch. */
+typedef struct {
+    BatchRunner *runner;
+    BatchScope scope;
+    BatchStart start;
+    BatchContext batch;
+    Report report;
+    bool is_outdated; /* nothing was committed, and another try at once may do better */
+} Transaction;
+
+BatchRunner *batch_runner_new(BatchHooks hooks)
 {
-    Batch *batch = NEW(Batch);
-    batch->hooks = hooks;
-    batch->decoder = decoder_new();
-    batch->capture = capture_new(hooks.on_flush, hooks.context);
-    return batch;
+    BatchRunner *runner = NEW(BatchRunner);
+    *runner = (BatchRunner){hooks, .decoder = decoder_new(), .capture = capture_new(hooks.on_flush, hooks.context)};
+    return runner;
 }
 
 /* Takes the reference. */
-static void use_view(Batch *batch, QueueView *view)
+static void use_view(BatchRunner *runner, QueueView *view)
 {
-    if (view != batch->view) {
-        batch->target_cached_until = 0;
-        if (batch->binder)
-            binder_free(batch->binder);
-        if (batch->sink)
-            sink_free(batch->sink);
-        bool usable = view && view->settings && view->table;
-        batch->binder = usable ? binder_new(view->table, view->settings) : NULL;
-        batch->sink = usable && !view->settings->function ? sink_new(view->table, view->settings) : NULL;
+    if (view != runner->view) {
+        runner->target_cached_until = 0;
+        target_close(runner->target);
+        runner->target = view && view->settings ? target_open(view->settings, view->table) : NULL;
     }
-    if (batch->view)
-        queue_view_unref(batch->view);
-    batch->view = view;
-    batch->settings = view ? view->settings : NULL;
+    if (runner->view)
+        queue_view_unref(runner->view);
+    runner->view = view;
 }
 
-void batch_free(Batch *batch)
+void batch_runner_free(BatchRunner *runner)
 {
-    use_view(batch, NULL);
-    decoder_free(batch->decoder);
-    capture_free(batch->capture);
-    jobs_free(&batch->records);
-    arena_free(&batch->arena);
-    VECTOR_FREE(&batch->waiting_jobs.list);
-    VECTOR_FREE(&batch->jobs);
-    VECTOR_FREE(&batch->rows);
-    VECTOR_FREE(&batch->candidates);
-    VECTOR_FREE(&batch->candidate_rows);
-    free(batch);
+    use_view(runner, NULL);
+    decoder_free(runner->decoder);
+    capture_free(runner->capture);
+    arena_free(&runner->arena);
+    jobs_free(&runner->fetched.records);
+    VECTOR_FREE(&runner->fetched.waiting.list);
+    VECTOR_FREE(&runner->jobs);
+    chunk_free(&runner->chunk);
+    free(runner);
 }
 
-static void forget_rows(Batch *batch)
+/* False if the queue has left the configuration. */
+static bool prepare(Transaction *transaction, BatchRunner *runner, Pg *pg, const Assignment *assignment,
+                    int64_t installation)
 {
-    arena_reset(&batch->arena);
-    capture_clear(batch->capture);
-    if (batch->binder)
-        binder_reset(batch->binder);
-    batch->records.list.count = batch->waiting_jobs.list.count = batch->jobs.count = batch->rows.count = 0;
-    batch->candidates.count = batch->candidate_rows.count = 0;
-    batch->written = batch->skipped = 0;
-    batch->written_candidates = 0;
-    batch->fault = FAULT_NONE;
-    batch->conflict = CONFLICT_NONE;
-    batch->must_roll_back = batch->commit_failed = false;
-    batch->no_target.kind = ERROR_NONE;
+    use_view(runner, queue_view(assignment->queue));
+    const QueueConfig *settings = runner->view->settings;
+    *transaction = (Transaction){runner, .report = {BATCH_EMPTY}};
+    if (!settings)
+        return false;
+    transaction->scope = (BatchScope){.installation = installation,
+                                      .queue = settings->name,
+                                      .lane = assignment->lane.id,
+                                      .store = STORE_NAMES[assignment->store],
+                                      .category = assignment->category.text,
+                                      .lock_timeout = settings->lock_timeout,
+                                      .after = assignment->after};
+    transaction->batch = (BatchContext){pg,   assignment,      settings,       &transaction->scope, &transaction->start,
+                                        NULL, runner->decoder, &runner->arena, clock_steady()};
+    return true;
 }
 
-/* For an error that has ended the batch. */
-static BatchStatus status_of(const Batch *batch, const Error *err)
+/* Sets the status for the error in the report. Returns false. */
+static bool fail(Transaction *transaction)
 {
-    bool may_pass = !pg_alive(batch->pg) || fault_needs_rollback(err->sqlstate) ||
-                    batch->fault == FAULT_TOO_MANY_LOCKS ||
-                    (batch->fault == FAULT_LOCK && batch->assignment.lock_wait != LOCK_WAIT_FULL);
-    return err->kind == ERROR_DATABASE && may_pass ? BATCH_RETRY : BATCH_BLOCKED;
-}
-
-static bool view_has_fingerprint(const Batch *batch)
-{
-    const Table *known = batch->view->table;
-    return known && batch->start.fingerprint && strcmp(table_fingerprint(known), batch->start.fingerprint) == 0;
-}
-
-/* False if the batch must begin again, with a newer view. A target that is missing or unsuitable sets `no_target`. */
-static bool check_target(Batch *batch)
-{
-    if (view_has_fingerprint(batch))
-        return true;
-    AUTO(Table) table = table_describe(batch->pg, batch->settings, &batch->no_target);
-    if (!table || !table_check_settings(table, batch->settings, &batch->no_target))
-        return true;
-    queue_set_table(batch->assignment.queue, batch->view, table);
+    const Error *err = &transaction->report.error;
+    Fault fault = transaction->report.write.fault;
+    bool may_pass = !pg_alive(transaction->batch.pg) || fault_needs_rollback(err->sqlstate) ||
+                    fault == FAULT_TOO_MANY_LOCKS ||
+                    (fault == FAULT_LOCK && transaction->batch.assignment->lock_wait != NEVER);
+    transaction->report.status = err->kind == ERROR_DATABASE && may_pass ? BATCH_RETRY : BATCH_BLOCKED;
     return false;
 }
 
-/*
- * Clients that are answered together send their next posts together. If one batch takes them all, writing and answering
- * never overlap. So a burst is halved: one half is written while the other is answered.
- */
-static void split_burst(Batch *batch)
+static void advance(const BatchContext *batch, Position position)
 {
-    enum { MIN_JOBS = 64 };
-    const Assignment *assignment = &batch->assignment;
-    size_t *jobs = &batch->records.list.count;
-    bool is_burst = *jobs >= MIN_JOBS && (int64_t)*jobs > 2 * assignment->sizing.last_jobs;
-    if (is_burst && assignment->kind == WORK_LANE && !batch->settings->rest && queue_has_waiters(assignment->queue))
-        *jobs /= 2;
+    if (batch->scope->lane)
+        spool_advance(queue_spool(batch->assignment->queue, batch->assignment->store), batch->scope->lane, position);
 }
 
-static bool fetch_jobs(Batch *batch, Error *err)
+static bool begin(Transaction *transaction)
 {
-    const Assignment *assignment = &batch->assignment;
-    if (assignment->kind == WORK_WAITING_JOBS) {
-        Share share = {batch_max_rows(batch), MAX_BATCH_BYTES, assignment->workers};
-        if (!db_take_due_jobs(batch->pg, &batch->scope, share, &batch->arena, &batch->waiting_jobs, err))
-            return false;
-        if (batch->waiting_jobs.more_are_due)
-            batch->hooks.on_more_due(batch->hooks.context, assignment);
-        return true;
-    }
-    Position from = batch->start.position;
-    if (spool_read(queue_spool(assignment->queue, assignment->store), assignment->lane.id, from.start,
-                   from.row + (uint64_t)batch_max_rows(batch), MAX_BATCH_BYTES, &batch->records, err)) {
-        split_burst(batch);
-        return true;
-    }
-    batch->records.list.count = 0;
-    return err->kind == ERROR_GONE; /* maintenance reports that, and waits for an operator */
+    const BatchContext *batch = &transaction->batch;
+    const BatchHooks *hooks = &transaction->runner->hooks;
+    Report *report = &transaction->report;
+    pg_set_timeout(batch->pg, batch->settings->lock_timeout + TIMEOUT_MARGIN);
+    if (!db_start_batch(batch->pg, batch->scope, batch->arena, &transaction->start, &report->error))
+        return fail(transaction);
+    if (hooks->on_start)
+        hooks->on_start(hooks->context, batch->start->backend_pid);
+    *report = (Report){BATCH_BUSY, .has_started = true, .is_serial = batch->start->is_serial,
+                       .had_conflicts = batch->start->had_conflicts};
+    if (!batch->start->busy)
+        advance(batch, batch->start->position);
+    return !batch->start->busy;
 }
 
-static bool wrote_expired_rows(const Batch *batch)
+/* False if there is no job to go on with. */
+static bool fetch(Transaction *transaction)
+{
+    BatchRunner *runner = transaction->runner;
+    const Fetched *fetched = &runner->fetched;
+    if (!batch_fetch(&transaction->batch, &runner->fetched, &runner->jobs, &transaction->report.error))
+        return fail(transaction);
+    if (fetched->waiting.more_are_due && !transaction->scope.lane)
+        runner->hooks.on_more_due(runner->hooks.context, transaction->batch.assignment);
+    transaction->report.status = fetched->waiting.list.count ? BATCH_BUSY : BATCH_EMPTY;
+    return runner->jobs.count;
+}
+
+static bool decide(Transaction *transaction)
+{
+    return batch_decide(&transaction->batch, &transaction->runner->jobs, &transaction->report.error) ||
+           fail(transaction);
+}
+
+static bool is_target_current(const Transaction *transaction)
+{
+    const Table *known = transaction->runner->view->table;
+    const char *fingerprint = transaction->start.fingerprint;
+    return !transaction->scope.target || (known && fingerprint && strcmp(table_fingerprint(known), fingerprint) == 0);
+}
+
+/* Gives the batch its target, or else the reason why there is none. False if it has changed: the batch begins again. */
+static bool find_target(Transaction *transaction, Error *why_none)
+{
+    BatchContext *batch = &transaction->batch;
+    if (is_target_current(transaction)) {
+        batch->target = transaction->runner->target;
+        return true;
+    }
+    AUTO(Table) table = table_describe(batch->pg, batch->settings, why_none);
+    if (!table || !table_check_settings(table, batch->settings, why_none))
+        return true;
+    queue_set_table(batch->assignment->queue, transaction->runner->view, table);
+    transaction->is_outdated = true;
+    return false;
+}
+
+static bool wrote_expired_rows(const BatchJobs *jobs, const Written *written)
 {
     Micros now = clock_wall();
-    VECTOR_EACH (job, &batch->jobs)
-        if (job->row_count && job->first_index < batch->reached && job->rest.expires_at < now - EXPIRY_SLACK)
+    VECTOR_EACH (job, jobs)
+        if (job->row_count && job->first_index < written->reached && job->job.rest.expires_at < now - EXPIRY_SLACK)
             return true;
     return false;
 }
 
-static void advance(Batch *batch, Position position)
+/* A row that is refused only now is searched for by the next batches. */
+static bool fail_at_commit(Transaction *transaction)
 {
-    if (batch->scope.lane)
-        spool_advance(queue_spool(batch->assignment.queue, batch->assignment.store), batch->scope.lane, position);
+    WriteFacts *facts = &transaction->report.write;
+    if (!facts->passed || !fault_is_rows(pg_fault(transaction->batch.pg, false)))
+        return fail(transaction);
+    const TargetRow *rows = transaction->runner->chunk.candidates.items;
+    facts->failed_at_commit = true;
+    facts->lost_within = facts->passed;
+    facts->was_alone = facts->passed == 1 || (rows->job->options->atomic && rows[facts->passed - 1].job == rows->job);
+    transaction->report.status = BATCH_BUSY;
+    return false;
 }
 
-/* Sets `redo` if the batch is out of date. */
-static bool commit(Batch *batch, Report *report, bool *redo)
+static bool commit(Transaction *transaction, const Written *written)
 {
-    SCOPED(BatchResult) result = batch_result_open(batch->pg, &batch->scope);
-    Report done = {0};
-    if (!batch_record_results(batch, &result, &done, &report->error))
-        return false;
-    if (!done.jobs && !done.rows)
+    const BatchContext *batch = &transaction->batch;
+    BatchRunner *runner = transaction->runner;
+    Report *report = &transaction->report;
+    SCOPED(BatchResult) result = batch_result_open(batch->pg, batch->scope);
+    Recorded recorded = {0};
+    if (!batch_record(batch, &runner->jobs, &runner->chunk, written, &result, &recorded, &report->error))
+        return fail(transaction);
+    report->status = BATCH_COMMITTED;
+    if (!recorded.jobs && !recorded.rows)
         return true;
-    result.output = capture_output(batch->capture);
+    result.output = capture_output(runner->capture);
 
-    bool current = false;
+    bool is_current = false;
     pg_set_timeout(batch->pg, batch->settings->lock_timeout + TIMEOUT_MARGIN);
-    if (!batch_result_store(&result, batch->start.fingerprint, &current, &report->error))
+    if (!batch_result_store(&result, batch->start->fingerprint, &is_current, &report->error))
+        return fail(transaction);
+    transaction->is_outdated = !is_current;
+    if (!is_current)
         return false;
-    *redo = !current;
-    if (*redo)
-        return true;
     Micros began = clock_steady();
-    batch->commit_failed = !pg_commit(batch->pg, &report->error);
-    if (batch->commit_failed)
-        return false;
-    batch->target_cached_until = view_has_fingerprint(batch) ? clock_steady() + TARGET_CACHE_TIME : 0;
+    if (!pg_commit(batch->pg, &report->error))
+        return fail_at_commit(transaction);
+    runner->target_cached_until = batch->target ? clock_steady() + TARGET_CACHE_TIME : 0;
     metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
     metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
-    metrics_observe(METRIC_BATCH_ROWS, done.rows);
+    metrics_observe(METRIC_BATCH_ROWS, recorded.rows);
     advance(batch, result.position);
-    batch_announce_results(batch, (size_t)done.jobs, result.position);
-    report->jobs = report->sizing.last_jobs = done.jobs;
-    report->rows = done.rows;
-    report->leaves_work = batch_result_leaves_work(&result) || batch->settings->function;
+    batch_announce(batch, &runner->jobs, &runner->chunk, (size_t)recorded.jobs, result.position);
+    report->jobs = recorded.jobs;
+    report->rows = recorded.rows;
+    report->leaves_work =
+        batch_result_leaves_work(&result) || (batch->target && target_traits(batch->target)->often_enqueues);
     return true;
 }
 
-/* A batch that ran out of locks is followed by much smaller ones, which grow slowly, since others need locks too. */
-static void adapt_batch_rows(const Batch *batch, Sizing *sizing)
-{
-    if (batch->fault == FAULT_TOO_MANY_LOCKS)
-        sizing->batch_rows = MAX(1, (int64_t)batch->rows.count / 4);
-    else if (sizing->batch_rows && (int64_t)batch->rows.count >= sizing->batch_rows)
-        sizing->batch_rows += 1 + sizing->batch_rows / 32;
-}
-
-static void check_for_conflict(Batch *batch, const Error *lock_error)
+/* For a batch that has given up on a lock. It asks before it rolls back, while the holder of that lock still runs. */
+static void note_conflict(const Transaction *transaction)
 {
     Error ignored;
     bool has_others = false;
-    db_has_other_batches(batch->pg, batch->scope.queue, &has_others, &ignored);
-    if (has_others)
-        batch->conflict = strcmp(lock_error->sqlstate, "40P01") == 0 ? CONFLICT_DEADLOCK : CONFLICT_WAIT;
+    Pg *pg = transaction->batch.pg;
+    db_has_other_batches(pg, transaction->scope.queue, &has_others, &ignored);
+    if (!has_others)
+        return;
+    pg_rollback(pg);
+    db_note_conflict(pg, transaction->scope.queue, strcmp(transaction->report.error.sqlstate, "40P01") == 0, &ignored);
 }
 
-static BatchStatus write_jobs(Batch *batch, Report *report, bool first_try, bool *redo)
+static void write_jobs(Transaction *transaction, bool is_first_try)
 {
-    if (!batch_choose_actions(batch, &report->error))
-        return status_of(batch, &report->error);
-    size_t offered = batch->jobs.count;
-    if (!batch_read_rows(batch, &report->error))
-        return status_of(batch, &report->error);
-    bool clear = batch->settings->url ? batch_mark_rows_to_send(batch) : batch_write(batch, report);
-    adapt_batch_rows(batch, &report->sizing);
-    if (batch->fault == FAULT_LOCK)
-        check_for_conflict(batch, &report->error);
-    if (batch->must_roll_back)
-        return status_of(batch, &report->error);
-    *redo = first_try && wrote_expired_rows(batch);
-    if (!*redo && !commit(batch, report, redo))
-        return batch->commit_failed && batch_narrow_after_commit(batch, report) ? BATCH_BUSY
-                                                                                : status_of(batch, &report->error);
+    const BatchContext *batch = &transaction->batch;
+    BatchRunner *runner = transaction->runner;
+    Report *report = &transaction->report;
+    Error no_target = {0};
+    if (!begin(transaction) || batch->start->paused || !fetch(transaction) || !find_target(transaction, &no_target) ||
+        !decide(transaction))
+        return;
+    size_t offered = runner->jobs.count;
+    batch_read(batch, &runner->jobs, &runner->chunk);
+    WriteResult write = batch_write(batch, &runner->fetched.waiting, &runner->chunk, runner->capture);
+    Error obstacle = !batch->target && runner->jobs.count < offered ? no_target : write.error;
+    report->write = write.facts;
+    transaction->is_outdated =
+        !write.must_roll_back && is_first_try && wrote_expired_rows(&runner->jobs, &write.written);
+    if (transaction->is_outdated || (!write.must_roll_back && !commit(transaction, &write.written)) || !obstacle.kind)
+        return;
+    report->error = obstacle;
+    fail(transaction);
     /* A batch that commits nothing never checks its cached fingerprint, and a changed table may be the cause. */
-    *redo = *redo || (batch->scope.cached_fingerprint && batch->fault == FAULT_TABLE && !report->jobs && !report->rows);
-    if (batch->no_target.kind && batch->jobs.count < offered) {
-        report->error = batch->no_target;
-        clear = false;
-    }
-    return clear ? BATCH_COMMITTED : status_of(batch, &report->error);
+    transaction->is_outdated =
+        batch->scope->cached_fingerprint && write.facts.fault == FAULT_TABLE && !report->jobs && !report->rows;
+    if (write.facts.fault == FAULT_LOCK)
+        note_conflict(transaction);
 }
 
-static BatchStatus run_once(Batch *batch, int64_t installation, Report *report, bool first_try, bool *redo)
+static void end(BatchRunner *runner, Pg *pg)
 {
-    const Assignment *assignment = &batch->assignment;
-    use_view(batch, queue_view(assignment->queue));
-    const QueueConfig *settings = batch->settings;
-    if (!settings)
-        return BATCH_EMPTY;
-    bool hands_over = assignment->kind == WORK_HAND_OVER;
-    batch->started_at = clock_steady();
-    batch->scope = (BatchScope){installation,
-                                settings->name,
-                                settings->function ? settings->function : settings->table,
-                                settings->function,
-                                assignment->lane.id,
-                                STORE_NAMES[assignment->store],
-                                assignment->category.text,
-                                assignment->waiting_category.text,
-                                settings->lock_timeout,
-                                assignment->after,
-                                .keeps_order = settings->ordered && !hands_over,
-                                .writes_rows = !hands_over};
-    if (first_try && batch->started_at < batch->target_cached_until)
-        batch->scope.cached_fingerprint = table_fingerprint(batch->view->table);
-    pg_set_timeout(batch->pg, settings->lock_timeout + TIMEOUT_MARGIN);
-    if (!db_start_batch(batch->pg, &batch->scope, &batch->arena, &batch->start, &report->error))
-        return status_of(batch, &report->error);
-    if (batch->hooks.on_start)
-        batch->hooks.on_start(batch->hooks.context, batch->start.backend_pid);
-    report->is_serial = batch->start.is_serial;
-    if (batch->start.busy)
-        return BATCH_BUSY;
-    advance(batch, batch->start.position);
-    if (assignment->kind == WORK_LEASE_EXCHANGE)
-        return batch_exchange(batch, report);
-    if (batch->start.paused && !hands_over)
-        return BATCH_BUSY;
-    /* While it finds out whether conflicts are over, a batch does not wait for a deadlock. */
-    if (batch->start.had_conflicts && !batch->start.is_serial && !assignment->met_lock)
-        batch->assignment.lock_wait = LOCK_WAIT_SHORT;
-    if (!fetch_jobs(batch, &report->error))
-        return status_of(batch, &report->error);
-    if (!batch->records.list.count && !batch->waiting_jobs.list.count)
-        return BATCH_EMPTY;
-    *redo = !hands_over && !settings->url && !check_target(batch);
-    return *redo ? BATCH_RETRY : write_jobs(batch, report, first_try, redo);
+    pg_rollback(pg);
+    arena_reset(&runner->arena);
+    capture_clear(runner->capture);
+    chunk_clear(&runner->chunk);
+    runner->jobs.count = 0;
+    if (runner->target)
+        target_reset(runner->target);
 }
 
-Report batch_run(Batch *batch, Pg *pg, const Assignment *assignment, int64_t installation)
+Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation)
 {
     enum { MAX_TRIES = 3 };
-    Report report = {.sizing = assignment->sizing, .narrowing = assignment->narrowing};
-    batch->pg = pg;
-    batch->assignment = *assignment;
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        bool redo = false;
-        report.status = run_once(batch, installation, &report, tries == 0, &redo);
-        pg_rollback(pg);
-        Error ignored;
-        if (batch->conflict)
-            db_note_conflict(pg, batch->scope.queue, batch->conflict == CONFLICT_DEADLOCK, &ignored);
-        forget_rows(batch);
-        if (!redo)
-            return report;
+        Transaction transaction;
+        if (!prepare(&transaction, runner, pg, assignment, installation))
+            return transaction.report;
+        BatchScope *scope = &transaction.scope;
+        TargetObject object = target_object(transaction.batch.settings);
+        scope->target = object.name;
+        scope->is_function = object.is_function;
+        scope->keeps_order = transaction.batch.settings->ordered;
+        scope->writes_rows = true;
+        if (!tries && object.name && transaction.batch.started_at < runner->target_cached_until)
+            scope->cached_fingerprint = table_fingerprint(runner->view->table);
+        write_jobs(&transaction, !tries);
+        end(runner, pg);
+        if (!transaction.is_outdated)
+            return transaction.report;
         metrics_add(METRIC_BATCH_RETRIES, 1);
     }
-    report.status = BATCH_BUSY;
-    return report;
+    return (Report){BATCH_BUSY};
+}
+
+/* The jobs of an ordered queue keep their turns, by the time at which they were accepted. */
+static void leave_to_others(const BatchContext *batch, BatchJobs *jobs, Micros *latest)
+{
+    VECTOR_EACH (job, jobs) {
+        if (job->action != ACTION_WRITE || job->outcome || !job->job.rest.rows)
+            continue;
+        job->action = ACTION_WAIT;
+        job->wait = (WaitInfo){clock_wall(), .is_due = true};
+        if (!batch->settings->ordered)
+            continue;
+        job->wait.category = ORDERED_CATEGORY;
+        job->wait.due_at = *latest = MAX(*latest, job->job.rest.accepted_at + batch->start->clock_offset);
+    }
+}
+
+Report batch_hand_over(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation, Micros *latest)
+{
+    Transaction transaction;
+    if (prepare(&transaction, runner, pg, assignment, installation) && begin(&transaction) && fetch(&transaction) &&
+        decide(&transaction)) {
+        leave_to_others(&transaction.batch, &runner->jobs, latest);
+        batch_read(&transaction.batch, &runner->jobs, &runner->chunk);
+        commit(&transaction, &(Written){runner->chunk.rows.count});
+    }
+    end(runner, pg);
+    return transaction.report;
 }

@@ -1,9 +1,27 @@
 /* The transaction of a batch, from the lane's lock to the commit. */
 #pragma once
 
-#include "capture.h"
+#include "../assignment.h"
+#include "../write/capture.h"
 
-Batch *batch_new(BatchHooks hooks);
-void batch_free(Batch *batch);
-/* Leaves no transaction open on a connection that is still alive. */
-Report batch_run(Batch *batch, Pg *pg, const Assignment *assignment, int64_t installation);
+/* How a batch reaches the rest of the pool while it runs. Each may be NULL. */
+typedef struct {
+    FlushHandler on_flush;
+    void (*on_more_due)(void *context, const Assignment *assignment); /* another worker could take waiting jobs too */
+    void (*on_start)(void *context, int backend_pid);
+    void *context;
+} BatchHooks;
+
+/* What one worker keeps from batch to batch: memory, and the target of the last queue. */
+typedef struct BatchRunner BatchRunner;
+
+BatchRunner *batch_runner_new(BatchHooks hooks);
+void batch_runner_free(BatchRunner *runner);
+
+/* Both leave no transaction open on a connection that is still alive. */
+Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation);
+/*
+ * Writes no rows, but moves the next jobs of the lane to weir.jobs. It obeys cancels, ignores a pause, and never
+ * touches the target. `latest` keeps the order of a queue's jobs from call to call, and begins as 0.
+ */
+Report batch_hand_over(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation, Micros *latest);

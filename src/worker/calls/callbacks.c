@@ -1,6 +1,7 @@
 /* Runs the due calls of one SQL callback in a transaction, each under a savepoint. */
 #include "callbacks.h"
 
+#include "../write/write.h"
 #include "call_payload.h"
 #include "metrics/attempts.h"
 #include "pg/fault.h"

@@ -1,20 +1,31 @@
 /*
- * The batch with which a URL queue's sender records its answers and leases further requests.
- *
- * An ordinary batch writes no row of a URL queue. It cuts each job into requests, and puts those in weir.jobs, so that
+ * A batch writes no row of a URL queue. It cuts each job into requests, and puts those in weir.jobs, so that
  * they count, wait, expire and are cancelled like any job there. An exchange then does two things in one transaction.
  * It ends the requests that have had an answer: their rows are written, fail or wait for another attempt. And it
  * replaces the process's lease, which names the requests that it may send and its share of `concurrency`. No
  * transaction is open while a request is under way. If the process dies, its lease expires, and others send the
  * requests again.
  */
-#include "../batch/batch.h"
+#include "lease_exchange.h"
+
+#include "../batch/outcome.h"
+#include "db/batch_result.h"
 #include "sender.h"
 
 #include <stdio.h>
 
 typedef struct {
-    Batch *batch;
+    Pg *pg;
+    const QueueView *view;
+    const QueueConfig *settings;
+    BatchScope scope;
+    Arena arena;
+    Decoder *decoder;
+    WaitingJobs expired;
+} Exchanger;
+
+typedef struct {
+    Exchanger *exchanger;
     BatchResult *result;
     Report *report;
 } Ending;
@@ -25,7 +36,7 @@ static void end_request(const Ending *ending, const WaitingJob *request, JobOutc
     outcome.job = id.text;
     outcome.rows = request->rows;
     outcome.group = request->group;
-    outcome.on_failure = ending->batch->settings->on_failure;
+    outcome.on_failure = ending->exchanger->settings->on_failure;
     batch_result_use(ending->result, request, request->rows, 0, NULL);
     batch_result_add_outcome(ending->result, &outcome);
     ending->report->jobs++;
@@ -35,18 +46,18 @@ static void end_request(const Ending *ending, const WaitingJob *request, JobOutc
 /* Each becomes a failed row of its own. `range` has what they share. */
 static void fail_rows(const Ending *ending, const UrlRequest *request, RowRange range)
 {
-    Batch *batch = ending->batch;
+    Exchanger *exchanger = ending->exchanger;
     SCOPED(Buffer) options = {0};
     SCOPED(Buffer) text = {0};
-    row_options_encode(&request->options, true, &options);
+    job_options_encode_for_rows(&request->options, true, &options);
     range.options = buffer_span(&options);
     range.rows = 1;
     Row row;
     Error ignored; /* the batch that made the request has read these rows */
-    decoder_start(batch->decoder, request->job.body.data, &request->options, request->job.offset);
+    decoder_start(exchanger->decoder, request->job.body.data, &request->options, request->job.offset);
     for (uint32_t i = 0; i < request->job.rows; i++, range.first_row++) {
         text.size = 0;
-        if (decoder_next(batch->decoder, &batch->arena, &row, &ignored) == DECODED_ROW)
+        if (decoder_next(exchanger->decoder, &exchanger->arena, &row, &ignored) == DECODED_ROW)
             row_add_json(&row, &text);
         range.body = text.size ? buffer_span(&text) : SPAN("\"\"");
         batch_result_fail(ending->result, &range, (FailureInfo){.atomic = request->options.atomic, .lost = !text.size});
@@ -69,7 +80,7 @@ static void record_refusal(const Ending *ending, const UrlRequest *request)
                       job->accepted_at,
                       .sqlstate = sqlstate,
                       .detail = answer->detail};
-    Micros delay = retry_delay(&request->options, &ending->batch->settings->job, range.attempts);
+    Micros delay = retry_delay(&request->options, &ending->exchanger->settings->job, range.attempts);
     if (delay == NEVER || webhook_is_refused(answer))
         fail_rows(ending, request, range);
     else
@@ -80,12 +91,12 @@ static void record_refusal(const Ending *ending, const UrlRequest *request)
 /* Whether the end of the request may make a call, or end a group. */
 static bool has_followers(const Ending *ending, const UrlRequest *request)
 {
-    return request->job.group || request->options.callback || ending->batch->settings->on_failure;
+    return request->job.group || request->options.callback || ending->exchanger->settings->on_failure;
 }
 
-static bool record_answers(Batch *batch, const LeaseExchange *exchange, Report *report)
+static bool record_answers(Exchanger *exchanger, const LeaseExchange *exchange, Report *report)
 {
-    AnsweredRequest *answered = arena_zeroed(&batch->arena, exchange->ended.count + 1, sizeof *answered),
+    AnsweredRequest *answered = arena_zeroed(&exchanger->arena, exchange->ended.count + 1, sizeof *answered),
                     *next = answered;
     RowIds held = {0};
     VECTOR_EACH (request, &exchange->ended)
@@ -95,14 +106,14 @@ static bool record_answers(Batch *batch, const LeaseExchange *exchange, Report *
         }
     VECTOR_EACH (id, &exchange->terms.kept)
         VECTOR_PUSH(&held, *id);
-    bool locked = db_lock_requests(batch->pg, batch->scope.queue, answered, (size_t)(next - answered), &held,
-                                   &batch->arena, &batch->waiting_jobs, &report->error);
+    bool locked = db_lock_requests(exchanger->pg, exchanger->scope.queue, answered, (size_t)(next - answered), &held,
+                                   &exchanger->arena, &exchanger->expired, &report->error);
     VECTOR_FREE(&held);
     if (!locked)
         return false;
 
-    SCOPED(BatchResult) result = batch_result_open(batch->pg, &batch->scope);
-    Ending ending = {batch, &result, report};
+    SCOPED(BatchResult) result = batch_result_open(exchanger->pg, &exchanger->scope);
+    Ending ending = {exchanger, &result, report};
     next = answered;
     VECTOR_EACH (each, &exchange->ended) {
         const UrlRequest *request = *each;
@@ -116,21 +127,21 @@ static bool record_answers(Batch *batch, const LeaseExchange *exchange, Report *
             record_refusal(&ending, request);
         }
     }
-    VECTOR_EACH (expired, &batch->waiting_jobs.list)
+    VECTOR_EACH (expired, &exchanger->expired.list)
         end_request(&ending, expired, (JobOutcome){.expired = expired->rows});
-    report->leaves_work |= batch->waiting_jobs.list.count > 0;
+    report->leaves_work |= exchanger->expired.list.count > 0;
     bool is_current;
     return (next == answered && !report->jobs) || batch_result_store(&result, NULL, &is_current, &report->error);
 }
 
-static bool lease_requests(Batch *batch, LeaseExchange *exchange, Error *err)
+static bool lease_requests(Exchanger *exchanger, LeaseExchange *exchange, Error *err)
 {
     exchange->leased_at = clock_steady();
-    if (!db_lease_requests(batch->pg, &exchange->terms, &batch->arena, &exchange->lease, err))
+    if (!db_lease_requests(exchanger->pg, &exchange->terms, &exchanger->arena, &exchange->lease, err))
         return false;
     VECTOR_EACH (job, &exchange->lease.added.list) {
-        UrlRequest *request =
-            url_request_new(job, batch->view->config, batch->settings, exchange->terms.process, batch->decoder, err);
+        UrlRequest *request = url_request_new(job, exchanger->view->config, exchanger->settings,
+                                              exchange->terms.process, exchanger->decoder, err);
         if (!request)
             return false;
         VECTOR_PUSH(&exchange->added, request);
@@ -138,20 +149,36 @@ static bool lease_requests(Batch *batch, LeaseExchange *exchange, Error *err)
     return true;
 }
 
-BatchStatus batch_exchange(Batch *batch, Report *report)
+static Report exchange_leases(Exchanger *exchanger, Sender *sender)
 {
-    Sender *sender = batch->assignment.sender;
-    LeaseExchange exchange = sender_begin_exchange(sender, batch->settings, batch->start.paused);
-    Report done = {0};
-    bool is_committed = record_answers(batch, &exchange, &done) && lease_requests(batch, &exchange, &done.error) &&
-                        pg_commit(batch->pg, &done.error);
+    Report report = {BATCH_RETRY};
+    BatchStart start;
+    pg_set_timeout(exchanger->pg, exchanger->settings->lock_timeout + TIMEOUT_MARGIN);
+    if (!db_start_batch(exchanger->pg, &exchanger->scope, &exchanger->arena, &start, &report.error))
+        return report;
+    if (start.busy)
+        return (Report){BATCH_BUSY};
+    LeaseExchange exchange = sender_begin_exchange(sender, exchanger->settings, start.paused);
+    bool is_committed = record_answers(exchanger, &exchange, &report) &&
+                        lease_requests(exchanger, &exchange, &report.error) && pg_commit(exchanger->pg, &report.error);
     sender_end_exchange(sender, &exchange, is_committed);
-    if (!is_committed) {
-        report->error = done.error;
-        return BATCH_RETRY;
-    }
-    report->jobs = done.jobs;
-    report->rows = done.rows;
-    report->leaves_work = done.leaves_work;
-    return BATCH_COMMITTED;
+    report.status = BATCH_COMMITTED;
+    return is_committed ? report : (Report){BATCH_RETRY, report.error};
+}
+
+Report lease_exchange_run(Pg *pg, const Assignment *assignment, int64_t installation)
+{
+    AUTO(QueueView) view = queue_view(assignment->queue);
+    const QueueConfig *settings = view->settings;
+    if (!settings)
+        return (Report){BATCH_EMPTY};
+    AUTO(Decoder) decoder = decoder_new();
+    BatchScope scope = {installation, settings->name, .category = assignment->category.text,
+                        .lock_timeout = settings->lock_timeout};
+    Exchanger exchanger = {pg, view, settings, scope, .decoder = decoder};
+    Report report = exchange_leases(&exchanger, assignment->sender);
+    pg_rollback(pg);
+    VECTOR_FREE(&exchanger.expired.list);
+    arena_free(&exchanger.arena);
+    return report;
 }

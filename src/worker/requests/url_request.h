@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../assignment.h"
+#include "db/waiting.h"
 #include "decode/decode.h"
 #include "target/webhook.h"
 

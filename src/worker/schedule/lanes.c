@@ -51,6 +51,27 @@ void lanes_find_ready(Queue *queue, const QueueConfig *settings, int64_t install
     }
 }
 
+LaneBacklog lanes_backlog(Queue *queue, StoreKind store, const LaneInfo *own, uint64_t next_job)
+{
+    LaneBacklog backlog = {.others_since = NEVER};
+    LaneInfos lanes = {0};
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++, lanes.count = 0) {
+        if (queue_spool(queue, kind))
+            spool_lanes(queue_spool(queue, kind), &lanes);
+        VECTOR_EACH (lane, &lanes) {
+            bool is_beside = own->id && kind == store && strcmp(lane->server, own->server) != 0;
+            if (lane->id == own->id)
+                backlog.has_later |= next_job < lane->tail.jobs;
+            else if (has_work(lane) && is_beside)
+                backlog.others_since = MIN(backlog.others_since, lane->waiting_since);
+            else
+                backlog.has_later |= has_work(lane);
+        }
+    }
+    VECTOR_FREE(&lanes);
+    return backlog;
+}
+
 void ready_lanes_free(ReadyLanes *ready)
 {
     VECTOR_FREE(&ready->list);

@@ -1,25 +1,34 @@
-/* Decides which work runs next. It starts nothing and takes no lock: the pool does both. */
+/*
+ * Decides which work runs next. In each round it is offered all the work that there is, and picks one. It knows only
+ * what it is told, the time included, and takes no lock.
+ */
 #pragma once
 
-#include "../assignment.h"
-#include "../requests/sender.h"
+#include "categories.h"
 
 typedef struct Scheduler Scheduler;
 
-Scheduler *scheduler_new(Process *process, Senders *senders);
+/* `slots` is the most workers that may exist. It counts the running work in `categories`, which must outlive it. */
+Scheduler *scheduler_new(Categories *categories, size_t slots);
 void scheduler_free(Scheduler *scheduler);
 
-void scheduler_set_categories(Scheduler *scheduler, const CategoryConfig *overrides, size_t count);
-/* While suspended, the only work is to record the answers to requests that are under way. */
-void scheduler_suspend(Scheduler *scheduler, bool suspended);
-/* Waiting jobs of a queue, or calls of a SQL callback, are due at that time. True if that is earlier than was
- * known. */
-bool scheduler_note_due(Scheduler *scheduler, const DueWork *work);
+typedef struct {
+    WorkId work;
+    const Category *category;
+    int64_t priority;
+    int64_t queue_workers; /* how many batches its queue may run at once */
+    int64_t own_workers;   /* and how many of them this work */
+    Micros not_before;     /* steady */
+    bool may_gather;       /* it gains by waiting for more jobs, and nobody waits for it */
+    bool is_apart;         /* it neither shares its queue's turn nor counts among its batches */
+} Offer;
 
-/* Picks work that may start now, and counts it as running. Otherwise lowers `wake` to when it should be asked again. */
-bool scheduler_next(Scheduler *scheduler, Assignment *assignment, Micros *wake);
-void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const Report *report);
-/* Whether anything is running, or could be if it did not have to wait its turn. */
-bool scheduler_has_work(Scheduler *scheduler);
-/* The most workers that may exist. */
-size_t scheduler_slots(const Scheduler *scheduler);
+void scheduler_begin_round(Scheduler *scheduler, Micros now);
+/* If the offer leads so far, the caller adds what is particular to the work to the assignment. Otherwise NULL. */
+Assignment *scheduler_offer(Scheduler *scheduler, const Offer *offer);
+/* Ends the round, and counts what it picks as running. Lowers `wake` to when an offer that must wait could start. */
+bool scheduler_pick(Scheduler *scheduler, Assignment *assignment, Micros *wake);
+/* `rest` is how long the queue pauses after a batch that has committed rows. */
+void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const Report *report, Micros rest,
+                      Micros now);
+bool scheduler_is_running(const Scheduler *scheduler, size_t queue);

@@ -19,6 +19,7 @@ Fixtures (conftest.py); each stops what it started:
     receiver           a Receiver, for webhooks and URL queues
     page               a Chromium for the dashboard; a fault in the page fails the test
     on_faulty_disk     variables for serve(env=): files in tmp_path then make the disk fail, as faulty_disk.c says
+    shifted_clock      shifted_clock(seconds) gives variables for serve(env=) that move its clock
 
 Marks: `races` also runs under ThreadSanitizer; `plain` runs only on the optimised build.
 """

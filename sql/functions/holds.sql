@@ -1,0 +1,107 @@
+-- What the waiting rows of an ordered queue hold back. src/worker/batch/order.h has the rule.
+--
+-- A row of weir.jobs that keeps its place in the order has a hold for each of its keys. Holds are ordered by `place`
+-- and `first_row`, which the parts of a row inherit when it is split. The nil key stands for every key. A row that is
+-- `held` waits for nothing but earlier holds, and is made due once none of them is left.
+
+create function internal.has_ordered_jobs(queue_name text) returns boolean
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    return exists (select from weir.jobs j
+                   where j.queue = queue_name and j.category = '(ordered)' and j.run_at <= statement_timestamp());
+end $$;
+
+create function internal.has_holds(queue_name text) returns boolean
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    return exists (select from weir.holds h where h.queue = queue_name);
+end $$;
+
+-- For each key, the first hold that stands in its way, but for those of the rows `taken`. The lock keeps a hold until
+-- the rows that the caller puts behind it are there to be woken.
+create function internal.read_holds(queue_name text, keys uuid[], taken bigint[] default '{}')
+returns table (key uuid, place bigint, first_row integer)
+language plpgsql set enable_seqscan = off set enable_sort = off set jit = off as $$
+declare
+    every constant uuid := '00000000-0000-0000-0000-000000000000';
+    of_every weir.holds;
+begin
+    select * into of_every from weir.holds h
+    where h.queue = queue_name and h.key = every and h.row_id not in (select unnest(taken))
+    order by h.place, h.first_row limit 1 for share;
+    return query
+    select k.key, f.place, f.first_row from (select distinct unnest(keys)) k (key), lateral (
+        select * from (
+            select h.place, h.first_row from weir.holds h
+            where k.key <> every and h.queue = queue_name and h.key = k.key and h.row_id not in (select unnest(taken))
+            order by h.place, h.first_row limit 1 for share) same
+        union all
+        select * from (
+            select h.place, h.first_row from weir.holds h
+            where k.key = every and h.queue = queue_name and h.row_id not in (select unnest(taken))
+            order by h.place, h.first_row limit 1 for share) earliest
+        union all
+        select of_every.place, of_every.first_row where of_every.place is not null) f;
+end $$;
+
+-- Whether an earlier hold stands in the way of one of the row's keys.
+create function internal.is_held_back(entry_id bigint) returns boolean language sql stable as $$
+    select exists (
+        select from weir.holds own, lateral (values ('00000000-0000-0000-0000-000000000000'::uuid)) every (key)
+        where own.row_id = entry_id and (
+            exists (select from weir.holds h where h.queue = own.queue and h.key = own.key
+                    and (h.place, h.first_row) < (own.place, own.first_row) offset 0)
+            or exists (select from weir.holds h where h.queue = own.queue and h.key = every.key
+                       and (h.place, h.first_row) < (own.place, own.first_row) offset 0)
+            or own.key = every.key and exists (select from weir.holds h where h.queue = own.queue
+                                               and (h.place, h.first_row) < (own.place, own.first_row) offset 0)))
+$$;
+
+-- After the holds of these keys have changed: where the first row of a key is held by nothing any more, it is made due
+-- with as many behind it as a batch can take.
+create function internal.wake_held_rows(queue_name text, keys uuid[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    every constant uuid := '00000000-0000-0000-0000-000000000000';
+begin
+    if every = any (keys) then
+        keys := array(select distinct h.key from weir.holds h where h.queue = queue_name and h.key > every);
+    end if;
+    update weir.jobs j set run_at = least(j.run_at, statement_timestamp()), held = false
+    where j.held and j.id = any (array(
+        select behind.row_id from (select distinct unnest(keys || every)) k (key), lateral (
+            select from (select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
+                         order by h.place, h.first_row limit 1) first
+            where (select w.held from weir.jobs w where w.id = first.row_id) and not internal.is_held_back(first.row_id)
+            offset 0) free, lateral (
+            select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
+            order by h.place, h.first_row limit 10000) behind));
+end $$;
+
+-- Each hold is for the newest row of weir.jobs that has that job and first row. One without a place comes last.
+create function internal.add_holds(queue_name text, job_ids uuid[], first_rows bigint[], places bigint[], keys uuid[])
+returns void language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+    insert into weir.holds (queue, key, place, first_row, row_id)
+    select queue_name, n.key, coalesce(n.place, e.place), n.first_row, e.id
+    from unnest(job_ids, first_rows, places, keys) with ordinality n (job, first_row, place, key, number)
+    join (select d.job, d.first_row, nextval('weir.hold_places') as place,
+                 (select max(j.id + 0) from weir.jobs j where j.job = d.job and j.first_row = d.first_row) as id
+          from (select u.job, u.first_row::integer from unnest(job_ids, first_rows) with ordinality u (job, first_row, number)
+                group by 1, 2 order by min(u.number) offset 0) d offset 0) e using (job, first_row)
+    on conflict do nothing;
+    perform internal.wake_held_rows(queue_name, keys);
+end $$;
+
+create function internal.drop_holds(row_ids bigint[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    freed record;
+begin
+    for freed in
+        with dropped as (delete from weir.holds h where h.row_id = any (row_ids) returning h.queue, h.key)
+        select d.queue, array_agg(distinct d.key) as keys from dropped d group by 1
+    loop
+        perform internal.wake_held_rows(freed.queue, freed.keys);
+    end loop;
+end $$;

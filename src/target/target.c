@@ -1,0 +1,109 @@
+/* Finds a queue's driver, and does what all drivers share: binding rows. */
+#include "driver.h"
+
+#include <assert.h>
+
+extern const TargetDriver FUNCTION_TARGET, URL_TARGET, TABLE_TARGET;
+
+static const TargetDriver *driver_of(const QueueConfig *queue)
+{
+    static const TargetDriver *const DRIVERS[] = {&TABLE_TARGET, &FUNCTION_TARGET, &URL_TARGET};
+    size_t at = 0;
+    while (at + 1 < COUNT_OF(DRIVERS) && !DRIVERS[at]->serves(queue))
+        at++;
+    assert(DRIVERS[at]->serves(queue));
+    return DRIVERS[at];
+}
+
+TargetObject target_object(const QueueConfig *queue)
+{
+    const TargetDriver *driver = driver_of(queue);
+    return driver->object ? driver->object(queue) : (TargetObject){0};
+}
+
+Target *target_open(const QueueConfig *queue, const Table *table)
+{
+    const TargetDriver *driver = driver_of(queue);
+    if (driver->object && !table)
+        return NULL;
+    Target *target = NEW(Target);
+    *target = (Target){driver, queue};
+    if (driver->object) {
+        target->table = table;
+        target->binder = binder_new(table, queue);
+    }
+    if (driver->open)
+        driver->open(target);
+    target->traits.has_row_loop = driver->write_each;
+    return target;
+}
+
+void target_close(Target *target)
+{
+    if (!target)
+        return;
+    if (target->driver->close)
+        target->driver->close(target);
+    binder_free(target->binder);
+    free(target);
+}
+
+const TargetTraits *target_traits(const Target *target)
+{
+    return &target->traits;
+}
+
+bool target_bind(Target *target, const TargetJob *job, const Row *row, Arena *arena, BoundRow *bound, RowError *problem)
+{
+    if (target->binder)
+        return binder_bind(target->binder, row, job->options, job->rest.accepted_at, arena, bound, problem);
+    if (!row_is_valid(NULL, row, job->options, arena, problem))
+        return false;
+    SCOPED(Buffer) json = {0};
+    row_add_json(row, &json);
+    Span *cell = arena_alloc(arena, sizeof *cell);
+    *cell = arena_copy(arena, buffer_span(&json));
+    *bound = (BoundRow){.cells = cell};
+    return true;
+}
+
+void target_reset(Target *target)
+{
+    if (target->binder)
+        binder_reset(target->binder);
+}
+
+size_t target_row_limit(Target *target, const TargetRow *rows, size_t count)
+{
+    return target->driver->row_limit ? target->driver->row_limit(target, rows, count) : count;
+}
+
+bool target_write(Target *target, Pg *pg, const TargetRow *rows, size_t count, Arena *arena, TargetResult *result,
+                  Error *err)
+{
+    for (const TargetRow *row = rows; row < rows + count; row++)
+        if (row->bound.returned) /* it may hold the value of a try that was undone */
+            *row->bound.returned = (Span){0};
+    *result = (TargetResult){.suspect = SIZE_MAX};
+    return target->driver->write(target, pg, rows, count, arena, result, err);
+}
+
+bool target_write_each(Target *target, Pg *pg, const TargetRow *rows, size_t count, RowLoop *loop, Error *err)
+{
+    return target->driver->write_each(target, pg, rows, count, loop, err);
+}
+
+bool target_has_unchecked_value(const Target *target, const TargetRow *row)
+{
+    const Shape *shape = row->bound.shape;
+    for (size_t i = 0; target->table && i < shape->count; i++)
+        if (row->bound.cells[i].data && column_is_unchecked(&table_columns(target->table)[shape->columns[i].index]))
+            return true;
+    return false;
+}
+
+bool target_hash_keys(Target *target, Pg *pg, const TargetRow *rows, size_t count, Uuid *hashes, Error *err)
+{
+    assert(target->traits.has_key);
+    return target->driver->hash_keys(target, pg, rows, count, hashes, err);
+}

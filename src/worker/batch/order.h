@@ -1,0 +1,53 @@
+/*
+ * The one rule for the order of an ordered queue. All of it is pure.
+ *
+ * What is next: jobs take their turns by the time at which they came, whether they lie in a lane or in weir.jobs, as
+ * those from weir.enqueue and from a hand-over do. Jobs that were delayed, released or retried by an operator have left
+ * the order.
+ *
+ * What is held back: a row that has had its turn and must wait keeps its place, and every later row of its key waits
+ * behind it. An atomic job waits as a whole, with all its keys. Where rows cannot be told apart, each has EVERY_KEY.
+ */
+#pragma once
+
+#include "db/waiting.h"
+
+/* The times of the next jobs of one kind, in their own order. */
+typedef struct {
+    const Micros *times;
+    size_t count;
+    bool has_more; /* of unknown times */
+} Arrivals;
+
+/*
+ * Fills `from_lane` with where each next job comes from, as far as that is certain, and returns their number. Waiting
+ * jobs from `horizon` on are not certain, since a lane may have an earlier one.
+ */
+size_t order_merge(Arrivals lane, Arrivals waiting, Micros horizon, bool *from_lane);
+
+/* Where a row stands in the order. */
+typedef struct {
+    int64_t place;
+    uint32_t first_row;
+} Turn;
+
+/* That of a row which has not waited yet, and that of one which has left the order. */
+#define TURN_LAST ((Turn){INT64_MAX})
+#define TURN_NONE ((Turn){0})
+
+bool turn_is_before(Turn a, Turn b);
+
+/* The keys that waiting rows hold. Zero is empty. */
+typedef struct {
+    struct HeldKey *slots;
+    size_t count, capacity;
+    bool has_waited; /* any row, in this batch */
+} HeldKeys;
+
+/* From an earlier batch. It has been looked up for this very key, so EVERY_KEY is a key like any other here. */
+void held_keys_add_stored(HeldKeys *held, const Hold *hold);
+/* For a row of this batch, which comes before all that are asked about from now on. */
+void held_keys_add(HeldKeys *held, const Uuid *key);
+bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn);
+void held_keys_free(HeldKeys *held);
+DEFINE_SCOPED(HeldKeys, held_keys_free)

@@ -1,0 +1,280 @@
+/* Offers the scheduler each lane that has jobs, each kind of waiting jobs that is due, and each sender's exchange. */
+#include "work.h"
+
+#include "lanes.h"
+#include "scheduler.h"
+
+/* Waiting jobs of one queue and category, or calls of one callback and category. */
+typedef struct {
+    bool is_call;
+    Name name, category;
+    Micros run_at; /* wall; NEVER once handed out */
+} DueEntry;
+
+struct WorkFinder {
+    Process *process;
+    Senders *senders;
+    Scheduler *scheduler;
+    bool suspended;
+    size_t slots;
+    uint64_t config_version;
+    Categories categories;
+    VECTOR(Sender *) queue_senders; /* by the queue's index; NULL unless it has had a url */
+    VECTOR(DueEntry) due_entries;   /* the index of each is the number of its work */
+    ReadyLanes ready;
+};
+
+/* One look over all the work. */
+typedef struct {
+    Micros now, wall, wake;
+    bool any_work;
+} Round;
+
+/* A queue that may run batches. */
+typedef struct {
+    Queue *queue;
+    const QueueConfig *settings;
+    Category *category;
+    int64_t workers;
+} OpenQueue;
+
+WorkFinder *work_finder_new(Process *process, Senders *senders, size_t slots)
+{
+    WorkFinder *finder = NEW(WorkFinder);
+    *finder = (WorkFinder){process, senders, scheduler_new(&finder->categories, slots), .slots = slots};
+    return finder;
+}
+
+void work_finder_free(WorkFinder *finder)
+{
+    scheduler_free(finder->scheduler);
+    VECTOR_FREE(&finder->queue_senders);
+    VECTOR_FREE(&finder->due_entries);
+    categories_free(&finder->categories);
+    ready_lanes_free(&finder->ready);
+    free(finder);
+}
+
+void work_set_categories(WorkFinder *finder, const CategoryConfig *overrides, size_t count)
+{
+    categories_override(&finder->categories, overrides, count);
+    finder->config_version = 0;
+}
+
+void work_suspend(WorkFinder *finder, bool suspended)
+{
+    finder->suspended = suspended;
+    senders_suspend(finder->senders, suspended);
+}
+
+static DueEntry *find_entry(WorkFinder *finder, const DueWork *work)
+{
+    VECTOR_EACH (entry, &finder->due_entries)
+        if (entry->is_call == work->is_call && !strcmp(entry->name.text, work->name) &&
+            !strcmp(entry->category.text, work->category))
+            return entry;
+    VECTOR_PUSH(&finder->due_entries, (DueEntry){work->is_call, name_of(work->name), name_of(work->category), NEVER});
+    return VECTOR_LAST(&finder->due_entries);
+}
+
+bool work_note_due(WorkFinder *finder, const DueWork *work)
+{
+    DueEntry *entry = find_entry(finder, work);
+    bool earlier = work->run_at < entry->run_at;
+    entry->run_at = MIN(entry->run_at, work->run_at);
+    return earlier;
+}
+
+static bool is_due(const DueEntry *entry, Round *round)
+{
+    if (entry->run_at > round->wall && entry->run_at != NEVER)
+        round->wake = MIN(round->wake, round->now + entry->run_at - round->wall);
+    return entry->run_at <= round->wall;
+}
+
+static Category *live_category(WorkFinder *finder, const char *name, Category *otherwise)
+{
+    Category *category = categories_find(&finder->categories, name);
+    return category && category->exists ? category : otherwise;
+}
+
+static Category *queue_category(WorkFinder *finder, Queue *queue, const QueueConfig *settings)
+{
+    Category *category = live_category(finder, settings->category, NULL);
+    if (!category == queue_is_blocked_by(queue, BLOCKED_BY_CATEGORY))
+        return category;
+    Error why;
+    error_set(&why, ERROR_USAGE, "there is no category %s; add [category %s] to the file, or PUT /v1/categories/%s",
+              settings->category, settings->category, settings->category);
+    queue_set_blocked(queue, BLOCKED_BY_CATEGORY, category ? NULL : why.message);
+    return category;
+}
+
+static Offer offer_for(const OpenQueue *open, WorkKind kind, int64_t number)
+{
+    return (Offer){
+        {kind, queue_index(open->queue), number}, open->category, open->settings->priority, open->workers, 1};
+}
+
+/* Returns whether the queue's lanes have any work. */
+static bool offer_lanes(WorkFinder *finder, const OpenQueue *open, bool may_start)
+{
+    lanes_find_ready(open->queue, open->settings, finder->process->installation, &finder->ready);
+    VECTOR_EACH (ready, &finder->ready.list) {
+        Offer offer = offer_for(open, WORK_LANE, ready->info.id);
+        offer.own_workers = may_start;
+        offer.may_gather =
+            ready->info.tail.rows - ready->info.position.start.rows < (uint64_t)open->settings->batch_rows &&
+            !queue_has_waiters(open->queue);
+        Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
+        if (!chosen)
+            continue;
+        chosen->queue = open->queue;
+        chosen->store = ready->store;
+        chosen->lane = ready->info;
+        chosen->after = ready->after;
+    }
+    return finder->ready.list.count || finder->ready.has_work_soon;
+}
+
+/* Returns whether any of the queue's waiting jobs are due. */
+static bool offer_waiting_jobs(WorkFinder *finder, Round *round, const OpenQueue *open, bool lanes_have_work)
+{
+    bool any_due = false;
+    VECTOR_EACH (entry, &finder->due_entries) {
+        if (entry->is_call || strcmp(entry->name.text, open->settings->name) != 0 || !is_due(entry, round))
+            continue;
+        any_due = true;
+        bool go_with_lane =
+            lanes_have_work && open->settings->ordered && strcmp(entry->category.text, ORDERED_CATEGORY) == 0;
+        Offer offer = offer_for(open, WORK_WAITING_JOBS, entry - finder->due_entries.items);
+        offer.category = live_category(finder, entry->category.text, open->category);
+        offer.queue_workers = offer.category == open->category ? open->workers : INT64_MAX;
+        offer.own_workers = finder->suspended || go_with_lane ? 0
+                            : open->settings->ordered         ? 1
+                                                              : category_workers(offer.category, open->settings);
+        Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
+        if (!chosen)
+            continue;
+        chosen->queue = open->queue;
+        chosen->waiting_category = entry->category;
+        chosen->workers = offer.own_workers;
+    }
+    return any_due;
+}
+
+/* Exchanges also run while the queue is paused. */
+static SenderState offer_exchange(WorkFinder *finder, const OpenQueue *open)
+{
+    Sender **sender = &finder->queue_senders.items[queue_index(open->queue)];
+    if (!*sender && open->settings->url)
+        *sender = senders_get(finder->senders, open->queue);
+    if (!*sender)
+        return (SenderState){0};
+    SenderState state = sender_state(*sender, open->settings->url);
+    Offer offer = offer_for(open, WORK_LEASE_EXCHANGE, 0);
+    offer.is_apart = true;
+    offer.not_before = state.exchange_at;
+    Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
+    if (chosen) {
+        chosen->queue = open->queue;
+        chosen->sender = *sender;
+    }
+    return state;
+}
+
+static void offer_queue(WorkFinder *finder, Round *round, size_t index)
+{
+    Queue *queue = queues_at(finder->process->queues, index);
+    AUTO(QueueView) view = queue_view(queue);
+    const QueueConfig *settings = view->settings;
+    Category *category = settings ? queue_category(finder, queue, settings) : NULL;
+    if (!category) {
+        if (finder->queue_senders.items[index])
+            sender_drop_requests(finder->queue_senders.items[index]);
+        return;
+    }
+    OpenQueue open = {queue, settings, category, category_workers(category, settings)};
+    queue_set_workers(queue, (int)MIN(MIN(open.workers, (int64_t)finder->slots), category->limits.max_active_workers));
+    SenderState sender = offer_exchange(finder, &open);
+    if (queue_is_paused(queue) || queue_is_blocked_by(queue, BLOCKED_BY_RECOVERY))
+        return;
+
+    /* Requests wait in weir.jobs. Past `capacity`, further jobs stay in their lanes, so that the queue fills up. */
+    bool is_backed_up = sender.has_due && queue_waiting_bytes(queue) >= settings->capacity;
+    bool lanes_have_work = offer_lanes(finder, &open, !finder->suspended && !is_backed_up);
+    bool jobs_are_due = offer_waiting_jobs(finder, round, &open, lanes_have_work);
+    if (lanes_have_work || jobs_are_due || scheduler_is_running(finder->scheduler, index) || sender.has_due ||
+        sender.has_requests)
+        round->any_work = true;
+    else if (queue_is_blocked_by(queue, BLOCKED_BY_BATCH))
+        queue_set_blocked(queue, BLOCKED_BY_BATCH, NULL);
+}
+
+static void offer_calls(WorkFinder *finder, Round *round)
+{
+    VECTOR_EACH (entry, &finder->due_entries) {
+        if (!entry->is_call || !is_due(entry, round))
+            continue;
+        round->any_work = true;
+        Offer offer = {{WORK_CALLS, SIZE_MAX, entry - finder->due_entries.items},
+                       live_category(finder, entry->category.text, live_category(finder, "SQL", NULL)),
+                       .own_workers = !finder->suspended,
+                       .is_apart = true};
+        Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
+        if (chosen) {
+            chosen->waiting_category = entry->category;
+            chosen->callback = entry->name;
+        }
+    }
+}
+
+static Round offer_all(WorkFinder *finder)
+{
+    uint64_t version = process_config_version(finder->process);
+    if (version != finder->config_version) {
+        AUTO(Config) config = process_config(finder->process);
+        categories_configure(&finder->categories, config);
+        finder->config_version = version;
+    }
+    while (finder->queue_senders.count < queues_count(finder->process->queues))
+        VECTOR_PUSH(&finder->queue_senders, NULL);
+    Round round = {clock_steady(), clock_wall(), NEVER};
+    scheduler_begin_round(finder->scheduler, round.now);
+    for (size_t i = 0; i < finder->queue_senders.count; i++)
+        offer_queue(finder, &round, i);
+    offer_calls(finder, &round);
+    return round;
+}
+
+static DueEntry *entry_of(WorkFinder *finder, WorkId work)
+{
+    return work.kind == WORK_WAITING_JOBS || work.kind == WORK_CALLS ? &finder->due_entries.items[work.number] : NULL;
+}
+
+bool work_next(WorkFinder *finder, Assignment *assignment, Micros *wake)
+{
+    Round round = offer_all(finder);
+    *wake = MIN(*wake, round.wake);
+    if (!scheduler_pick(finder->scheduler, assignment, wake))
+        return false;
+    DueEntry *entry = entry_of(finder, assignment->work);
+    if (entry)
+        entry->run_at = NEVER;
+    return true;
+}
+
+bool work_is_left(WorkFinder *finder)
+{
+    return offer_all(finder).any_work;
+}
+
+void work_finish(WorkFinder *finder, const Assignment *assignment, const Report *report)
+{
+    AUTO(QueueView) view = assignment->queue ? queue_view(assignment->queue) : NULL;
+    scheduler_finish(finder->scheduler, assignment, report, view && view->settings ? view->settings->rest : 0,
+                     clock_steady());
+    DueEntry *entry = entry_of(finder, assignment->work);
+    if (entry && report->status != BATCH_COMMITTED && report->status != BATCH_EMPTY)
+        entry->run_at = 0;
+}

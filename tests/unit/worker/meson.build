@@ -1,0 +1,3 @@
+foreach name : ['limits', 'order', 'outcome', 'scheduler']
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [core, check], build_by_default: false))
+endforeach
