@@ -756,19 +756,37 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: dropCalls
+      tags: [calls]
+      summary: Drop callbacks that wait or have failed
+      description: Needs a filter, or all=true.
+      security: [{adminToken: []}, {controlToken: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/callId"}
+        - {$ref: "#/components/parameters/callName"}
+        - {$ref: "#/components/parameters/ofQueue"}
+        - {$ref: "#/components/parameters/all"}
+      responses:
+        "200":
+          description: They are deleted, with their rows.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CallsRetried"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
   /v1/calls/retry:
     post:
       operationId: retryCalls
       tags: [calls]
       summary: Retry callbacks that have failed permanently
-      description: Needs a filter, or all=true.
+      description: Needs a filter, or all=true. With an id, it also sends a waiting call now.
       security: [{adminToken: []}, {controlToken: []}, {}]
       parameters:
-        - name: id
-          in: query
-          description: Only this call.
-          schema: {type: string, format: uuid}
+        - {$ref: "#/components/parameters/callId"}
         - {$ref: "#/components/parameters/callName"}
         - {$ref: "#/components/parameters/ofQueue"}
         - {$ref: "#/components/parameters/all"}
@@ -1170,6 +1188,11 @@ components:
       in: query
       description: Only rows that failed before this time.
       schema: {type: string, format: date-time}
+    callId:
+      name: id
+      in: query
+      description: Only this call.
+      schema: {type: string, format: uuid}
     callName:
       name: callback
       in: query
@@ -1275,7 +1298,7 @@ components:
           type: string
           enum: [bad_request, unreadable, unauthorized, forbidden, not_found, method_not_allowed, timeout, conflict,
                  gone, too_large, unsupported_media_type, invalid, full, stopping, store_failed, database_unavailable,
-                 rate_limited, keys_unavailable, internal]
+                 still_running, rate_limited, keys_unavailable, internal]
         detail: {type: string, description: What went wrong and how to fix it.}
         errors: {type: array, items: {$ref: "#/components/schemas/RowError"}}
         id: {type: string, format: uuid, description: The job of a request that waited. The members below are its too.}
@@ -1696,7 +1719,7 @@ components:
         job: {type: [string, "null"], format: uuid}
         group: {type: [string, "null"], format: uuid}
         attempts: {type: integer}
-        detail: {type: [string, "null"], description: Why the last attempt failed.}
+        detail: {type: [string, "null"], description: "Why it cannot run now, or else why the last attempt failed."}
         run_at: {type: [string, "null"], format: date-time}
         created_at: {type: string, format: date-time}
     CallPage:

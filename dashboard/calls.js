@@ -30,6 +30,13 @@ async function retryAll(queue, failed) {
     return retry(queue ? { queue } : { all: "true" });
 }
 
+/** @type {(call: Call) => Promise<string | void>} */
+async function drop({ id, callback }) {
+  if (!(await confirmed(`Drop this call of ${callback}?`, "It is deleted, and cannot be retried.", "Drop"))) return;
+  const { calls } = await change("DELETE", "v1/calls", { query: { id } });
+  return `Dropped ${counted(calls, "callback")}.`;
+}
+
 /** @type {Column<Call>[]} */
 const COLUMNS = [
   { title: "Callback", cell: ({ callback, job, group }) => titled(callback, job ? jobLink(job) : `group ${group}`) },
@@ -41,7 +48,10 @@ const COLUMNS = [
   {
     title: "Actions",
     kind: "actions",
-    cell: ({ id, state }) => state === "failed" && button("Retry", () => retry({ id })),
+    cell: (call) => [
+      button(call.state === "failed" ? "Retry" : "Run now", () => retry({ id: call.id })),
+      button("Drop", () => drop(call), { class: "danger" }),
+    ],
   },
 ];
 

@@ -5,6 +5,7 @@ migrations = files(
   'migrations/015_release_0_2_0.sql',
   'migrations/016_one_release.sql',
   'migrations/017_order.sql',
+  'migrations/018_calls_as_jobs.sql',
 )
 
 functions = files(

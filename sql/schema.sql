@@ -298,31 +298,17 @@ create table weir.outputs (
 );
 create index on weir.outputs (group_id, id);
 
--- Callbacks that have yet to succeed, each with the counts that its job or group ended with.
-create table weir.calls (
-    id uuid primary key default gen_random_uuid(),
-    callback text not null,
-    queue text,         -- null for a group's callback
-    category text not null,
-    job uuid,
-    group_id uuid,      -- the group that waits for this call
-    run_at timestamptz, -- null once it has failed for good
-    attempts integer not null default 0,
-    detail text,        -- why the last attempt failed
-    created_at timestamptz not null default now(),
-    about_group uuid,   -- unlike group_id, this stays when the group no longer waits for the call
-    job_name text,
-    total_rows bigint not null,
-    failed bigint not null default 0,
-    expired bigint not null default 0,
-    cancelled bigint not null default 0,
-    is_duplicate boolean not null default false,
-    failed_at timestamptz
+-- Which calls need which row of weir.job_bodies.
+create table weir.body_users (
+    call_job uuid primary key,
+    job uuid not null
 );
-create index on weir.calls (callback, category, run_at);
-create index on weir.calls (group_id) where group_id is not null;
-create index on weir.calls (job);
-create index on weir.calls (failed_at) where failed_at is not null;
+create index on weir.body_users (job);
+
+-- Calls of callbacks are jobs: see sql/functions/calls.sql.
+create index waiting_calls on weir.jobs (job) where queue like 'callback:%';
+create index failed_calls on weir.failed_rows (job) where queue like 'callback:%';
+create index failed_calls_by_age on weir.failed_rows (failed_at) where queue like 'callback:%';
 
 ---- URL queues
 

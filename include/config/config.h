@@ -40,6 +40,7 @@ typedef enum { FULL_REJECT, FULL_DROP } WhenFull;
 typedef struct {
     const char *name;
     const char *table, *function, *url; /* exactly one is set */
+    const char *callback;               /* NULL unless it is the queue of the [callback] with this name */
     Names columns;
     WriteMode mode;
     Names conflict, increment;
@@ -68,6 +69,16 @@ typedef struct {
     bool has_own_attempts; /* max_attempts was given */
     JobOptions job;        /* the keys of JOB_DEFAULT_SETTINGS; max_attempts and backoff are always set */
 } QueueConfig;
+
+/* No [queue] can have a name that begins so. */
+#define CALLBACK_QUEUE_PREFIX "callback:"
+
+/* The name of the callback whose queue has this name, or NULL. */
+static inline const char *callback_of_queue(const char *queue)
+{
+    size_t size = strlen(CALLBACK_QUEUE_PREFIX);
+    return strncmp(queue, CALLBACK_QUEUE_PREFIX, size) == 0 ? queue + size : NULL;
+}
 
 /* Whether its rows change or delete the stored rows that have their keys. */
 static inline bool queue_changes_rows(const QueueConfig *queue)
@@ -129,15 +140,6 @@ typedef struct {
     unsigned permissions; /* `may`, as a set of Permission */
 } TokenConfig;
 
-typedef struct {
-    const char *name;
-    const char *function, *url; /* exactly one is set */
-    const char *secret;
-    int64_t max_attempts;
-    Durations backoff;
-    Micros timeout;
-} CallbackConfig;
-
 typedef enum { MISSED_ONCE, MISSED_SKIP } Missed;
 
 typedef struct {
@@ -156,7 +158,7 @@ typedef struct {
     VECTOR(CategoryConfig) categories; /* Default and SQL come first */
     VECTOR(RedisConfig) redis;
     VECTOR(TokenConfig) tokens;
-    VECTOR(CallbackConfig) callbacks;
+    VECTOR(QueueConfig) callbacks; /* the queue of each, whose jobs are its calls */
     VECTOR(ScheduleConfig) schedules;
     VECTOR(SourceConfig) sources;
     Arena arena;
@@ -189,8 +191,10 @@ DEFINE_AUTO(Config, config_unref)
 /* These return NULL if there is no section of that name. */
 const QueueConfig *config_queue(const Config *config, const char *name);
 const CategoryConfig *config_category(const Config *config, const char *name);
-const CallbackConfig *config_callback(const Config *config, const char *name);
+const QueueConfig *config_callback(const Config *config, const char *name);
 const SourceConfig *config_source(const Config *config, const char *name);
+/* Also finds a callback's queue. */
+const QueueConfig *config_any_queue(const Config *config, const char *name);
 /* The source that has this path, with or without a last slash; or NULL. */
 const SourceConfig *config_source_at(const Config *config, const char *path);
 

@@ -39,16 +39,9 @@ typedef struct {
 } ProcessStats;
 
 typedef struct {
-    const char *callback;
-    int64_t waiting, failed;
-    Micros due_since; /* of the earliest that waits, or NEVER */
-} CallStats;
-
-typedef struct {
     Micros as_of;
     VECTOR(QueueStats) queues; /* by name */
     VECTOR(ProcessStats) processes;
-    VECTOR(CallStats) calls; /* of the callbacks that have any */
     Arena arena;
     _Atomic int references;
 } Stats;

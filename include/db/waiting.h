@@ -13,6 +13,11 @@ typedef struct {
     bool is_cut;      /* the body goes on after it */
 } BodyPart;
 
+/* A row of weir.job_bodies. Either span may have no data. */
+typedef struct {
+    Span options, body;
+} KeptBody;
+
 /* The rows of a job that are still to be written: a row of weir.jobs, or what is left of a job in a lane. */
 typedef struct {
     int64_t row_id; /* 0 for a job in a lane */
@@ -29,6 +34,7 @@ typedef struct {
     const char *sqlstate; /* of its last attempt, or NULL */
     int64_t place;        /* among the rows that hold back others, or 0: see sql/functions/holds.sql */
     Micros due_at;        /* by PostgreSQL's clock */
+    KeptBody kept;        /* read only for a leased call: the rows of the job that it is about */
 } WaitingJob;
 
 typedef struct {
@@ -110,9 +116,8 @@ typedef VECTOR(Hold) Holds;
 bool db_read_holds(Pg *pg, const char *queue, const Uuid *keys, size_t count, const WaitingJobs *taken, Holds *holds,
                    Error *err);
 
-/* The earliest waiting job of a queue and category, or the earliest call of a callback and category. */
+/* The earliest waiting job of a queue and category. */
 typedef struct {
-    bool is_call;
     const char *name, *category;
     Micros run_at;
 } DueWork;

@@ -59,8 +59,7 @@ bool queue_is_paused(const Queue *queue);
 void queue_add_dropped(Queue *queue, int64_t rows);
 int64_t queue_dropped(const Queue *queue);
 
-/* An estimate of the bytes that wait in weir.jobs: as maintenance last read them, plus what was posted to wait since.
- */
+/* An estimate of the bytes that wait in weir.jobs: as maintenance last read them, plus what has been added since. */
 void queue_set_waiting_bytes(Queue *queue, int64_t bytes);
 void queue_add_waiting_bytes(Queue *queue, int64_t bytes);
 int64_t queue_waiting_bytes(const Queue *queue);

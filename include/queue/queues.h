@@ -8,5 +8,6 @@ typedef struct Queues Queues;
 size_t queues_count(const Queues *queues);
 /* The queue with this queue_index. */
 Queue *queues_at(const Queues *queues, size_t index);
-/* NULL if there is none. */
+/* NULL if there is none, or if it is a callback's: users cannot name those. */
 Queue *queues_find(const Queues *queues, Span name);
+Queue *queues_find_any(const Queues *queues, Span name);

@@ -39,6 +39,7 @@ typedef struct {
     const char *group;    /* NULL unless it has one that is open */
     const char *category; /* that it runs in */
     bool keeps_output;
+    const char *worker; /* the name of the one that has it */
 } TargetJob;
 
 typedef struct {
@@ -58,7 +59,8 @@ size_t target_row_limit(Target *target, const TargetRow *rows, size_t count);
 
 typedef struct {
     size_t written, queued; /* queued rows now wait in weir.jobs, and end from there. All others were skipped */
-    size_t suspect;         /* after a failure, a hint: the index of the row that PostgreSQL named, or SIZE_MAX */
+    size_t queued_bytes;
+    size_t suspect; /* after a failure, a hint: the index of the row that PostgreSQL named, or SIZE_MAX */
 } TargetResult;
 
 /*

@@ -20,6 +20,7 @@ typedef enum {
     ERROR_RATE_LIMITED,
     ERROR_NO_KEYS, /* to verify a JWT with */
     ERROR_FULL,
+    ERROR_STILL_RUNNING, /* a job, whose end decides the answer */
     ERROR_STOPPING,
     ERROR_SYSTEM,   /* a file or another resource of this machine */
     ERROR_DATABASE, /* PostgreSQL refused, or could not be reached */

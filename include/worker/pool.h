@@ -12,9 +12,9 @@ Pool *pool_start(Process *process);
 void pool_halt(Pool *pool);
 void pool_stop(Pool *pool);
 
-/* These two are for maintenance, on the shared connection. The first stores flushed output and webhooks' results. */
-bool pool_store_results(Pool *pool, Pg *pg, Error *err);
-/* Learns when waiting jobs and callbacks are due, and starts the webhooks that are. */
+/* These two are for maintenance, on the shared connection. The first stores flushed output. */
+bool pool_store_output(Pool *pool, Pg *pg, Error *err);
+/* Learns when waiting jobs are due. */
 bool pool_find_due_work(Pool *pool, Pg *pg, Error *err);
 
 /* Keeps track of the workers' backends. Call it about twice a second, on the shared connection. */
@@ -31,7 +31,7 @@ void pool_suspend(Pool *pool, bool suspended);
 void pool_restart(Pool *pool);
 /* Grows with each restart, whether asked for or due to max_jobs or max_time. */
 uint64_t pool_restarts(Pool *pool);
-/* No batch is running, and no webhook or request is under way. */
+/* No batch is running, and no request is under way. */
 bool pool_is_idle(Pool *pool);
 /* No batch is running, and no queue that could be written has a job in a lane or one that is due. */
 bool pool_is_empty(Pool *pool);

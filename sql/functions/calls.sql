@@ -1,50 +1,72 @@
--- Callbacks that wait in weir.calls.
+-- Calls of callbacks. A call is a job in the queue "callback:NAME", so it waits in weir.jobs and fails into
+-- weir.failed_rows. Its one row is a JSON object that says what has ended. The ended job's rows lie in weir.job_bodies
+-- until the call has succeeded or is dropped. A call has no outcome, so it is in no list of jobs.
+
+create function internal.is_callback(queue text) returns boolean language sql immutable as $$
+    select queue like 'callback:%'
+$$;
+
+-- The id of a call's job is the call's random id, with the version of a job's id.
+create function internal.call_job(id uuid) returns uuid language sql immutable as $$
+    select overlay(id::text placing '8' from 15)::uuid
+$$;
+
+-- An id or a queue's name in a call's row. The JSON operators would refuse the \u escapes of a job's name in a database
+-- whose encoding is SQL_ASCII.
+create function internal.call_field(call text, key text) returns text language sql immutable as $$
+    select nullif(split_part(split_part(replace(call, ' ', ''), '"' || key || '":"', 2), '"', 1), '')
+$$;
+
+-- A call runs in the category of the queue whose job has ended. A group that is given waits for it.
+create function internal.add_calls(queues text[], calls text[], group_ids uuid[], created_ats timestamptz[]) returns void
+language plpgsql as $$
+begin
+    with added as (
+        insert into weir.jobs (job, queue, category, run_at, delayed, first_row, rows, attempts, accepted_at, options,
+                               body, body_bytes, group_id)
+        select internal.call_job(internal.call_field(c.call, 'id')::uuid), c.queue,
+               coalesce((select q.category from weir.queues q where q.name = internal.call_field(c.call, 'queue')), ''),
+               now(), false, 1, 1, 0, coalesce(c.created_at, now()), '', body, octet_length(body), c.group_id
+        from unnest(queues, calls, group_ids, created_ats) c (queue, call, group_id, created_at),
+             convert_to(c.call, 'UTF8') body
+        returning queue, body_bytes)
+    insert into weir.count_changes (queue, name, amount)
+    select a.queue, c.name, sum(c.amount) from added a, internal.waiting_counts(false, 1, a.body_bytes) c group by 1, 2;
+end $$;
+
+-- After calls have had an attempt, or were dropped: deletes the rows that they no longer need, and ends their groups.
+create function internal.end_calls(job_ids uuid[], group_ids uuid[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    body_ids uuid[];
+begin
+    with ended as (
+        delete from weir.body_users u
+        where u.call_job = any (job_ids) and not exists (select from weir.jobs j where j.job = u.call_job offset 0)
+          and not exists (select from weir.failed_rows f where f.job = u.call_job offset 0)
+        returning u.job)
+    select array_agg(e.job) into body_ids from ended e;
+    -- Of two transactions that each end one of a job's calls, the second to get the lock sees both gone.
+    perform from weir.job_bodies b where b.job = any (body_ids) order by b.job for update;
+    delete from weir.job_bodies b
+    where b.job = any (body_ids) and not exists (select from weir.body_users u where u.job = b.job offset 0);
+    if array_remove(group_ids, null) <> '{}' then
+        perform internal.end_groups(group_ids);
+    end if;
+end $$;
+
+-- The rows of the job that a call is about. Other jobs have none.
+create function internal.call_body(job_id uuid) returns table (kept_options bytea, kept_body bytea) language sql stable as $$
+    select b.options, b.body from weir.job_bodies b
+    where b.job = (select u.job from weir.body_users u where u.call_job = job_id)
+$$;
+
+---- Running a function
 
 -- The callback's function: of exactly that name, or else as SQL reads the name.
 create function internal.callback_function(name text) returns regproc language plpgsql stable as $$
 begin
     return coalesce(to_regprocedure(quote_ident(name) || '(jsonb, jsonb)'), (name || '(jsonb, jsonb)')::regprocedure);
-end $$;
-
--- Locks due calls, until their bodies come to `max_bytes`. With a `lease` it also puts them off for that long, so that
--- they come due again if the process that delivers them dies.
-create function internal.take_calls(callback_name text, category_name text, max_calls bigint, max_bytes bigint,
-                                    lease interval)
-returns table (id uuid, attempts integer, queue text, job uuid, job_name text, about_group uuid, total_rows bigint,
-               failed bigint, expired bigint, cancelled bigint, is_duplicate boolean, created_at timestamptz,
-               options bytea, body bytea)
-language plpgsql set enable_seqscan = off set jit = off as $$
-#variable_conflict use_variable
-begin
-    for id, attempts, queue, job, job_name, about_group, total_rows, failed, expired, cancelled, is_duplicate, created_at in
-        select c.id, c.attempts, c.queue, c.job, c.job_name, c.about_group, c.total_rows, c.failed, c.expired,
-               c.cancelled, c.is_duplicate, c.created_at
-        from weir.calls c
-        where c.callback = callback_name and c.category = category_name and c.run_at <= statement_timestamp()
-        order by c.run_at limit max_calls for update skip locked
-    loop
-        select b.options, b.body into options, body from weir.job_bodies b where b.job = job;
-        if lease is not null then
-            update weir.calls c set run_at = clock_timestamp() + lease where c.id = id;
-        end if;
-        return next;
-        max_bytes := max_bytes - coalesce(octet_length(body), 0);
-        exit when max_bytes <= 0;
-    end loop;
-end $$;
-
--- Deletes calls, and the bodies that no other call needs.
-create function internal.drop_calls(call_ids uuid[]) returns void
-language plpgsql set enable_seqscan = off set jit = off as $$
-declare
-    job_ids uuid[];
-begin
-    with dropped as (delete from weir.calls c where c.id = any (call_ids) returning c.job)
-    select array_agg(d.job) into job_ids from dropped d;
-    -- Of two transactions that each drop one of a job's calls, the second to get the lock sees both gone.
-    perform from weir.job_bodies b where b.job = any (job_ids) order by b.job for update;
-    delete from weir.job_bodies b
-    where b.job = any (job_ids) and not exists (select from weir.calls c where c.job = b.job offset 0);
 end $$;
 
 create function internal.jsonb_or_text(given json) returns jsonb language plpgsql as $$
@@ -68,109 +90,102 @@ begin
     perform set_config('weir.call_rows_' || part, rows, true);
 end $$;
 
--- Runs a call that the transaction has locked, and deletes it: both commit or neither does.
-create function internal.run_call(call_id uuid, function_name text, staged_parts bigint, rows text, info text,
-                                  out signals boolean)
-language plpgsql as $$
+-- Nobody can mend a call's row, so any error but the server's gets a code that allows another attempt.
+create function internal.run_call(function_name text, staged_parts bigint, rows text, info text, group_id uuid,
+                                  category text) returns void language plpgsql as $$
 declare
     answer text;
 begin
-    perform set_config('weir.job', concat(',0,', c.group_id, ',', c.category), true)
-    from weir.calls c where c.id = call_id;
+    perform set_config('weir.job', concat(',0,', group_id, ',', category), true);
     select concat(string_agg(current_setting('weir.call_rows_' || part), '' order by part), rows) into rows
     from generate_series(1, staged_parts) part;
     execute format('select %s($1, $2)::text', internal.callback_function(function_name)) into answer
     using internal.rows_to_jsonb(rows), info::jsonb;
-    signals := answer is not distinct from 'true';
-    perform internal.drop_calls(array[call_id]);
+    if answer = 'true' then
+        update weir.groups g set signalled = true where g.id = (info::jsonb ->> 'group')::uuid and not g.signalled;
+    end if;
+exception
+    when lock_not_available or transaction_rollback or insufficient_resources then raise;
+    when others or assert_failure then raise exception '%: %', sqlstate, sqlerrm using errcode = 'WR013';
 end $$;
 
--- Uses an attempt. With a null `retry_in` the call has failed permanently, and its group waits for it no longer.
-create function internal.fail_call(call_id uuid, reason text, retry_in interval) returns void language sql as $$
-    update weir.calls c
-    set attempts = c.attempts + 1, detail = reason, run_at = clock_timestamp() + retry_in,
-        failed_at = case when retry_in is null then now() end,
-        group_id = case when retry_in is not null then c.group_id end
-    where c.id = call_id
+---- /v1/calls
+
+-- One of `waiting_id` and `failed_id` is set: the call's row in its table.
+create function internal.all_calls()
+returns table (job uuid, queue text, call text, waiting_id bigint, failed_id bigint, attempts integer, detail text,
+               run_at timestamptz, created_at timestamptz) language sql stable as $$
+    select * from (
+        select j.job, j.queue, convert_from(j.body, 'UTF8'), j.id, null::bigint, j.attempts, j.detail, j.run_at,
+               j.accepted_at
+        from weir.jobs j
+        union all
+        select f.job, f.queue, f.payload, null::bigint, f.id, f.attempts, f.detail, null::timestamptz, f.accepted_at
+        from weir.failed_rows f) c
+    where internal.is_callback(c.queue)
 $$;
 
--- A webhook holds up no group, because its receiver may be dead for days.
-create function internal.detach_calls_from_groups(callback_name text) returns void
-language plpgsql set enable_seqscan = off set jit = off as $$
+-- The jobs of the next calls that match, in the order of their ids.
+create function internal.find_calls(after uuid, call_id uuid, state text, callback_name text, queue_name text,
+                                    max_calls bigint, token_queues text[] default '{}') returns table (job uuid)
+language plpgsql stable set plan_cache_mode = force_custom_plan as $$
+begin
+    return query
+    select c.job from internal.all_calls() c
+    where c.job > internal.call_job(after) and (call_id is null or c.job = internal.call_job(call_id))
+      and (state <> 'failed' or c.failed_id is not null) and (state <> 'waiting' or c.waiting_id is not null)
+      and (callback_name is null or c.queue = 'callback:' || callback_name)
+      and (queue_name is null or internal.call_field(c.call, 'queue') = queue_name)
+      and ('*' = any (token_queues) or internal.call_field(c.call, 'queue') = any (token_queues))
+    order by c.job limit max_calls;
+end $$;
+
+-- For a call that waits, `is_served` says whether a running process has its callback, and `reason` why one is blocked.
+create function internal.read_calls(job_ids uuid[] default '{}')
+returns table (id uuid, callback text, queue text, job uuid, about_group uuid, attempts integer, detail text,
+               run_at timestamptz, created_at timestamptz, is_served boolean, reason text) language sql stable as $$
+    select internal.call_field(c.call, 'id')::uuid, split_part(c.queue, ':', 2), internal.call_field(c.call, 'queue'),
+           internal.call_field(c.call, 'job')::uuid, internal.call_field(c.call, 'group')::uuid, c.attempts, c.detail,
+           c.run_at, c.created_at, s.queue is not null, s.reason
+    from internal.all_calls() c
+    left join (select q.queue, min(q.reason) as reason from internal.read_process_queues() q group by 1) s using (queue)
+    where c.job = any (job_ids) order by c.job
+$$;
+
+-- Gives those that have failed all their attempts again, and makes those that wait due now.
+create function internal.retry_calls(job_ids uuid[] default '{}', out total bigint) language plpgsql as $$
+declare
+    waiting bigint[] := array(select j.id from weir.jobs j where j.job = any (job_ids) for update skip locked);
+    queues text[];
+    calls text[];
+    created_ats timestamptz[];
+begin
+    perform internal.postpone_waiting_jobs(waiting, array_fill(interval '0', array[cardinality(waiting)]));
+    with taken as (delete from weir.failed_rows f where f.job = any (job_ids) returning f.queue, f.payload, f.accepted_at)
+    select array_agg(t.queue), array_agg(t.payload), array_agg(t.accepted_at), count(*) + cardinality(waiting)
+    into queues, calls, created_ats, total from taken t;
+    insert into weir.count_changes (queue, name, amount) select q, 'failed', -count(*) from unnest(queues) q group by 1;
+    perform internal.add_calls(queues, calls, '{}', created_ats);
+end $$;
+
+-- Leaves those whose function is running.
+create function internal.drop_calls(job_ids uuid[] default '{}', out total bigint) language plpgsql as $$
 declare
     group_ids uuid[];
 begin
-    with detached as (
-        update weir.calls c set group_id = null
-        where c.id = any (array(select w.id from weir.calls w where w.callback = callback_name and w.group_id is not null
-                                for update skip locked))
-        returning c.about_group)
-    select array_agg(distinct d.about_group) into group_ids from detached d;
-    if group_ids is not null then
-        perform internal.end_groups(group_ids);
-    end if;
-end $$;
-
--- After calls of these groups have run.
-create function internal.update_called_groups(group_ids uuid[], signals boolean[]) returns void language plpgsql as $$
-begin
-    perform internal.end_groups(group_ids);
-    update weir.groups g set signalled = true
-    where g.id = any (array(select s.id from unnest(group_ids, signals) s (id, signal) where s.signal));
-end $$;
-
-create function internal.list_calls(after uuid, only_failed boolean, only_waiting boolean, callback_name text,
-                                    queue_name text, max_calls bigint, token_queues text[] default '{}')
-returns table (id uuid, callback text, queue text, job uuid, about_group uuid, attempts integer, detail text,
-               run_at timestamptz, created_at timestamptz) language sql stable as $$
-    select c.id, c.callback, c.queue, c.job, c.about_group, c.attempts, c.detail, c.run_at, c.created_at
-    from weir.calls c
-    where c.id > after and (c.run_at is null or not only_failed) and (c.run_at is not null or not only_waiting)
-      and (callback_name is null or c.callback = callback_name) and (queue_name is null or c.queue = queue_name)
-      and internal.token_has_queue(token_queues, c.queue)
-    order by c.id limit max_calls
-$$;
-
-create function internal.count_calls(after uuid, only_failed boolean, only_waiting boolean, callback_name text,
-                                     queue_name text, max_calls bigint, token_queues text[] default '{}',
-                                     out total bigint) language sql stable as $$
-    select count(*)
-    from internal.list_calls(after, only_failed, only_waiting, callback_name, queue_name, max_calls, token_queues)
-$$;
-
--- Makes failed calls due again, in the order of their ids.
-create function internal.retry_calls(after uuid, call_id uuid, callback_name text, queue_name text, max_calls bigint,
-                                     token_queues text[] default '{}', out calls bigint, out last_id uuid)
-language plpgsql as $$
-declare
-    retried uuid[] := array(
-        select c.id from weir.calls c
-        where c.run_at is null and c.id > after and (call_id is null or c.id = call_id)
-          and (callback_name is null or c.callback = callback_name) and (queue_name is null or c.queue = queue_name)
-          and internal.token_has_queue(token_queues, c.queue)
-        order by c.id limit max_calls for update skip locked);
-begin
-    update weir.calls c set run_at = now(), attempts = 0, failed_at = null where c.id = any (retried);
-    calls := cardinality(retried);
-    last_id := retried[calls];
-end $$;
-
--- For each callback that has calls: how many wait and have failed, up to 100,000 in a category, and the earliest.
-create function internal.read_call_stats() returns table (callback text, waiting bigint, failed bigint, due_in interval)
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
-begin
-    return query
-    with recursive firsts as (
-        (select c.callback, c.category, c.run_at from weir.calls c order by 1, 2, 3 limit 1)
+    with waiting as (
+        delete from weir.jobs where id = any (array(
+            select j.id from weir.jobs j where j.job = any (job_ids) for update skip locked))
+        returning queue, delayed, body_bytes, group_id
+    ), failed as (
+        delete from weir.failed_rows f where f.job = any (job_ids) returning f.queue
+    ), counted as (
+        insert into weir.count_changes (queue, name, amount)
+        select w.queue, c.name, -sum(c.amount) from waiting w, internal.waiting_counts(w.delayed, 1, w.body_bytes) c
+        group by 1, 2
         union all
-        select n.* from firsts f, lateral (
-            select c.callback, c.category, c.run_at from weir.calls c
-            where (c.callback, c.category) > (f.callback, f.category) order by 1, 2, 3 limit 1) n)
-    select f.callback, sum(n.waiting)::bigint, sum(n.failed)::bigint, min(f.run_at) - clock_timestamp()
-    from firsts f, lateral (
-        select (select count(*) from (select from weir.calls c where (c.callback, c.category) = (f.callback, f.category)
-                                      and c.run_at is not null limit 100000) w) as waiting,
-               (select count(*) from (select from weir.calls c where (c.callback, c.category) = (f.callback, f.category)
-                                      and c.run_at is null limit 100000) w) as failed) n
-    group by f.callback;
+        select f.queue, 'failed', -count(*) from failed f group by 1
+    )
+    select array_agg(w.group_id), count(*) + (select count(*) from failed) into group_ids, total from waiting w;
+    perform internal.end_calls(job_ids, group_ids);
 end $$;

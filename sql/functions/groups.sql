@@ -31,7 +31,7 @@ create function internal.read_group_counts(wanted uuid) returns table (name text
     where o.group_id = wanted group by 1
     union all
     select c.name, sum(c.amount)::bigint from weir.jobs j, internal.waiting_counts(j.delayed, j.rows, 0) c
-    where j.group_id = wanted group by 1
+    where j.group_id = wanted and not internal.is_callback(j.queue) group by 1
 $$;
 
 -- Until the group has ended, only what was flushed.
@@ -44,6 +44,9 @@ $$;
 -- Ends those of the groups that are closed and have nothing left to run, and makes their callbacks.
 create function internal.end_groups(group_ids uuid[]) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    queues text[];
+    calls text[];
 begin
     -- Of two transactions that each finish a last job, the second to get the lock sees the work of both.
     perform from weir.groups g where g.id = any (group_ids) order by g.id for no key update;
@@ -51,15 +54,18 @@ begin
         update weir.groups g set ended_at = clock_timestamp()
         where g.id = any (group_ids) and g.ended_at is null and g.seen_jobs >= g.expected_jobs
           and not exists (select from weir.jobs j where j.group_id = g.id offset 0)
-          and not exists (select from weir.calls c where c.group_id = g.id offset 0)
         returning g.id, g.callback)
     -- For a group's status, every row that was not written counts as failed.
-    insert into weir.calls (callback, category, about_group, total_rows, failed, run_at)
-    select e.callback, 'SQL', e.id, s.rows, s.failed, now()
+    select array_agg('callback:' || e.callback),
+           array_agg(json_build_object('id', gen_random_uuid(), 'group', e.id, 'rows', s.rows, 'failed', s.failed)::text)
+    into queues, calls
     from ended e, lateral (
         select coalesce(sum(o.rows), 0) as rows, coalesce(sum(o.failed + o.expired + o.cancelled), 0) as failed
         from weir.outcomes o where o.group_id = e.id) s
     where e.callback is not null;
+    if calls is not null then
+        perform internal.add_calls(queues, calls, '{}', '{}');
+    end if;
 end $$;
 
 -- Sets how many jobs to expect, unless the group has ended or already has more.

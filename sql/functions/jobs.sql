@@ -15,6 +15,8 @@ $$;
 create function internal.end_jobs(job_ids uuid[]) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
+    queues text[];
+    calls text[];
     group_ids uuid[];
 begin
     with ended as (
@@ -28,17 +30,24 @@ begin
         delete from weir.keys k
         where (k.hash = any (array(select key_hash from untried)) or k.earlier_of = any (array(select key_hash from untried)))
           and k.job in (select job from untried)
-    ), called as (
-        insert into weir.calls (callback, queue, category, job, job_name, group_id, about_group, total_rows, failed,
-                                expired, cancelled, is_duplicate, run_at)
-        select c.name, e.queue, coalesce((select q.category from weir.queues q where q.name = e.queue), 'SQL'), e.job,
-               e.name, e.group_id, e.group_id, e.rows, e.failed, e.expired, e.cancelled, e.duplicate_of is not null, now()
+    ), called as materialized (
+        select e.*, c.name as called, gen_random_uuid() as id
         from ended e, lateral (
             select e.callback where e.duplicate_of is null union select e.on_failure where e.failed > 0) c (name)
         where c.name is not null
-        returning job
+    ), using_bodies as (
+        insert into weir.body_users (call_job, job) select internal.call_job(c.id), c.job from called c
+    ), unwanted as (
+        delete from weir.job_bodies b where b.job = any (array(select job from ended except select job from called))
     )
-    delete from weir.job_bodies b where b.job = any (array(select job from ended except select job from called));
+    select array_agg('callback:' || c.called), array_agg(c.group_id),
+           array_agg(json_build_object('id', c.id, 'job', c.job, 'queue', c.queue, 'group', c.group_id, 'rows', c.rows,
+                                       'failed', c.failed, 'expired', c.expired, 'cancelled', c.cancelled,
+                                       'is_duplicate', c.duplicate_of is not null, 'name', c.name)::text)
+    into queues, group_ids, calls from called c;
+    if calls is not null then
+        perform internal.add_calls(queues, calls, group_ids, '{}');
+    end if;
 
     group_ids := array(select distinct o.group_id from weir.outcomes o where o.job = any (job_ids));
     if group_ids <> '{null}' then
@@ -54,6 +63,10 @@ create function internal.add_outcomes(
     group_ids uuid[], callbacks text[], failure_callbacks text[], lane_id bigint default 0
 ) returns void language plpgsql set enable_seqscan = off set jit = off as $$
 begin
+    if internal.is_callback(queue_name) then
+        perform internal.end_calls(job_ids, group_ids);
+        return;
+    end if;
     insert into weir.outcomes as o (job, queue, rows, failed, expired, cancelled, lane, rows_in_lane, duplicate_of,
                                     key_hash, name, group_id, callback, on_failure)
     select distinct on (n.job) n.job, queue_name, sum(n.rows) over same, sum(n.failed) over same,
@@ -232,7 +245,7 @@ begin
         union all
         (select distinct j.job, true from weir.jobs j
          where by_time and only_waiting and j.job < before and (queue_name is null or j.queue = queue_name)
-           and internal.token_has_queue(token_queues, j.queue)
+           and internal.token_has_queue(token_queues, j.queue) and not internal.is_callback(j.queue)
          order by j.job desc limit max_jobs)
         union all
         select k.job, true from internal.list_job_queues(queue_name, token_queues) q, lateral (

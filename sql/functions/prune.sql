@@ -111,7 +111,6 @@ declare
                                   where o.group_id = g.id and coalesce(o.ended_at, now()) >= horizon)
                   and not exists (select from internal.lane_totals() t where t.pending > 0 and t.waiting_since < horizon))
           and not exists (select from weir.jobs j where j.group_id = g.id)
-          and not exists (select from weir.calls c where c.group_id = g.id and c.run_at is not null)
         limit max_rows for update skip locked);
     removed bigint;
 begin
@@ -142,7 +141,8 @@ end $$;
 create function internal.prune_calls(history interval, retain interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
-    old uuid[] := array(select c.id from weir.calls c where c.failed_at < now() - history
+    old uuid[] := array(select f.job from weir.failed_rows f
+                        where internal.is_callback(f.queue) and f.failed_at < now() - history
                         limit max_rows for update skip locked);
 begin
     perform internal.drop_calls(old);

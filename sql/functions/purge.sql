@@ -100,18 +100,22 @@ returns table (job uuid, options bytea, body bytea) language sql stable as $$
                      over (order by w.job rows between unbounded preceding and 1 preceding) as bytes_before
           from (select b.job, b.options, case when queue_name = coalesce(
                            (select o.queue from weir.outcomes o where o.job = b.job),
-                           (select c.queue from weir.calls c where c.job = b.job limit 1)) then b.body end as body
+                           (select internal.call_field(c.call, 'queue') from internal.all_calls() c
+                            where c.job = (select u.call_job from weir.body_users u where u.job = b.job limit 1))) then b.body end as body
                 from weir.job_bodies b where b.job > after order by b.job limit max_entries) w) n
     where coalesce(n.bytes_before, 0) < max_bytes order by n.job
 $$;
 
 create function internal.erase_kept_rows(job_ids uuid[], old_sizes bigint[], erased_counts bigint[], job_options bytea[],
                                          bodies bytea[], out total bigint, out is_stale boolean) language plpgsql as $$
+declare
+    call_jobs uuid[] := array(select u.call_job from weir.body_users u where u.job = any (job_ids));
 begin
     -- Rows that wait may have their place in the old body, so they get a copy. The purge comes to them next.
     update weir.jobs j set body = (select b.body from weir.job_bodies b where b.job = j.job)
     where j.job = any (job_ids) and j.body is null;
-    update weir.calls c set detail = 'erased by a purge' where c.job = any (job_ids) and c.detail is not null;
+    update weir.jobs j set detail = 'erased by a purge' where j.job = any (call_jobs) and j.detail is not null;
+    update weir.failed_rows f set detail = 'erased by a purge', pg_detail = null where f.job = any (call_jobs);
     with changed as (
         update weir.job_bodies b set options = e.options, body = e.body
         from unnest(job_ids, old_sizes, erased_counts, job_options, bodies) e (job, old_size, erased, options, body)

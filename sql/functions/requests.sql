@@ -63,6 +63,7 @@ create function internal.lease_requests(
     out next_in interval
 ) language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
+    max_bytes constant bigint := 16 << 20; -- that one exchange reads
     moment timestamptz := clock_timestamp();
     kept bigint := cardinality(kept_ids);
     taken bigint[];
@@ -87,12 +88,14 @@ begin
     added := array(
         select s.id from (
             select d.id, row_number() over earlier as n, sum(d.body_bytes) over earlier as bytes
-            from (select j.id, j.run_at, j.body_bytes from weir.jobs j
+            from (select j.id, j.run_at, j.body_bytes + case when not internal.is_callback(queue_name) then 0 else coalesce(
+                             (select octet_length(k.kept_body) from internal.call_body(j.job) k), 0) end as body_bytes
+                  from weir.jobs j
                   where j.queue = queue_name and j.category = category_name and j.run_at between since and moment
                     and coalesce(j.expires_at > moment, true) and j.id not in (select unnest(taken))
                   order by j.run_at, j.id limit least(room, allowed) for update skip locked) d
             window earlier as (order by d.run_at, d.id)) s
-        where s.n <= free - kept or s.bytes <= max_ahead_bytes order by s.n);
+        where (s.n <= free - kept or s.bytes <= max_ahead_bytes) and (s.n = 1 or s.bytes <= max_bytes) order by s.n);
     is_full := cardinality(added) = room;
     slots := least(free, kept + cardinality(added));
 
@@ -119,18 +122,20 @@ begin
     order by j.run_at limit 1;
 end $$;
 
--- The process's leased requests, after the first `kept`.
+-- The process's leased requests, after the first `kept`. A call comes with the rows of the job that has ended.
 create function internal.read_leased_requests(queue_name text, process_name text, kept bigint)
 returns table (row_id bigint, job uuid, first_row integer, rows integer, next_offset integer, attempts integer,
-               accepted_at timestamptz, expires_in interval, options bytea, group_id uuid, name text, data bytea)
+               accepted_at timestamptz, expires_in interval, options bytea, group_id uuid, name text, data bytea,
+               kept_options bytea, kept_body bytea)
 language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     return query
     select j.id, j.job, j.first_row, j.rows, j.next_offset, j.attempts, j.accepted_at, j.expires_at - clock_timestamp(),
            j.options, j.group_id, (select o.name from weir.outcomes o where o.job = j.job),
-           coalesce(j.body, (select b.body from weir.job_bodies b where b.job = j.job))
+           coalesce(j.body, (select b.body from weir.job_bodies b where b.job = j.job)), k.*
     from unnest((select l.row_ids[kept + 1:] from weir.leases l where l.queue = queue_name and l.process = process_name))
          with ordinality a (id, n), lateral (select * from weir.jobs j where j.id = a.id offset 0) j
+    left join lateral (select * from internal.call_body(j.job) where internal.is_callback(queue_name) offset 0) k on true
     order by a.n;
 end $$;
 

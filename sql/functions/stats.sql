@@ -11,7 +11,7 @@ begin
     from (select t.queue, null::interval from internal.lane_totals() t
           union all select q.name, null from weir.queues q
           union all select q.queue, null from weir.process_queues q join internal.live_processes() p on p.name = q.process
-          union all select d.name, d.run_in from internal.read_due_work() d where not d.is_call
+          union all select d.name, d.run_in from internal.read_due_work() d
           union all select distinct c.queue, null::interval from weir.count_changes c
     ) n (queue, due_in)
     group by n.queue;

@@ -249,9 +249,9 @@ begin
     perform internal.end_jobs(array[job_id]);
 end $$;
 
--- When the next waiting job of each queue and category is due, and the next call of each callback and category.
+-- When the next waiting job of each queue and category is due.
 -- It steps through the indexes, so a million waiting jobs cost no more than one. Leased requests are left out.
-create function internal.read_due_work() returns table (is_call boolean, name text, category text, run_in interval)
+create function internal.read_due_work() returns table (name text, category text, run_in interval)
 language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     return query
@@ -261,18 +261,9 @@ begin
         select n.* from firsts f, lateral (
             select j.queue, j.category, j.run_at from weir.jobs j
             where (j.queue, j.category) > (f.queue, f.category) order by 1, 2, 3 limit 1) n)
-    select false, f.queue, f.category, free.run_at - clock_timestamp() from firsts f, lateral (
+    select f.queue, f.category, free.run_at - clock_timestamp() from firsts f, lateral (
         select j.run_at from weir.jobs j
         where (j.queue, j.category) = (f.queue, f.category) and j.run_at >= f.run_at
           and j.id not in (select r.id from internal.leased_rows(f.queue) r)
         order by j.run_at limit 1) free;
-
-    return query
-    with recursive firsts as (
-        (select c.callback, c.category, c.run_at from weir.calls c order by 1, 2, 3 limit 1)
-        union all
-        select n.* from firsts f, lateral (
-            select c.callback, c.category, c.run_at from weir.calls c
-            where (c.callback, c.category) > (f.callback, f.category) order by 1, 2, 3 limit 1) n)
-    select true, f.callback, f.category, f.run_at - clock_timestamp() from firsts f where f.run_at is not null;
 end $$;

@@ -271,10 +271,10 @@ static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue
     check_sources(inspection, table, queue);
 }
 
-static void check_callback(Inspection *inspection, Pg *pg, const CallbackConfig *callback)
+static void check_callback(Inspection *inspection, Pg *pg, const QueueConfig *callback)
 {
     Error err;
-    turn_to(inspection, "callback", callback->name);
+    turn_to(inspection, "callback", callback->callback);
     SCOPED(Buffer) sql = {0};
     buffer_printf(&sql, SQL_CALLBACK_FUNCTION, DB_FUNCTION_PREFIX);
     AUTO(PGresult) function = ask_about(pg, buffer_text(&sql), callback->function, &err);

@@ -127,8 +127,9 @@ static bool add_redis(Config *config, const Section *section, Error *err)
 
 static bool add_callback(Config *config, const Section *section, Error *err)
 {
-    VECTOR_PUSH(&config->callbacks, (CallbackConfig){arena_strdup(&config->arena, section->name)});
-    CallbackConfig *callback = VECTOR_LAST(&config->callbacks);
+    const char *name = arena_printf(&config->arena, CALLBACK_QUEUE_PREFIX "%s", section->name);
+    VECTOR_PUSH(&config->callbacks, (QueueConfig){name, .callback = callback_of_queue(name)});
+    QueueConfig *callback = VECTOR_LAST(&config->callbacks);
     return section_fill(section, callback, &config->arena, err) && callback_complete(callback, section, err);
 }
 
@@ -234,12 +235,18 @@ const CategoryConfig *config_category(const Config *config, const char *name)
     return NULL;
 }
 
-const CallbackConfig *config_callback(const Config *config, const char *name)
+const QueueConfig *config_callback(const Config *config, const char *name)
 {
     VECTOR_EACH (callback, &config->callbacks)
-        if (span_is(span_of(name), callback->name))
+        if (span_is(span_of(name), callback->callback))
             return callback;
     return NULL;
+}
+
+const QueueConfig *config_any_queue(const Config *config, const char *name)
+{
+    const char *callback = callback_of_queue(name);
+    return callback ? config_callback(config, callback) : config_queue(config, name);
 }
 
 bool config_name_is_valid(Span name)

@@ -168,14 +168,20 @@ bool queue_complete(QueueConfig *queue, const Section *section, const Config *co
     return true;
 }
 
-bool callback_complete(const CallbackConfig *callback, const Section *section, Error *err)
+bool callback_complete(QueueConfig *callback, const Section *section, Error *err)
 {
     if (!callback->function == !callback->url)
-        return REFUSE("url", "[callback %s] needs either a function or a url", callback->name);
+        return REFUSE("url", "[callback %s] needs either a function or a url", callback->callback);
     if (callback->url && !callback->secret)
-        return REFUSE("url", "[callback %s] needs a secret or a secret_file, to sign its webhook", callback->name);
+        return REFUSE("url", "[callback %s] needs a secret or a secret_file, to sign its webhook", callback->callback);
     if (callback->function && callback->secret)
-        return REFUSE("secret", "secret needs a url, and [callback %s] has a function", callback->name);
+        return REFUSE("secret", "secret needs a url, and [callback %s] has a function", callback->callback);
+    callback->concurrency = 16;
+    callback->rows_per_request = 1;
+    callback->batch_rows = callback->url ? 1000 : 32; /* a function's call takes a subtransaction */
+    callback->statement_timeout = callback->url ? MINUTE : callback->timeout;
+    callback->lock_timeout = SECOND;
+    queue_fill_defaults(callback, section);
     return true;
 }
 

@@ -12,6 +12,6 @@ bool prefix_origin(const Section *section, const char *key, Error *err);
 bool server_complete(ServerConfig *server, const Section *section, Error *err);
 bool queue_complete(QueueConfig *queue, const Section *section, const Config *config, Error *err);
 bool schedule_complete(ScheduleConfig *schedule, const Section *section, const Config *config, Error *err);
-bool callback_complete(const CallbackConfig *callback, const Section *section, Error *err);
+bool callback_complete(QueueConfig *callback, const Section *section, Error *err);
 /* The first key that the queue's other keys rule out, or NULL. */
 const char *queue_unfit_key(QueueConfig *queue, const Section *section);

@@ -10,7 +10,7 @@
 #define CATEGORY(name, type) #name, type, offsetof(CategoryConfig, name)
 #define REDIS(name, type) #name, type, offsetof(RedisConfig, name)
 #define TOKEN(name, type) #name, type, offsetof(TokenConfig, name)
-#define CALLBACK(name, type) #name, type, offsetof(CallbackConfig, name)
+#define RETRY(name, type) #name, type, offsetof(QueueConfig, job.name)
 #define SCHEDULE(name, type) #name, type, offsetof(ScheduleConfig, name)
 #define SOURCE(name, type) #name, type, offsetof(SourceConfig, name)
 #define FILE_OF(Struct, name) #name "_file", SETTING_TEXT, offsetof(Struct, name), NULL, "a file that holds " #name
@@ -242,13 +242,13 @@ const Setting SCHEDULE_SETTINGS[] = {
 };
 
 const Setting CALLBACK_SETTINGS[] = {
-    {CALLBACK(function, SETTING_TEXT), NULL, "f(rows jsonb, info jsonb) returns boolean"},
-    {CALLBACK(url, SETTING_TEXT), NULL, "a webhook", .check = check_http_url},
-    {CALLBACK(secret, SETTING_TEXT), NULL, "signs the webhook", .check = check_webhook_secret},
-    {FILE_OF(CallbackConfig, secret), .check = check_webhook_secret},
-    {CALLBACK(max_attempts, SETTING_COUNT), "10", "tries before it has failed permanently", 1, 1000000},
-    {CALLBACK(backoff, SETTING_DURATIONS), "1s,5s,30s,5m,30m,2h", "waits between tries; the last one repeats"},
-    {CALLBACK(timeout, SETTING_DURATION), "15s", "the longest try", MILLISECOND, DAY},
+    {QUEUE(function, SETTING_TEXT), NULL, "f(rows jsonb, info jsonb) returns boolean"},
+    {QUEUE(url, SETTING_TEXT), NULL, "a webhook", .check = check_http_url},
+    {QUEUE(secret, SETTING_TEXT), NULL, "signs the webhook", .check = check_webhook_secret},
+    {FILE_OF(QueueConfig, secret), .check = check_webhook_secret},
+    {RETRY(max_attempts, SETTING_COUNT), "10", "tries before it has failed permanently", 1, 1000000},
+    {RETRY(backoff, SETTING_DURATIONS), "1s,5s,30s,5m,30m,2h", "waits between tries; the last one repeats"},
+    {QUEUE(timeout, SETTING_DURATION), "15s", "the longest try", MILLISECOND, DAY},
     {0},
 };
 

@@ -3,7 +3,6 @@ sources += files(
   'batch_result.c',
   'batch_start.c',
   'call.c',
-  'calls.c',
   'counts.c',
   'groups.c',
   'requests.c',

@@ -72,7 +72,10 @@ bool db_lease_requests(Pg *pg, const LeaseTerms *terms, Arena *arena, Lease *lea
     lease->next_due = db_get_due_time(granted, "next_in");
     lease->next_at = db_get_time(granted, "next_at");
     DB_EACH_ROW (row, &added) {
-        WaitingJob request = {.body = {db_copy_bytes(row, "data", arena)}, .name = db_copy_text(row, "name", arena)};
+        WaitingJob request = {
+            .body = {db_copy_bytes(row, "data", arena)},
+            .name = db_copy_text(row, "name", arena),
+            .kept = {db_copy_bytes(row, "kept_options", arena), db_copy_bytes(row, "kept_body", arena)}};
         if (!db_get_waiting_job(row, arena, &request, err))
             return false;
         VECTOR_PUSH(&lease->added.list, request);

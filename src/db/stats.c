@@ -70,8 +70,7 @@ Stats *stats_read(Pg *pg, Error *err)
     SCOPED(DbCall) lanes = db_call(pg, "read_lane_stats");
     SCOPED(DbCall) process_queues = db_call(pg, "read_process_queues");
     SCOPED(DbCall) processes = db_call(pg, "read_processes");
-    SCOPED(DbCall) callbacks = db_call(pg, "read_call_stats");
-    DbCall *calls[] = {&queues, &counts, &lanes, &process_queues, &processes, &callbacks};
+    DbCall *calls[] = {&queues, &counts, &lanes, &process_queues, &processes};
     if (!db_run_all(calls, COUNT_OF(calls), err))
         return NULL;
 
@@ -95,9 +94,6 @@ Stats *stats_read(Pg *pg, Error *err)
         VECTOR_PUSH(&stats->processes,
                     (ProcessStats){db_copy_text(row, "name", &stats->arena), db_get_time(row, "seen_at"),
                                    db_copy_text(row, "workers", &stats->arena)});
-    DB_EACH_ROW (row, &callbacks)
-        VECTOR_PUSH(&stats->calls, (CallStats){db_copy_text(row, "callback", &stats->arena), db_get_int(row, "waiting"),
-                                               db_get_int(row, "failed"), db_get_due_time(row, "due_in")});
     return stats;
 }
 
@@ -118,7 +114,6 @@ void stats_unref(Stats *stats)
     }
     VECTOR_FREE(&stats->queues);
     VECTOR_FREE(&stats->processes);
-    VECTOR_FREE(&stats->calls);
     arena_free(&stats->arena);
     free(stats);
 }

@@ -149,7 +149,7 @@ bool db_read_due_work(Pg *pg, void (*each)(void *context, const DueWork *work), 
     if (!db_run(&call, err))
         return false;
     DB_EACH_ROW (row, &call)
-        each(context, &(DueWork){db_get_bool(row, "is_call"), db_get_text(row, "name"), db_get_text(row, "category"),
-                                 db_get_due_time(row, "run_in")});
+        each(context,
+             &(DueWork){db_get_text(row, "name"), db_get_text(row, "category"), db_get_due_time(row, "run_in")});
     return true;
 }

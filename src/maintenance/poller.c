@@ -83,7 +83,7 @@ static bool poll(Poller *poller, const Context *context, Error *err)
     if (!context->pool)
         return true;
     apply_categories(poller, context, &categories);
-    if (!pool_store_results(context->pool, pg, err))
+    if (!pool_store_output(context->pool, pg, err))
         return false;
     if (!searches_due_work(poller, db_get_int(db_row(&installation), "jobs_added")))
         return true;

@@ -60,7 +60,7 @@ static void report_locks(Stalls *stalls, const Queues *queues, const DbCall *wai
     while (stalls->lock_seen_at.count < queues_count(queues))
         VECTOR_PUSH(&stalls->lock_seen_at, 0);
     DB_EACH_ROW (row, waits) {
-        Queue *queue = queues_find(queues, span_of(db_get_text(row, "queue")));
+        Queue *queue = queues_find_any(queues, span_of(db_get_text(row, "queue")));
         SCOPED(Buffer) reason = {0};
         explain_lock(row, &reason);
         queue_set_blocked(queue, BLOCKED_BY_LOCK, buffer_text(&reason));

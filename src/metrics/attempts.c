@@ -1,4 +1,4 @@
-/* Keeps the counts of attempts by name, for as long as the process runs. */
+/* Keeps the counts of attempts by queue, for as long as the process runs. */
 #include "metrics/attempts.h"
 
 #include "util/vector.h"
@@ -8,8 +8,7 @@
 const char *const ATTEMPT_RESULT_NAMES[ATTEMPT_RESULTS] = {"succeeded", "failed", "unreachable"};
 
 typedef struct {
-    AttemptKind kind;
-    char *name;
+    char *queue;
     AttemptCounts counts;
 } Entry;
 
@@ -17,32 +16,32 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(Entry) entries; /* under lock */
 
 /* Under lock. */
-static AttemptCounts *counts_of(AttemptKind kind, const char *name)
+static AttemptCounts *counts_of(const char *queue)
 {
     VECTOR_EACH (entry, &entries)
-        if (entry->kind == kind && strcmp(entry->name, name) == 0)
+        if (strcmp(entry->queue, queue) == 0)
             return &entry->counts;
-    VECTOR_PUSH(&entries, (Entry){kind, memory_strdup(name)});
+    VECTOR_PUSH(&entries, (Entry){memory_strdup(queue)});
     return &VECTOR_LAST(&entries)->counts;
 }
 
-void metrics_begin_attempt(AttemptKind kind, const char *name)
+void metrics_begin_attempt(const char *queue)
 {
     LOCKED(&lock);
-    counts_of(kind, name)->under_way++;
+    counts_of(queue)->under_way++;
 }
 
-void metrics_end_attempt(AttemptKind kind, const char *name, AttemptResult result, Micros took)
+void metrics_end_attempt(const char *queue, AttemptResult result, Micros took)
 {
     LOCKED(&lock);
-    AttemptCounts *counts = counts_of(kind, name);
+    AttemptCounts *counts = counts_of(queue);
     counts->under_way--;
     counts->ended[result]++;
     counts->took += took;
 }
 
-AttemptCounts metrics_attempts(AttemptKind kind, const char *name)
+AttemptCounts metrics_attempts(const char *queue)
 {
     LOCKED(&lock);
-    return *counts_of(kind, name);
+    return *counts_of(queue);
 }

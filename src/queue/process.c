@@ -40,18 +40,26 @@ static void use_config(Process *process, Config *config)
 }
 
 /* A new queue is retired until a configuration that has it is in use. */
+static Queue *ensure_queue(Process *process, const char *name, Error *err)
+{
+    Queue *queue = queues_find_any(process->queues, span_of(name));
+    if (queue)
+        return queue;
+    if (queues_count(process->queues) == MAX_QUEUES) {
+        error_set(err, ERROR_USAGE, "a process can have at most %d queues and callbacks", MAX_QUEUES);
+        return NULL;
+    }
+    AUTO(Config) current = process_config(process);
+    queue = queue_new(name, queues_count(process->queues), process);
+    queue_configure(queue, current);
+    queues_add(process->queues, queue);
+    return queue;
+}
+
 static bool open_spool(Process *process, const char *name, const Config *config, StoreKind store, Error *err)
 {
-    Queue *queue = queues_find(process->queues, span_of(name));
-    if (!queue && queues_count(process->queues) == MAX_QUEUES)
-        return error_set(err, ERROR_USAGE, "a process can have at most %d queues", MAX_QUEUES);
-    if (!queue) {
-        AUTO(Config) current = process_config(process);
-        queue = queue_new(name, queues_count(process->queues), process);
-        queue_configure(queue, current);
-        queues_add(process->queues, queue);
-    }
-    return queue_open_spool(queue, config, store, err);
+    Queue *queue = ensure_queue(process, name, err);
+    return queue && queue_open_spool(queue, config, store, err);
 }
 
 static bool open_configured(Process *process, const Config *config, Error *err)
@@ -64,6 +72,9 @@ static bool open_configured(Process *process, const Config *config, Error *err)
         if (!open_spool(process, settings->name, config, settings->store, err))
             return false;
     }
+    VECTOR_EACH (callback, &config->callbacks) /* their jobs come only from PostgreSQL */
+        if (!ensure_queue(process, callback->name, err))
+            return false;
     return true;
 }
 

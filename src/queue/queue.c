@@ -91,15 +91,15 @@ static QueueView *replace_view(Queue *queue, Config *config, Table *table)
 {
     QueueView *old = queue->view;
     queue->view = NEW(QueueView);
-    *queue->view = (QueueView){config_ref(config), config_queue(config, queue->name), table ? table_ref(table) : NULL,
-                               queue->version + 1, 1};
+    *queue->view = (QueueView){config_ref(config), config_any_queue(config, queue->name),
+                               table ? table_ref(table) : NULL, queue->version + 1, 1};
     queue->version++;
     return old;
 }
 
 static SpoolLimits limits_of(const Queue *queue, const Config *config, StoreKind kind)
 {
-    const QueueConfig *settings = config_queue(config, queue->name);
+    const QueueConfig *settings = config_any_queue(config, queue->name);
     return (SpoolLimits){
         .capacity = settings ? settings->capacity : INT64_MAX / 2,
         .retain = kind == STORE_MEMORY ? 0 : config->server.retain,
@@ -146,7 +146,7 @@ static Table *recall_table(Queue *queue, const QueueConfig *settings)
 
 void queue_configure(Queue *queue, Config *config)
 {
-    const QueueConfig *settings = config_queue(config, queue->name);
+    const QueueConfig *settings = config_any_queue(config, queue->name);
     AUTO(Table) table = settings && !settings->url ? recall_table(queue, settings) : NULL;
     pthread_mutex_lock(&queue->lock);
     QueueView *old = replace_view(queue, config, table);

@@ -43,11 +43,17 @@ void queues_add(Queues *queues, Queue *queue)
     queues->by_name[slot] = queue;
 }
 
-Queue *queues_find(const Queues *queues, Span name)
+Queue *queues_find_any(const Queues *queues, Span name)
 {
     Queue *queue;
     find_slot(queues, name, &queue);
     return queue;
+}
+
+Queue *queues_find(const Queues *queues, Span name)
+{
+    Queue *queue = queues_find_any(queues, name);
+    return queue && !callback_of_queue(queue_name(queue)) ? queue : NULL;
 }
 
 size_t queues_count(const Queues *queues)

@@ -36,11 +36,15 @@ static void print_warnings(const QueueStatuses *statuses, Buffer *out)
 
 typedef VECTOR(const char *) NameList;
 
-/* The metrics of this process's attempts, for the queues or the callbacks that have these names. */
-static void print_attempts(AttemptKind kind, const NameList *names, Buffer *out)
+/* What a queue is called in a label. */
+static const char *shown(const char *queue)
 {
-    const char *subject = kind == ATTEMPT_OF_QUEUE ? "url" : "callback";
-    const char *label = kind == ATTEMPT_OF_QUEUE ? "queue" : "callback";
+    return callback_of_queue(queue) ? callback_of_queue(queue) : queue;
+}
+
+/* The metrics of this process's attempts, for the queues that have these names. */
+static void print_attempts(const char *subject, const char *label, const NameList *names, Buffer *out)
+{
     SCOPED(Arena) arena = {0};
     const char *total = arena_printf(&arena, "%s_attempts_total", subject);
     const char *seconds = arena_printf(&arena, "%s_attempt_seconds_total", subject);
@@ -48,37 +52,45 @@ static void print_attempts(AttemptKind kind, const NameList *names, Buffer *out)
     metrics_print_heading(out, total, "counter", "Attempts that this process has made, by result.");
     VECTOR_EACH (name, names)
         for (AttemptResult result = 0; result < ATTEMPT_RESULTS; result++)
-            buffer_printf(out, "weir_%s{%s=\"%s\",result=\"%s\"} %" PRId64 "\n", total, label, *name,
-                          ATTEMPT_RESULT_NAMES[result], metrics_attempts(kind, *name).ended[result]);
+            buffer_printf(out, "weir_%s{%s=\"%s\",result=\"%s\"} %" PRId64 "\n", total, label, shown(*name),
+                          ATTEMPT_RESULT_NAMES[result], metrics_attempts(*name).ended[result]);
     metrics_print_heading(out, seconds, "counter", "The time that those attempts took.");
     VECTOR_EACH (name, names)
-        buffer_printf(out, "weir_%s{%s=\"%s\"} %.6f\n", seconds, label, *name,
-                      (double)metrics_attempts(kind, *name).took / SECOND);
+        buffer_printf(out, "weir_%s{%s=\"%s\"} %.6f\n", seconds, label, shown(*name),
+                      (double)metrics_attempts(*name).took / SECOND);
     metrics_print_heading(out, under_way, "gauge", "Attempts that this process is making.");
     VECTOR_EACH (name, names)
-        buffer_printf(out, "weir_%s{%s=\"%s\"} %" PRId64 "\n", under_way, label, *name,
-                      metrics_attempts(kind, *name).under_way);
+        buffer_printf(out, "weir_%s{%s=\"%s\"} %" PRId64 "\n", under_way, label, shown(*name),
+                      metrics_attempts(*name).under_way);
 }
 
-static CallStats calls_of(const Stats *stats, const char *callback)
+typedef struct {
+    int64_t waiting, failed;
+    Micros due_since;
+} CallStats;
+
+static CallStats calls_of(const Stats *stats, const char *name)
 {
-    VECTOR_EACH (calls, &stats->calls)
-        if (strcmp(calls->callback, callback) == 0)
-            return *calls;
-    return (CallStats){callback, .due_since = NEVER};
+    const QueueStats *queue = stats_queue(stats, name);
+    if (!queue)
+        return (CallStats){.due_since = NEVER};
+    const int64_t *counts = queue->counts.of;
+    return (CallStats){counts[COUNT_PENDING] + counts[COUNT_DELAYED], counts[COUNT_FAILED], queue->due_since};
 }
 
 static void print_calls(const Stats *stats, const NameList *names, Buffer *out)
 {
     metrics_print_heading(out, "calls_waiting", "gauge", "Calls of a callback that have yet to succeed.");
     VECTOR_EACH (name, names)
-        buffer_printf(out, "weir_calls_waiting{callback=\"%s\"} %" PRId64 "\n", *name, calls_of(stats, *name).waiting);
+        buffer_printf(out, "weir_calls_waiting{callback=\"%s\"} %" PRId64 "\n", shown(*name),
+                      calls_of(stats, *name).waiting);
     metrics_print_heading(out, "calls_failed", "gauge", "Calls of a callback that have failed permanently.");
     VECTOR_EACH (name, names)
-        buffer_printf(out, "weir_calls_failed{callback=\"%s\"} %" PRId64 "\n", *name, calls_of(stats, *name).failed);
+        buffer_printf(out, "weir_calls_failed{callback=\"%s\"} %" PRId64 "\n", shown(*name),
+                      calls_of(stats, *name).failed);
     metrics_print_heading(out, "calls_oldest_age_seconds", "gauge", "For how long the earliest call has been due.");
     VECTOR_EACH (name, names)
-        buffer_printf(out, "weir_calls_oldest_age_seconds{callback=\"%s\"} %.3f\n", *name,
+        buffer_printf(out, "weir_calls_oldest_age_seconds{callback=\"%s\"} %.3f\n", shown(*name),
                       (double)MAX(stats->as_of - calls_of(stats, *name).due_since, 0) / SECOND);
 }
 
@@ -89,15 +101,19 @@ static void print_urls_and_callbacks(const StatusInput *input, Buffer *out)
     VECTOR_EACH (queue, &config->queues)
         if (queue->url)
             VECTOR_PUSH(&names, queue->name);
-    print_attempts(ATTEMPT_OF_QUEUE, &names, out);
+    print_attempts("url", "queue", &names, out);
     names.count = 0;
     VECTOR_EACH (callback, &config->callbacks)
         VECTOR_PUSH(&names, callback->name);
-    print_attempts(ATTEMPT_OF_CALLBACK, &names, out);
+    print_attempts("callback", "callback", &names, out);
     if (input->stats) {
-        VECTOR_EACH (calls, &input->stats->calls) /* no process may be left that has their callback */
-            if (!config_callback(config, calls->callback))
-                VECTOR_PUSH(&names, calls->callback);
+        VECTOR_EACH (queue, &input->stats->queues) { /* a callback that was removed may have left calls */
+            if (!callback_of_queue(queue->name) || config_any_queue(config, queue->name))
+                continue;
+            CallStats calls = calls_of(input->stats, queue->name);
+            if (calls.waiting || calls.failed)
+                VECTOR_PUSH(&names, queue->name);
+        }
         print_calls(input->stats, &names, out);
     }
     VECTOR_FREE(&names);

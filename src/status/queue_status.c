@@ -17,9 +17,9 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
         .mode = settings->url ? "url" : MODE_NAMES[settings->mode],
         .store = STORE_NAMES[settings->store],
         .category = arena_strdup(arena, settings->category),
-        .sql_name = is_usable       ? arena_strdup(arena, table_sql_name(view->table))
-                    : settings->url ? target
-                                    : NULL,
+        .sql_name = is_usable                              ? arena_strdup(arena, table_sql_name(view->table))
+                    : settings->url && !settings->callback ? target
+                                                           : NULL,
         .ordered = settings->ordered,
         .idempotency_window = settings->idempotency_window,
         .reason = queue_reason(queue, &reason) ? arena_strdup(arena, buffer_text(&reason)) : NULL,
@@ -137,7 +137,7 @@ bool queue_statuses_add(QueueStatuses *statuses, const StatusInput *input, const
 {
     Queue *local = queues_find(input->process->queues, span_of(name));
     const QueueStats *stats = stats_queue(input->stats, name);
-    if ((!local && !stats) || !token_has_queue(input->token, name))
+    if ((!local && !stats) || callback_of_queue(name) || !token_has_queue(input->token, name))
         return false;
     QueueStatus status = make_status(input, name, local, stats, &statuses->arena);
     if (!is_shown(&status)) {

@@ -1,7 +1,9 @@
 sources += files(
+  'callback/callback.c',
   'cell.c',
   'function/call.c',
   'function/function.c',
+  'payload.c',
   'row_loop.c',
   'table/binary.c',
   'table/copy.c',

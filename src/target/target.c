@@ -3,11 +3,11 @@
 
 #include <assert.h>
 
-extern const TargetDriver FUNCTION_TARGET, URL_TARGET, TABLE_TARGET;
+extern const TargetDriver CALLBACK_TARGET, FUNCTION_TARGET, URL_TARGET, TABLE_TARGET;
 
 static const TargetDriver *driver_of(const QueueConfig *queue)
 {
-    static const TargetDriver *const DRIVERS[] = {&TABLE_TARGET, &FUNCTION_TARGET, &URL_TARGET};
+    static const TargetDriver *const DRIVERS[] = {&TABLE_TARGET, &CALLBACK_TARGET, &FUNCTION_TARGET, &URL_TARGET};
     size_t at = 0;
     while (at + 1 < COUNT_OF(DRIVERS) && !DRIVERS[at]->serves(queue))
         at++;

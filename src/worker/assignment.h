@@ -10,12 +10,12 @@ typedef struct {
     char text[NAME_SIZE];
 } Name;
 
-typedef enum { WORK_LANE, WORK_WAITING_JOBS, WORK_CALLS, WORK_LEASE_EXCHANGE } WorkKind;
+typedef enum { WORK_LANE, WORK_WAITING_JOBS, WORK_LEASE_EXCHANGE } WorkKind;
 
 /* One source of work, which has its own turn. */
 typedef struct {
     WorkKind kind;
-    size_t queue;   /* its index; SIZE_MAX for none */
+    size_t queue;   /* its index */
     int64_t number; /* tells it from the queue's others of its kind */
 } WorkId;
 
@@ -27,12 +27,12 @@ typedef struct {
     Limits limits;
     Micros lock_wait; /* see lock_wait_for */
 
-    Queue *queue; /* NULL for calls */
+    Queue *queue;
     StoreKind store;
     LaneInfo lane; /* id 0 unless the work is a lane's */
     Predecessor after;
-    Name waiting_category; /* of the waiting jobs or the calls, as the database has it */
-    Name callback;
-    Sender *sender;  /* whose exchange it is */
-    int64_t workers; /* that may share the waiting jobs */
+    Name waiting_category; /* of the waiting jobs, as the database has it */
+    const char *worker;    /* the name of the one that runs it */
+    Sender *sender;        /* whose exchange it is */
+    int64_t workers;       /* that may share the waiting jobs */
 } Assignment;

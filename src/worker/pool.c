@@ -1,8 +1,6 @@
 /* The worker threads, and the scheduler thread that hands them their assignments. */
 #include "worker/pool.h"
 
-#include "calls/dispatcher.h"
-#include "db/calls.h"
 #include "metrics/metrics.h"
 #include "requests/sender.h"
 #include "schedule/work.h"
@@ -32,7 +30,6 @@ typedef struct {
 
 struct Pool {
     Process *process;
-    WebhookDispatcher *dispatcher;
     Senders *senders;
     Backends *backends;
     size_t slots; /* the most workers that may exist */
@@ -71,12 +68,11 @@ static void note_due(void *context, const DueWork *work)
 {
     Pool *pool = context;
     AUTO(Config) config = process_config(pool->process);
-    const CallbackConfig *callback = work->is_call ? config_callback(config, work->name) : NULL;
-    const QueueConfig *settings = work->is_call ? NULL : config_queue(config, work->name);
-    if (!settings && !(callback && callback->function))
+    const QueueConfig *settings = config_any_queue(config, work->name);
+    if (!settings)
         return;
-    Queue *sending = settings && settings->url && strcmp(work->category, REQUESTS_CATEGORY) == 0
-                         ? queues_find(pool->process->queues, span_of(work->name))
+    Queue *sending = settings->url && strcmp(work->category, REQUESTS_CATEGORY) == 0
+                         ? queues_find_any(pool->process->queues, span_of(work->name))
                          : NULL;
     LOCKED(&pool->lock);
     if (sending ? sender_note_due(senders_get(pool->senders, sending), work->run_at) : work_note_due(pool->work, work))
@@ -86,7 +82,7 @@ static void note_due(void *context, const DueWork *work)
 static void note_more_due(void *context, const Assignment *assignment)
 {
     note_due(((WorkerThread *)context)->pool,
-             &(DueWork){false, queue_name(assignment->queue), assignment->waiting_category.text, 0});
+             &(DueWork){queue_name(assignment->queue), assignment->waiting_category.text, 0});
 }
 
 static void note_start(void *context, int backend_pid)
@@ -114,7 +110,7 @@ static void run_assignment(WorkerThread *thread)
         db_read_due_work(thread->worker.pg, note_due, pool, &ignored);
     if (report.leaves_work)
         wakeup_signal(&pool->process->progress);
-    else if (thread->assignment.queue && queue_has_waiters(thread->assignment.queue))
+    else if (queue_has_waiters(thread->assignment.queue))
         wakeup_signal(&pool->process->awaited_batch);
 
     LOCKED(&pool->lock);
@@ -220,6 +216,7 @@ static bool dispatch(Pool *pool, Micros *wake)
            work_next(pool->work, &assignment, wake)) {
         WorkerThread *thread = idle_thread(pool) ? idle_thread(pool) : add_thread(pool);
         thread->assignment = assignment;
+        thread->assignment.worker = thread->worker.name.text;
         thread->state = THREAD_BUSY;
         thread->since = clock_wall();
         wakeup_signal(&thread->wakeup);
@@ -246,7 +243,7 @@ static void *run_scheduler(void *argument)
 Pool *pool_start(Process *process)
 {
     Pool *pool = NEW(Pool);
-    *pool = (Pool){process, dispatcher_new(process), senders_new(process), .generation_began = clock_steady()};
+    *pool = (Pool){process, senders_new(process), .generation_began = clock_steady()};
     AUTO(Config) config = process_config(process);
     pool->slots = (size_t)config->server.db_connections - 1;
     pool->work = work_finder_new(process, pool->senders, pool->slots);
@@ -278,7 +275,6 @@ void pool_halt(Pool *pool)
 void pool_stop(Pool *pool)
 {
     pool_halt(pool);
-    dispatcher_free(pool->dispatcher);
     work_finder_free(pool->work);
     senders_free(pool->senders);
     backends_free(pool->backends);
@@ -288,7 +284,7 @@ void pool_stop(Pool *pool)
     free(pool);
 }
 
-static bool store_flushed(Pool *pool, Pg *pg, Error *err)
+bool pool_store_output(Pool *pool, Pg *pg, Error *err)
 {
     pthread_mutex_lock(&pool->lock);
     SCOPED(Output) lines = pool->flushed; /* if this fails, their batch still has them */
@@ -298,34 +294,10 @@ static bool store_flushed(Pool *pool, Pg *pg, Error *err)
     return !lines.count || db_run(&call, err);
 }
 
-typedef struct {
-    Pool *pool;
-    Pg *pg;
-    Error *err;
-    bool failed;
-} Poll;
-
-static void poll_work(void *context, const DueWork *work)
-{
-    Poll *poll = context;
-    AUTO(Config) config = process_config(poll->pool->process);
-    const CallbackConfig *callback = work->is_call ? config_callback(config, work->name) : NULL;
-    if (!callback || callback->function)
-        note_due(poll->pool, work);
-    else if (!poll->failed && work->run_at <= clock_wall())
-        poll->failed = !dispatcher_dispatch(poll->pool->dispatcher, poll->pg, config, work, poll->err);
-}
-
-bool pool_store_results(Pool *pool, Pg *pg, Error *err)
-{
-    return store_flushed(pool, pg, err) && dispatcher_collect(pool->dispatcher, pg, err);
-}
-
 bool pool_find_due_work(Pool *pool, Pg *pg, Error *err)
 {
     uint64_t finished = pool->finished;
-    Poll poll = {pool, pg, err};
-    bool done = db_read_due_work(pg, poll_work, &poll, err) && !poll.failed;
+    bool done = db_read_due_work(pg, note_due, pool, err);
     if (done)
         pool->polled = finished + 1;
     return done;
@@ -373,7 +345,7 @@ bool pool_is_idle(Pool *pool)
     VECTOR_EACH (thread, &pool->threads)
         if ((*thread)->state == THREAD_BUSY)
             return false;
-    return dispatcher_is_idle(pool->dispatcher) && senders_are_idle(pool->senders);
+    return senders_are_idle(pool->senders);
 }
 
 bool pool_is_empty(Pool *pool)
@@ -388,7 +360,7 @@ void pool_list_busy_queues(Pool *pool, BusyQueues *queues)
 {
     LOCKED(&pool->lock);
     VECTOR_EACH (thread, &pool->threads)
-        if ((*thread)->state == THREAD_BUSY && (*thread)->assignment.queue)
+        if ((*thread)->state == THREAD_BUSY)
             VECTOR_PUSH(queues, (*thread)->assignment.queue);
 }
 
@@ -408,7 +380,8 @@ cJSON *pool_describe(Pool *pool)
         json_add_text(row, "name", thread->worker.name.text);
         json_add_text(row, "state", busy ? "busy" : "idle");
         json_add_text(row, "category", work->category.text);
-        json_add_text(row, "queue", busy && work->queue ? queue_name(work->queue) : NULL);
+        json_add_text(row, "queue",
+                      busy && !callback_of_queue(queue_name(work->queue)) ? queue_name(work->queue) : NULL);
         json_add_text(row, "lane", busy && work->lane.id ? lane : NULL);
         json_add_text(row, "since", clock_format(thread->since).text);
         json_add_integer(row, "batches", thread->batches);

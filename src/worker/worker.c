@@ -1,7 +1,6 @@
 /* Runs one assignment on the worker's connection, and reports to the queue what blocks it. */
 #include "worker.h"
 
-#include "calls/callbacks.h"
 #include "metrics/metrics.h"
 #include "requests/lease_exchange.h"
 
@@ -40,7 +39,6 @@ static void tell_queue(const Assignment *assignment, const Report *report)
 
 Report worker_run(Worker *worker, const Assignment *assignment)
 {
-    AUTO(Config) config = process_config(worker->process);
     Report report = {BATCH_BLOCKED};
     if (!worker->pg)
         worker->pg = backends_connect(worker->backends, worker->abandon, &worker->slot, &report.error);
@@ -48,10 +46,8 @@ Report worker_run(Worker *worker, const Assignment *assignment)
         backend_slot_use(worker->slot, true, 0);
         if (assignment->sender)
             report = lease_exchange_run(worker->pg, assignment, worker->process->installation);
-        else if (assignment->queue)
-            report = batch_run(worker->runner, worker->pg, assignment, worker->process->installation);
         else
-            report = callbacks_run(worker->pg, assignment, config, worker->name.text);
+            report = batch_run(worker->runner, worker->pg, assignment, worker->process->installation);
         backend_slot_use(worker->slot, false, 0);
         bool failed = report.status == BATCH_RETRY || report.status == BATCH_BLOCKED;
         metrics_add(METRIC_BATCH_RETRIES, failed);
@@ -59,7 +55,6 @@ Report worker_run(Worker *worker, const Assignment *assignment)
             (failed && *report.error.sqlstate && fault_of(report.error.sqlstate, NULL, false) == FAULT_CONNECTION))
             worker_disconnect(worker);
     }
-    if (assignment->queue)
-        tell_queue(assignment, &report);
+    tell_queue(assignment, &report);
     return report;
 }

@@ -4,9 +4,10 @@ import http.client
 import json
 import subprocess
 
+import psycopg
 import pytest
 
-from harness import ROOT, eventually
+from harness import ROOT, eventually, free_port
 from harness.receiver import SECRET, Handler
 
 SQL = "[queue t]\nbackoff = 20ms\n{}\n[callback done]\nfunction = done\nbackoff = 20ms\nmax_attempts = 2\n"
@@ -38,7 +39,7 @@ def verifies(headers, body):
 
 
 def settled(db):
-    eventually(lambda: db.count("calls") and not db.count("weir.calls"))
+    eventually(lambda: db.count("calls") and not db.count("weir.internal_all_calls()"))
     return db.rows("select * from calls")
 
 
@@ -97,7 +98,7 @@ def test_a_webhook_is_signed_as_standard_webhooks_says(db, serve, receiver):
     assert json.loads(body)["type"] == "job.done" and json.loads(body)["data"]["info"]["job"] == job
     assert "9007199254740993.10" in body
     assert verifies(headers, body) and not verifies(headers, body + " ")
-    eventually(lambda: not db.count("weir.calls"))
+    eventually(lambda: not db.count("weir.internal_all_calls()"))
 
 
 LONG_ROWS = [{"n": str(n), "note": "é" * 5000} for n in range(1, 1001)]
@@ -133,7 +134,7 @@ def test_a_long_webhook_is_signed_and_starts_again_if_the_kept_connection_is_clo
     db.sql("alter table t add note text")
     weir = serve(hook(receiver, "max_attempts = 1"))
     weir.post({"n": 1}, callback="hook", wait=30).expect(201)
-    eventually(lambda: not db.count("weir.calls"))
+    eventually(lambda: not db.count("weir.internal_all_calls()"))
     weir.post(LONG_BODIES["text/csv"].encode(), content_type="text/csv", callback="hook").expect(202)
     eventually(lambda: len(receiver.requests) == 2)
     assert dropped == [receiver.requests[1][2].encode()] and receiver.rows == [{"n": 1}, *LONG_ROWS]
@@ -159,7 +160,7 @@ def test_a_webhook_obeys_410_and_retry_after(db, serve, receiver):
 
     receiver.status, receiver.reply_headers = 429, {"Retry-After": "3600"}
     weir.post({"n": 2}, callback="hook").expect(202)
-    eventually(lambda: db.count("weir.calls where attempts = 1 and run_at > now() + interval '50 minutes'"))
+    eventually(lambda: db.count("weir.jobs where attempts = 1 and run_at > now() + interval '50 minutes'"))
     assert len(receiver.requests) == 2
     figures = ['callback_attempts_total{callback="hook",result="failed"} 2', 'calls_failed{callback="hook"} 1']
     figures += ['calls_waiting{callback="hook"} 1', 'calls_oldest_age_seconds{callback="hook"} 0.000']
@@ -179,7 +180,7 @@ def test_a_silent_receiver_delays_no_row_and_its_webhook_survives_a_kill(db, ser
     receiver.requests.clear()
     receiver.answering.set()
     weir.start()
-    eventually(lambda: not db.count("weir.calls"))
+    eventually(lambda: not db.count("weir.internal_all_calls()"))
     assert len({headers["webhook-id"] for _, headers, _ in receiver.requests}) == 20
 
 
@@ -196,4 +197,69 @@ def test_a_call_that_meets_an_internal_error_holds_up_no_other(db, serve):
     for n in 1, 2:
         weir.post({"n": n}, callback="done", wait=30).expect(201)
     assert eventually(lambda: db.column("select rows from calls"), timeout=10) == [[{"n": 2}]]
-    assert eventually(lambda: db.column("select left(detail, 5) from weir.calls where run_at is null")) == ["XX000"]
+    assert eventually(lambda: db.column("select left(detail, 5) from weir.failed_rows")) == ["XX000"]
+
+
+def test_a_retry_by_id_sends_a_waiting_call_now(serve, receiver):
+    receiver.status = 500
+    weir = serve(hook(receiver, "backoff = 1h"))
+    weir.post({"n": 1}, callback="hook").expect(202)
+    (call,) = eventually(lambda: [call for call in weir.get("/v1/calls")["items"] if call["attempts"]])
+    assert weir.request("POST", "/v1/calls/retry", all=True).expect(202)["calls"] == 0
+    receiver.status = 200
+    assert weir.request("POST", "/v1/calls/retry", id=call["id"]).expect(202)["calls"] == 1
+    eventually(lambda: not weir.get("/v1/calls")["total"])
+    assert receiver.ids == [call["id"]] * 2
+
+
+def test_a_call_whose_callback_was_removed_says_so_and_can_be_dropped(db, serve):
+    weir = serve(SQL.format(""))
+    group = weir.request("POST", "/v1/groups", {}).expect(201)["id"]
+    job = weir.post({"n": 1}, callback="done", group=group, delay=600).expect(202)["id"]
+    weir.request("POST", f"/v1/groups/{group}/close", {"jobs": 1}).expect(200)
+    weir.restart("[queue t]")
+    weir.request("POST", f"/v1/jobs/{job}/release").expect(200)
+    eventually(lambda: "[callback done]" in str(weir.get("/v1/calls", state="waiting")["items"]))
+    eventually(lambda: 'weir_calls_waiting{callback="done"} 1' in weir.get("/metrics").text)
+    assert not weir.get(f"/v1/groups/{group}")["at_end"]
+    weir.request("DELETE", "/v1/calls").expect(400)
+    assert weir.request("DELETE", "/v1/calls", callback="done").expect(200)["calls"] == 1
+    assert weir.get(f"/v1/groups/{group}")["at_end"] and not db.count("weir.job_bodies")
+    eventually(lambda: 'callback="done"' not in weir.get("/metrics").text)
+
+
+@pytest.mark.parametrize("callback", ["done", "hook"])
+def test_a_call_whose_rows_cannot_be_read_fails_and_says_why(db, serve, receiver, callback):
+    weir = serve(hook(receiver, "max_attempts = 1\n[callback done]\nfunction = done"))
+    job = weir.post({"n": 1}, callback=callback, delay=600).expect(202)["id"]
+    weir.drain()
+    db.sql("update weir.job_bodies set options = 'from_the_future=1'")
+    weir.request("POST", f"/v1/jobs/{job}/release").expect(200)
+    (call,) = eventually(lambda: weir.get("/v1/calls", state="failed")["items"], timeout=10)
+    assert "from_the_future" in call["detail"] and not receiver.requests and not db.count("calls")
+
+
+def test_both_callbacks_of_a_job_get_its_rows(db, serve, receiver):
+    weir = serve(SQL.format("on_failure = done") + hook(receiver).removeprefix("[queue t]"))
+    weir.post({"n": -1}, callback="hook", name='"微博" \\u', wait=30).expect(422)
+    ((rows, info),) = settled(db)
+    assert rows == receiver.rows == [{"n": -1}] and info["name"] == receiver.data[0]["info"]["name"] == '"微博" \\u'
+    assert not db.count("weir.job_bodies") and not db.count("weir.body_users")
+
+
+def test_a_callback_is_no_queue_to_its_users(db, serve):
+    weir = serve(f"[queue t]\n[callback hook]\nurl = http://127.0.0.1:{free_port()}\nsecret = {SECRET}")
+    group = weir.request("POST", "/v1/groups", {}).expect(201)["id"]
+    job = weir.post({"n": 1}, callback="hook", group=group, wait=30).expect(201)["id"]
+    eventually(lambda: "cannot be reached" in str(weir.get("/v1/calls", state="waiting")["items"]))
+    assert weir.get("/v1/calls")["items"][0]["attempts"] == 0
+    assert [item["id"] for item in weir.get("/v1/jobs")["items"]] == [job]
+    for path in "/v1/queues", "/v1/jobs?state=queued", "/v1/workers", "/metrics", "/openapi.json", "/readyz":
+        assert "callback:" not in weir.get(path).expect(200).text, path
+    for route in "POST /rows", "POST /pause", "POST /drain", "GET /failed", "GET ":
+        method, rest = route.split(" ")
+        weir.request(method, f"/v1/queues/callback:hook{rest}", {"n": 1} if rest == "/rows" else None).expect(404)
+    with pytest.raises(psycopg.errors.UndefinedObject):
+        db.sql("select weir.enqueue('callback:hook', '{}')")
+    weir.stop()
+    assert weir.run("work", "--stop-when-empty").returncode == 0

@@ -23,7 +23,7 @@ queues = t
 TELL = "create function tell(rows jsonb, info jsonb) returns boolean language sql as 'select 1 / 0 = 1'"
 LOOKING = {"Search", "Hide rows"}
 CONTROL = {"Pause", "Repair", "Retry all", "Forget all", "Fix", "Retry", "Forget", "Try", "Erase"}
-CONTROL |= {"Release", "Cancel the job"}
+CONTROL |= {"Release", "Cancel the job", "Drop"}
 
 
 @pytest.fixture
@@ -101,6 +101,10 @@ def test_what_control_is_offered_works(start, page):
     page.click("#calls button", "Retry all")
     confirm(page, "Retry 1 failed callback")
     page.wait_for("#notices", "Retrying 1 callback")
+    eventually(lambda: weir.get("/v1/calls", state="failed")["total"] == 2)
+    page.click("#calls button", "Drop")
+    confirm(page, "Drop this call of tell")
+    page.wait_for("#notices", "Dropped 1 callback")
 
 
 def test_the_page_follows_a_reload_that_takes_permissions_away(start, page):

@@ -191,6 +191,7 @@ def follow_groups(call):
     call("postRows", 409, {"n": 1}, group=group["id"])
     eventually(lambda: call("listCalls", 200, state="failed")["items"])
     call("retryCalls", 202, all=True)
+    call("dropCalls", 200, all=True)
     call("listSchedules", 200)
 
 

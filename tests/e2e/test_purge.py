@@ -41,7 +41,7 @@ def test_a_purge_leaves_no_trace_in_the_schema_and_spares_other_rows(db, serve):
     weir.post([{"email": ANN}, {"email": BOB}], "f", group=group, wait=30).expect(201)
     eventually(lambda: weir.get("/v1/calls", state="failed")["total"])
     weir.assert_balanced(failed=5, delayed=5, written=2)
-    assert tables_with(db, ANN) == ["calls", "failed_rows", "job_bodies", "jobs", "outputs"]
+    assert tables_with(db, ANN) == ["failed_rows", "job_bodies", "jobs", "outputs"]
 
     reply = purge(weir)
     assert reply.items() >= {"rows": 6, "failed": 3, "waiting": 3, "copies": 1, "completed": True}.items()

@@ -124,7 +124,7 @@ def test_everything_is_pruned_under_a_publication_of_all_tables(db, serve):
     for n in range(40):
         weir.post({"n": n}, "gone", delay=0.001, callback="f", headers={"Idempotency-Key": str(n)}, wait=30).expect(201)
     weir.restart(PRUNED_SOON + "[queue t]")
-    for table in "keys", "calls", "job_bodies", "outcomes":
+    for table in "keys", "failed_rows", "job_bodies", "outcomes":
         eventually(lambda: db.count(f"weir.{table}") == 0, table)
     eventually(lambda: db.count("weir.count_changes") < 110)
     weir.restart(PRUNED_SOON + "[queue gone]\ntable = t")

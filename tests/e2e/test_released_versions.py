@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, eventually
+from harness.receiver import SECRET
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -63,6 +64,23 @@ def test_what_a_version_left_is_finished(db, serve, redis, version):
     assert (group["at_end"], group["output"]) == (True, expected["group"]["output"])
     for queue, counts in expected["counts"].items():
         weir.assert_balanced(queue, **counts)
-    eventually(lambda: not db.count("weir.calls"))
+    eventually(lambda: not db.count("weir.internal_all_calls()"))
     for query, rows in expected["queries"].items():
         assert [list(row) for row in db.rows(query)] == rows
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("state, run_at", [("waiting", "now() + interval '1 hour'"), ("failed", "null")])
+def test_a_stored_webhook_keeps_its_id_its_attempts_and_its_rows(db, serve, receiver, version, state, run_at):
+    for dump in "tables.sql", "weir.sql":
+        db.sql((FIXTURES / version / dump).read_text())
+    stored = db.value(f"update weir.calls set attempts = 3, detail = 'no', run_at = {run_at} returning id::text")
+    weir = serve(f"[queue t]\n[callback done]\nurl = {receiver.url}\nsecret = {SECRET}")
+    eventually(lambda: f'weir_calls_{state}{{callback="done"}} 1' in weir.get("/metrics").text)
+    (call,) = weir.get("/v1/calls")["items"]
+    assert call.items() >= {"id": stored, "state": state, "attempts": 3, "detail": "no", "queue": "t"}.items()
+    assert not receiver.requests
+    assert weir.request("POST", "/v1/calls/retry", id=stored).expect(202)["calls"] == 1
+    eventually(lambda: not weir.get("/v1/calls")["total"])
+    assert receiver.ids == [stored] and receiver.rows == [{"n": 2, "note": "called"}]
+    assert receiver.data[0]["info"].items() >= {"job": call["job"], "status": "done"}.items()

@@ -81,6 +81,8 @@ TABLE = [
     ("POST /v1/groups/{id}/close", 200, {"post"}),
     ("GET /v1/calls", 200, ANY_READ),
     ("GET /v1/calls?queue=t", 200, READ_OF_T),
+    ("DELETE /v1/calls?all=true", 200, ANY_CONTROL),
+    ("DELETE /v1/calls?queue=t", 200, CONTROL_OF_T),
     ("POST /v1/calls/retry?all=true", 202, ANY_CONTROL),
     ("POST /v1/calls/retry?queue=t", 202, CONTROL_OF_T),
     ("GET /v1/schedules", 200, ANY_READ),

@@ -151,7 +151,7 @@ def test_a_migration_waits_for_a_transaction_that_enqueues(db, serve):
         assert migration.result().returncode == 0
         user.execute(enqueue)
         user.commit()
-    assert db.count("weir.jobs") == before + 3
+    assert db.count("weir.jobs where queue not like 'callback:%'") == before + 3
 
 
 def installed_build(db):

@@ -137,6 +137,7 @@ def test_ids_and_all_do_not_reach_into_other_queues(weir):
 
     call = weir.get("/v1/calls", queue="payroll")["items"][0]
     assert operator.request("POST", "/v1/calls/retry", id=call["id"]).expect(202)["calls"] == 0
+    assert operator.request("DELETE", "/v1/calls", id=call["id"]).expect(200)["calls"] == 0
     assert operator.request("POST", "/v1/calls/retry", all=True).expect(202)["calls"] == 1
 
 

@@ -121,7 +121,7 @@ def test_a_public_token_fires_a_callback_only_if_its_parameters_say_so(db, serve
     weir.request("POST", "/in/t", {"n": 3}, token="s", callback="c").expect(202)  # the query is the sender's own
     weir.reload(config + "parameters = callback")
     eventually(lambda: weir.post({"n": 4}, token="s", callback="c").expect(202))
-    eventually(lambda: receiver.requests and db.count("weir.calls") == 0)
+    eventually(lambda: receiver.requests and db.count("weir.internal_all_calls()") == 0)
     assert len(receiver.requests) == 1 and db.column("select n from t order by n") == [3, 4]
 
 

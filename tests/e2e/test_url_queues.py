@@ -279,6 +279,39 @@ def test_a_backlog_of_requests_fills_the_queue(serve, receiver):
     weir.assert_balanced(written=replies.count(202), pending=0)
 
 
+def test_the_requests_for_a_slow_receiver_stay_near_capacity(db, serve, receiver):
+    receiver.status = lambda _: time.sleep(0.05) or 200
+    weir = serve(url_queue(receiver.url, "capacity = 128KiB"))
+    for _ in range(200):
+        weir.post([{"s": "x" * 1000}] * 10).expect(202, 503)
+        time.sleep(0.01)
+    assert 0 < db.value("select sum(body_bytes) from weir.jobs") <= 4 * 128 * 1024
+
+
+def test_a_reload_that_removes_the_queue_still_records_its_replies(db, serve, receiver):
+    receiver.answering.clear()
+    weir = serve(url_queue(receiver.url, "concurrency = 2"))
+    weir.post([{"n": n} for n in range(5)]).expect(202)
+    eventually(lambda: receiver.unanswered == 2)
+    weir.reload("")
+    eventually(lambda: weir.post({"n": 0}, dry_run=True).status == 404)
+    receiver.answering.set()
+    eventually(lambda: db.count("weir.jobs") == 3 and not db.count("weir.leases"), timeout=10)
+    weir.reload(url_queue(receiver.url))
+    weir.assert_balanced(written=5)
+    assert len(receiver.requests) == 5
+
+
+def test_a_cancel_that_cannot_wait_out_a_request_says_that_it_still_runs(serve, receiver):
+    receiver.answering.clear()
+    weir = serve(url_queue(receiver.url, "timeout = 1m"))
+    job = weir.post({"n": 1}).expect(202)["id"]
+    eventually(lambda: receiver.unanswered)
+    assert weir.delete(f"/v1/jobs/{job}").expect(503)["code"] == "still_running"
+    receiver.answering.set()
+    weir.assert_balanced(written=1)
+
+
 def test_a_reload_sends_waiting_requests_to_the_new_url_or_table(db, serve, receiver):
     db.sql("create table t (n int)")
     nowhere = url_queue(f"http://127.0.0.1:{free_port()}")

@@ -1,4 +1,4 @@
-/* The routes under /v1/calls: callbacks that wait or have failed. */
+/* The routes under /v1/calls: calls of callbacks that wait or have failed. */
 #include "../operation.h"
 #include "../parameters.h"
 
@@ -9,33 +9,42 @@ typedef struct {
     const char *id, *callback, *queue, *cursor;
     int64_t limit;
     bool all;
-    int64_t retried;
+    int64_t changed;
 } CallsRequest;
+
+static const char *const STATE_CHOICES[] = {"", "failed", "waiting", NULL};
 
 static bool check_id(const char *text, Error *err)
 {
     return parameters_check_uuid("id", text, err);
 }
 
-static DbCall filtered_call(Pg *pg, const char *function, const PendingCall *asked, const char *after, int64_t limit)
+static DbCall find_calls(Pg *pg, const PendingCall *call, const char *after, int64_t limit)
 {
-    const CallsRequest *request = asked->state;
-    DbCall call = db_call(pg, function);
-    call_add_token_queues(asked, &call);
-    db_arg(&call, "after", db_uuid(after ? after : UUID_BEFORE_ALL));
-    db_arg(&call, "callback_name", db_any_text(span_of(request->callback)));
-    db_arg(&call, "queue_name", db_any_text(span_of(request->queue)));
-    db_arg(&call, "max_calls", db_int(limit));
-    return call;
+    const CallsRequest *request = call->state;
+    DbCall find = db_call(pg, "find_calls");
+    call_add_token_queues(call, &find);
+    db_arg(&find, "after", db_uuid(after ? after : UUID_BEFORE_ALL));
+    db_arg(&find, "call_id", db_uuid(request->id));
+    db_arg(&find, "state", db_text(STATE_CHOICES[request->state]));
+    db_arg(&find, "callback_name", db_any_text(span_of(request->callback)));
+    db_arg(&find, "queue_name", db_any_text(span_of(request->queue)));
+    db_arg(&find, "max_calls", db_int(limit));
+    return find;
 }
 
-static DbCall listing_call(Pg *pg, const char *function, const PendingCall *asked, const char *after, int64_t limit)
+/* Finds the next calls, and gives them to a function of SQL. */
+static bool run_on_calls(PendingCall *call, int64_t limit, DbCall *function, int64_t *found, Uuid *last, Error *err)
 {
-    const CallsRequest *request = asked->state;
-    DbCall call = filtered_call(pg, function, asked, after, limit);
-    db_arg(&call, "only_failed", db_bool(request->state == FAILED_CALLS));
-    db_arg(&call, "only_waiting", db_bool(request->state == WAITING_CALLS));
-    return call;
+    SCOPED(DbCall) find = find_calls(function->pg, call, ((CallsRequest *)call->state)->cursor, limit);
+    if (!db_run(&find, err))
+        return false;
+    DB_EACH_ROW (row, &find) {
+        *last = db_get_uuid(row, "job");
+        db_append(function, "job_ids", db_uuid(last->text));
+    }
+    *found = PQntuples(find.result);
+    return db_run(function, err);
 }
 
 static void add_uuid(cJSON *item, const char *name, Uuid uuid)
@@ -43,7 +52,16 @@ static void add_uuid(cJSON *item, const char *name, Uuid uuid)
     json_add_text(item, name, *uuid.text ? uuid.text : NULL);
 }
 
-static void add_call(cJSON *items, DbRow row)
+static const char *detail_of(DbRow row, Arena *arena)
+{
+    bool waits = db_get_time(row, "run_at") != NEVER;
+    if (waits && !db_get_bool(row, "is_served"))
+        return arena_printf(arena, "no running process has [callback %s]: add that section, or drop the call",
+                            db_get_text(row, "callback"));
+    return db_get_text(row, waits && db_get_text(row, "reason") ? "reason" : "detail");
+}
+
+static void add_call(cJSON *items, DbRow row, Arena *arena)
 {
     cJSON *item = json_append_object(items);
     add_uuid(item, "id", db_get_uuid(row, "id"));
@@ -53,7 +71,7 @@ static void add_call(cJSON *items, DbRow row)
     add_uuid(item, "job", db_get_uuid(row, "job"));
     add_uuid(item, "group", db_get_uuid(row, "about_group"));
     json_add_integer(item, "attempts", db_get_int(row, "attempts"));
-    json_add_text(item, "detail", db_get_text(row, "detail"));
+    json_add_text(item, "detail", detail_of(row, arena));
     json_add_time(item, "run_at", db_get_time(row, "run_at"));
     json_add_time(item, "created_at", db_get_time(row, "created_at"));
 }
@@ -64,24 +82,24 @@ static StepResult step_list(PendingCall *call, Error *err)
     Pg *pg = call_pg(call, err);
     if (!pg)
         return STEP_FAILED;
-    SCOPED(DbCall) list = listing_call(pg, "list_calls", call, request->cursor, request->limit + 1);
-    SCOPED(DbCall) count = listing_call(pg, "count_calls", call, NULL, MAX_COUNTED);
-    if (!db_run_all((DbCall *[]){&list, &count}, 2, err))
+    SCOPED(DbCall) list = db_call(pg, "read_calls");
+    SCOPED(DbCall) count = find_calls(pg, call, NULL, MAX_COUNTED);
+    int64_t found;
+    Uuid last = {0}, shown = {0};
+    if (!run_on_calls(call, request->limit + 1, &list, &found, &last, err) || !db_run(&count, err))
         return STEP_FAILED;
     cJSON *reply = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(reply, "items");
-    Uuid next = {0};
     DB_EACH_ROW (row, &list)
-        if (row.index < request->limit)
-            add_call(items, row);
-        else
-            next = db_get_uuid((DbRow){row.result, row.index - 1}, "id");
-    add_uuid(reply, "next", next);
-    json_add_integer(reply, "total", db_get_int(db_row(&count), "total"));
+        if (row.index < request->limit) {
+            add_call(items, row, &call->arena);
+            shown = db_get_uuid(row, "id");
+        }
+    add_uuid(reply, "next", found <= request->limit ? (Uuid){0} : *shown.text ? shown : last);
+    json_add_integer(reply, "total", PQntuples(count.result));
     return call_answer(call, 200, reply);
 }
 
-static const char *const STATE_CHOICES[] = {"", "failed", "waiting", NULL};
 static const Setting LIST_PARAMETERS[] = {
     {PARAMETER(CallsRequest, state, SETTING_CHOICE), .choices = STATE_CHOICES},
     {PARAMETER(CallsRequest, callback, SETTING_TEXT), .max = 200},
@@ -92,40 +110,55 @@ static const Setting LIST_PARAMETERS[] = {
 };
 const Operation LIST_CALLS = {LIST_PARAMETERS, sizeof(CallsRequest), .step = step_list};
 
-static bool prepare_retry(PendingCall *call, Error *err)
+static bool prepare_change(PendingCall *call, Error *err)
 {
     const CallsRequest *request = call->state;
     return request->id || request->callback || request->queue || request->all ||
            error_set(err, ERROR_USAGE, "say which calls, with id, callback or queue, or send all=true");
 }
 
-static StepResult step_retry(PendingCall *call, Error *err)
+static StepResult change_calls(PendingCall *call, const char *function, int status, Error *err)
 {
     CallsRequest *request = call->state;
     Pg *pg = call_pg(call, err);
     if (!pg)
         return STEP_FAILED;
-    SCOPED(DbCall) retry = filtered_call(pg, "retry_calls", call, request->cursor, CALLS_PER_STEP);
-    db_arg(&retry, "call_id", db_uuid(request->id));
-    if (!db_run(&retry, err))
+    SCOPED(DbCall) change = db_call(pg, function);
+    int64_t found;
+    Uuid last = {0};
+    if (!run_on_calls(call, CALLS_PER_STEP, &change, &found, &last, err))
         return STEP_FAILED;
-    int64_t calls = db_get_int(db_row(&retry), "calls");
-    request->retried += calls;
-    request->cursor = arena_strdup(&call->arena, db_get_uuid(db_row(&retry), "last_id").text);
-    if (calls == CALLS_PER_STEP && !call->is_last_chance)
+    request->changed += db_get_int(db_row(&change), "total");
+    request->cursor = arena_strdup(&call->arena, last.text);
+    if (found == CALLS_PER_STEP && !call->is_last_chance)
         return STEP_PROGRESSED;
     cJSON *reply = cJSON_CreateObject();
-    json_add_integer(reply, "calls", request->retried);
-    cJSON_AddBoolToObject(reply, "completed", calls < CALLS_PER_STEP);
-    return call_answer(call, 202, reply);
+    json_add_integer(reply, "calls", request->changed);
+    cJSON_AddBoolToObject(reply, "completed", found < CALLS_PER_STEP);
+    return call_answer(call, status, reply);
 }
 
-static const Setting RETRY_PARAMETERS[] = {
+/* A call that waits is sent early only if it is named. */
+static StepResult step_retry(PendingCall *call, Error *err)
+{
+    CallsRequest *request = call->state;
+    request->state = request->id ? ANY_CALL : FAILED_CALLS;
+    return change_calls(call, "retry_calls", 202, err);
+}
+
+static StepResult step_drop(PendingCall *call, Error *err)
+{
+    return change_calls(call, "drop_calls", 200, err);
+}
+
+static const Setting CHANGE_PARAMETERS[] = {
     {PARAMETER(CallsRequest, id, SETTING_TEXT), .check = check_id},
     {PARAMETER(CallsRequest, callback, SETTING_TEXT), .max = 200},
     {PARAMETER(CallsRequest, queue, SETTING_TEXT), .max = 200},
     {PARAMETER(CallsRequest, all, SETTING_BOOL)},
     {0},
 };
-const Operation RETRY_CALLS = {RETRY_PARAMETERS, sizeof(CallsRequest), prepare_retry, step_retry,
+const Operation RETRY_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change, step_retry,
                                .affects_workers = true};
+const Operation DROP_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change, step_drop,
+                              .affects_workers = true};

@@ -74,8 +74,9 @@ static StepResult wait_for_batch(const PendingCall *call, Error *err)
 {
     if (!call->is_last_chance)
         return STEP_WAITING;
-    error_set(err, ERROR_DATABASE,
-              "a batch that may have the job is still running, so it is not known yet whether the request came in "
+    error_set(err, ERROR_STILL_RUNNING,
+              "a batch or a request that may have the job is still running, so it is not known yet whether the request "
+              "came in "
               "time: ask again");
     return STEP_FAILED;
 }

@@ -258,7 +258,7 @@ void openapi_handle(Request *request)
     AUTO(cJSON) document = cJSON_Parse(FILE_OPENAPI_JSON);
     for (size_t i = 0; i < queues_count(queues); i++) {
         AUTO(QueueView) view = queue_view(queues_at(queues, i));
-        if (view->settings && token_has_queue(request->token, view->settings->name))
+        if (view->settings && !view->settings->callback && token_has_queue(request->token, view->settings->name))
             add_queue(document, view, &request->arena);
     }
     cJSON *paths = json_get(document, "paths");

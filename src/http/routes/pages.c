@@ -51,6 +51,8 @@ static bool is_ready(Loop *loop, Arena *arena, Error *err)
     for (size_t i = 0; i < queues_count(loop->shared->process->queues); i++) {
         Queue *queue = queues_at(loop->shared->process->queues, i);
         AUTO(QueueView) view = queue_view(queue);
+        if (callback_of_queue(queue_name(queue)))
+            continue;
         if (view->settings && !view->table && !view->settings->url)
             return error_set(err, ERROR_DATABASE, "the table of %s is not known yet; the queue's status says why",
                              public_name(loop, queue, arena));

@@ -36,6 +36,7 @@ const Route ROUTES[] = {
     {"GET", "/v1/groups/{id}", ACCESS_FOLLOWER, admin_routes_handle, &GET_GROUP},
     {"POST", "/v1/groups/{id}/close", ACCESS_PRIVATE_POSTER, admin_routes_handle, &CLOSE_GROUP},
     {"GET", "/v1/calls", ACCESS_READER, admin_routes_handle, &LIST_CALLS},
+    {"DELETE", "/v1/calls", ACCESS_CONTROLLER, admin_routes_handle, &DROP_CALLS},
     {"POST", "/v1/calls/retry", ACCESS_CONTROLLER, admin_routes_handle, &RETRY_CALLS},
     {"GET", "/v1/schedules", ACCESS_READER, admin_routes_handle, &LIST_SCHEDULES},
     {"GET", "/v1/sources", ACCESS_READER, source_list_handle},

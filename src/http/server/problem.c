@@ -22,6 +22,7 @@ static const ProblemKind KINDS[] = {
     [ERROR_RATE_LIMITED] = {429, "rate_limited"},
     [ERROR_NO_KEYS] = {503, "keys_unavailable"},
     [ERROR_FULL] = {503, "full"},
+    [ERROR_STILL_RUNNING] = {503, "still_running"},
     [ERROR_STOPPING] = {503, "stopping"},
     [ERROR_SYSTEM] = {503, "store_failed"},
     [ERROR_DATABASE] = {503, "database_unavailable"},

@@ -18,7 +18,8 @@ static size_t request_rows(const QueueConfig *queue, const TargetRow *rows, size
     return taken;
 }
 
-static void add_request(WaitingRows *requests, const TargetRow *rows, size_t count)
+/* Returns the size of its body. */
+static size_t add_request(const QueueConfig *queue, WaitingRows *requests, const TargetRow *rows, size_t count)
 {
     const TargetJob *job = rows->job;
     SCOPED(Buffer) options = {0};
@@ -36,8 +37,10 @@ static void add_request(WaitingRows *requests, const TargetRow *rows, size_t cou
                       job->rest.accepted_at,
                       buffer_span(&options),
                       buffer_span(&body)};
+    const char *group = queue->callback ? NULL : job->group; /* no group waits for a webhook, which may take days */
     waiting_rows_add(requests, &range,
-                     (WaitInfo){requests->now, job->rest.expires_at, job->group, REQUESTS_CATEGORY, .is_due = true});
+                     (WaitInfo){requests->now, job->rest.expires_at, group, REQUESTS_CATEGORY, .is_due = true});
+    return body.size;
 }
 
 static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t count, Arena *arena, TargetResult *result,
@@ -50,7 +53,7 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
         if (rows[at].job->options->atomic && taken < rows[at].job->rest.rows)
             return error_invalid(err, "54000",
                                  "an atomic job goes in one request, and this one is too large; post it in parts");
-        add_request(&requests, rows + at, taken);
+        result->queued_bytes += add_request(target->queue, &requests, rows + at, taken);
         if ((at + taken == count || db_call_size(&requests.call) >= SEND_BYTES) && !waiting_rows_send(&requests, err))
             return false;
     }

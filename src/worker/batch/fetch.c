@@ -138,6 +138,7 @@ static bool read_options(const BatchContext *batch, BatchJobs *jobs, Error *err)
     VECTOR_EACH (each, jobs) {
         TargetJob *job = &each->job;
         job->category = batch->scope->category;
+        job->worker = batch->assignment->worker;
         if (each > jobs->items && share_options(&each[-1].job.rest, &job->rest)) {
             job->options = each[-1].job.options;
             continue;

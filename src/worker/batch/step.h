@@ -136,6 +136,7 @@ typedef struct {
     size_t reached; /* the batch's rows before this one are dealt with */
     int64_t written, skipped, queued;
     const Uuid *keys; /* of the batch's rows, if any of them keeps its place in an order */
+    int64_t queued_bytes;
 } Written;
 
 typedef struct {

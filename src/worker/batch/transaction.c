@@ -215,6 +215,7 @@ static bool commit(Transaction *transaction, const Written *written)
     metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
     metrics_observe(METRIC_BATCH_ROWS, recorded.rows);
     advance(batch, result.position);
+    queue_add_waiting_bytes(batch->assignment->queue, batch->scope->lane ? written->queued_bytes : 0);
     batch_announce(batch, &runner->jobs, &runner->chunk, (size_t)recorded.jobs, result.position);
     report->jobs = recorded.jobs;
     report->rows = recorded.rows;

@@ -10,6 +10,7 @@
 
 #include "../batch/outcome.h"
 #include "db/batch_result.h"
+#include "decode/decode.h"
 #include "sender.h"
 
 #include <stdio.h>
@@ -140,8 +141,7 @@ static bool lease_requests(Exchanger *exchanger, LeaseExchange *exchange, Error 
     if (!db_lease_requests(exchanger->pg, &exchange->terms, &exchanger->arena, &exchange->lease, err))
         return false;
     VECTOR_EACH (job, &exchange->lease.added.list) {
-        UrlRequest *request = url_request_new(job, exchanger->view->config, exchanger->settings,
-                                              exchange->terms.process, exchanger->decoder, err);
+        UrlRequest *request = url_request_new(job, exchanger->view, err);
         if (!request)
             return false;
         VECTOR_PUSH(&exchange->added, request);
@@ -158,9 +158,12 @@ static Report exchange_leases(Exchanger *exchanger, Sender *sender)
         return report;
     if (start.busy)
         return (Report){BATCH_BUSY};
-    LeaseExchange exchange = sender_begin_exchange(sender, exchanger->settings, start.paused);
+    LeaseExchange exchange = sender_begin_exchange(sender, start.paused);
     bool is_committed = record_answers(exchanger, &exchange, &report) &&
                         lease_requests(exchanger, &exchange, &report.error) && pg_commit(exchanger->pg, &report.error);
+    exchange.committed_at = clock_steady();
+    for (size_t i = 0; is_committed && i < exchange.added.count; i++)
+        url_request_prepare(exchange.added.items[i], exchange.terms.process);
     sender_end_exchange(sender, &exchange, is_committed);
     report.status = BATCH_COMMITTED;
     return is_committed ? report : (Report){BATCH_RETRY, report.error};
@@ -168,10 +171,10 @@ static Report exchange_leases(Exchanger *exchanger, Sender *sender)
 
 Report lease_exchange_run(Pg *pg, const Assignment *assignment, int64_t installation)
 {
-    AUTO(QueueView) view = queue_view(assignment->queue);
-    const QueueConfig *settings = view->settings;
-    if (!settings)
+    const QueueView *view = sender_update_view(assignment->sender);
+    if (!view)
         return (Report){BATCH_EMPTY};
+    const QueueConfig *settings = view->settings;
     AUTO(Decoder) decoder = decoder_new();
     BatchScope scope = {installation, settings->name, .category = assignment->category.text,
                         .lock_timeout = settings->lock_timeout};

@@ -28,10 +28,11 @@ struct Sender {
     Senders *senders;
     Queue *queue;
     HttpChannel *channel; /* from the first exchange on */
+    QueueView *view;      /* only exchanges use it */
 
     pthread_mutex_t lock; /* guards the rest. Times are steady unless they say otherwise */
     UrlRequests waiting, under_way, ended;
-    size_t exchanging; /* ended requests that an exchange has */
+    bool is_exchanging, was_due; /* the second: when that exchange began */
     size_t slots;
     size_t low_water; /* with no more waiting requests than this, answers are recorded at once */
     Micros first_ended_at;
@@ -71,13 +72,14 @@ static void free_requests(UrlRequests *requests)
 static bool may_send(const Sender *sender)
 {
     return !sender->senders->suspended && !queue_is_paused(sender->queue) &&
-           !queue_is_blocked_by(sender->queue, BLOCKED_BY_RECOVERY);
+           !queue_is_blocked_by(sender->queue, BLOCKED_BY_RECOVERY) &&
+           !queue_is_blocked_by(sender->queue, BLOCKED_BY_CATEGORY);
 }
 
 /* Under lock. */
 static bool has_requests(const Sender *sender)
 {
-    return sender->waiting.count + sender->under_way.count + sender->ended.count + sender->exchanging;
+    return sender->waiting.count + sender->under_way.count + sender->ended.count || sender->is_exchanging;
 }
 
 /* Under lock. */
@@ -102,12 +104,12 @@ static void start_requests(Sender *sender)
     size_t slots = MIN(sender->slots, (size_t)http_channel_share(sender->channel));
     while (sender->waiting.count && sender->under_way.count < slots) {
         UrlRequest *request = sender->waiting.items[0];
-        if (clock_steady() >= request->start_by || !may_send(sender)) {
+        if (request->result.was_sent || clock_steady() >= request->start_by || !may_send(sender)) {
             give_back(sender, 1);
             continue;
         }
         move_requests(&sender->waiting, 1, &sender->under_way);
-        metrics_begin_attempt(ATTEMPT_OF_QUEUE, queue_name(sender->queue));
+        metrics_begin_attempt(queue_name(sender->queue));
         http_channel_send(sender->channel, &request->http);
     }
 }
@@ -136,8 +138,8 @@ static void on_end(HttpRequest *http, const HttpReply *reply)
     Sender *sender = request->sender;
     request->result = webhook_result(reply);
     const WebhookResult *result = &request->result;
-    metrics_end_attempt(ATTEMPT_OF_QUEUE, queue_name(sender->queue),
-                        attempt_result(webhook_is_delivered(result), result->was_sent), reply->took);
+    metrics_end_attempt(queue_name(sender->queue), attempt_result(webhook_is_delivered(result), result->was_sent),
+                        reply->took);
     LOCKED(&sender->lock);
     Micros record_at = next_record_time(sender);
     size_t index = 0;
@@ -169,14 +171,14 @@ bool sender_note_due(Sender *sender, Micros run_at)
 SenderState sender_state(Sender *sender, bool has_url)
 {
     LOCKED(&sender->lock);
-    SenderState state = {next_record_time(sender), has_requests(sender)};
+    SenderState state = {next_record_time(sender), has_requests(sender), sender->is_exchanging && sender->was_due};
     if (sender->waiting.count)
         state.exchange_at = MIN(state.exchange_at, sender->waiting.items[0]->start_by);
     if (!has_url)
         note_reachable(sender);
     else if (sender->due_at != NEVER && may_send(sender)) {
         Micros due_in = sender->due_at - clock_wall();
-        state.has_due = due_in <= 0;
+        state.has_due |= due_in <= 0;
         state.exchange_at =
             MIN(state.exchange_at, MAX(clock_steady() + due_in, MAX(sender->lease_at, sender->probe_at)));
     }
@@ -212,7 +214,7 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
         VECTOR_PUSH(&terms.kept, (*request)->job.row_id);
     VECTOR_EACH (request, &sender->waiting) {
         VECTOR_PUSH(&terms.kept, (*request)->job.row_id);
-        terms.max_ahead_bytes -= (int64_t)(*request)->job.body.data.size;
+        terms.max_ahead_bytes -= (int64_t)((*request)->job.body.data.size + (*request)->job.kept.body.size);
     }
     VECTOR_EACH (request, &sender->ended)
         terms.unused += !(*request)->result.was_sent;
@@ -221,15 +223,30 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
     return terms;
 }
 
-LeaseExchange sender_begin_exchange(Sender *sender, const QueueConfig *settings, bool is_paused)
+const QueueView *sender_update_view(Sender *sender)
 {
+    AUTO(QueueView) view = queue_view(sender->queue);
+    if (view->settings) {
+        QueueView *old = sender->view;
+        sender->view = view;
+        view = old;
+    }
+    return sender->view;
+}
+
+LeaseExchange sender_begin_exchange(Sender *sender, bool is_paused)
+{
+    const QueueConfig *settings = sender->view->settings;
+    bool is_current = sender->view->version == queue_version(sender->queue);
     if (!sender->channel)
         sender->channel = http_channel_open();
     LOCKED(&sender->lock);
-    bool may_start = settings->url && !is_paused && may_send(sender);
+    bool may_start = is_current && settings->url && !is_paused && may_send(sender);
     give_back_overdue(sender, may_start);
     LeaseExchange exchange = {.terms = lease_terms(sender, settings, may_start), .lease = {.next_due = NEVER}};
-    sender->exchanging = sender->ended.count;
+    sender->is_exchanging = true;
+    sender->was_due = sender->due_at <= clock_wall();
+    sender->lease_duration = exchange.terms.duration;
     move_requests(&sender->ended, sender->ended.count, &exchange.ended);
     sender->due_at = NEVER;
     return exchange;
@@ -261,15 +278,14 @@ static void take_lease(Sender *sender, LeaseExchange *exchange)
     Micros now = clock_steady(), wall = clock_wall();
     if (!exchange->terms.kept.count)
         sender->renewed_at = exchange->leased_at;
-    sender->lease_duration = exchange->terms.duration;
+    /* A commit that took long may have used up the lease. After the commit it is renewed. */
+    bool is_stale = exchange->committed_at >= exchange->leased_at + sender->lease_duration / 2;
     sender->slots = (size_t)exchange->lease.slots;
     VECTOR_EACH (each, &exchange->added) {
         UrlRequest *request = *each;
         request->sender = sender;
         request->http.on_end = on_end;
-        /* A commit that took long may have used up the lease. */
-        request->start_by = MIN(now + MIN(MAX_WAIT_FOR_SLOT, request->job.expires_at - wall),
-                                exchange->leased_at + sender->lease_duration / 2);
+        request->start_by = is_stale ? 0 : now + MIN(MAX_WAIT_FOR_SLOT, request->job.expires_at - wall);
     }
     move_requests(&exchange->added, exchange->added.count, &sender->waiting);
     plan_next_lease(sender, exchange, now);
@@ -281,7 +297,7 @@ void sender_end_exchange(Sender *sender, LeaseExchange *exchange, bool is_commit
 {
     {
         LOCKED(&sender->lock);
-        sender->exchanging = 0;
+        sender->is_exchanging = false;
         if (is_committed) {
             take_lease(sender, exchange);
         } else {
@@ -293,14 +309,6 @@ void sender_end_exchange(Sender *sender, LeaseExchange *exchange, bool is_commit
     free_requests(&exchange->added);
     VECTOR_FREE(&exchange->terms.kept);
     VECTOR_FREE(&exchange->lease.added.list);
-}
-
-void sender_drop_requests(Sender *sender)
-{
-    LOCKED(&sender->lock);
-    note_reachable(sender);
-    free_requests(&sender->waiting);
-    free_requests(&sender->ended);
 }
 
 Senders *senders_new(Process *process)
@@ -327,6 +335,8 @@ void senders_free(Senders *senders)
         free_requests(&sender->waiting);
         free_requests(&sender->under_way);
         free_requests(&sender->ended);
+        if (sender->view)
+            queue_view_unref(sender->view);
         pthread_mutex_destroy(&sender->lock);
         free(sender);
     }

@@ -42,13 +42,15 @@ typedef struct {
     UrlRequests ended; /* answered, or given back unsent; the sender owns them */
     LeaseTerms terms;
     Lease lease;
-    UrlRequests added; /* made from the lease */
-    Micros leased_at;  /* steady: just before the lease was asked for */
+    UrlRequests added;              /* made from the lease */
+    Micros leased_at, committed_at; /* steady: just before the lease was asked for, and once it held */
 } LeaseExchange;
 
-/* One exchange at a time. */
-LeaseExchange sender_begin_exchange(Sender *sender, const QueueConfig *settings, bool is_paused);
+/*
+ * One exchange at a time. It goes by this view, which the sender owns: the current one or, once the queue has left the
+ * configuration, the last that had it. NULL if there is none.
+ */
+const QueueView *sender_update_view(Sender *sender);
+LeaseExchange sender_begin_exchange(Sender *sender, bool is_paused);
 /* Takes the added requests. After a failure the ended ones come again in the next exchange. */
 void sender_end_exchange(Sender *sender, LeaseExchange *exchange, bool is_committed);
-/* For a queue that can run no batch. Those that are not under way come due again when the lease expires. */
-void sender_drop_requests(Sender *sender);

@@ -1,9 +1,8 @@
-/* One leased request of a URL queue: rows of one job, and the webhook that carries them. */
+/* One leased request: rows of a URL queue's job, or a call of a webhook. */
 #pragma once
 
 #include "../assignment.h"
-#include "db/waiting.h"
-#include "decode/decode.h"
+#include "target/payload.h"
 #include "target/webhook.h"
 
 typedef struct {
@@ -12,13 +11,16 @@ typedef struct {
     Sender *sender;
     WaitingJob job; /* its row of weir.jobs */
     JobOptions options;
-    Config *config; /* for the webhook's texts */
-    Buffer body;
+    Config *config; /* keeps `settings` */
+    const QueueConfig *settings;
+    Payload payload;
+    Buffer body; /* as far as its first part */
     Arena arena;
     Micros start_by; /* steady: after this it is given back */
 } UrlRequest;
 
-/* Copies the job. Fails if its options cannot be read, or it cannot be signed. */
-UrlRequest *url_request_new(const WaitingJob *job, Config *config, const QueueConfig *settings,
-                            const char *process_name, Decoder *decoder, Error *err);
+/* Copies the job. Fails if its options cannot be read. */
+UrlRequest *url_request_new(const WaitingJob *job, const QueueView *view, Error *err);
+/* Makes and signs the body, which may take seconds. If that fails, so has the attempt, and `result` is set. */
+void url_request_prepare(UrlRequest *request, const char *process_name);
 void url_request_free(UrlRequest *request);

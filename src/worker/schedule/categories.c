@@ -67,8 +67,7 @@ void categories_configure(Categories *categories, const Config *config)
     VECTOR_EACH (queue, &config->queues)
         use(categories, queue->category);
     VECTOR_EACH (callback, &config->callbacks)
-        if (callback->function)
-            use(categories, "SQL"); /* where a group's callback runs */
+        use(categories, callback->category);
 }
 
 bool categories_have_room(const Categories *categories, const Category *category, size_t slots)

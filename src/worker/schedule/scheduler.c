@@ -43,7 +43,7 @@ typedef struct {
 struct Scheduler {
     Categories *categories;
     size_t slots;
-    VECTOR(QueueState) queues; /* by the queue's index plus one; the first is for work without a queue */
+    VECTOR(QueueState) queues; /* by the queue's index */
     LockWaiters lock_waiters;
     int64_t recent_jobs; /* those of about the last LOAD_MEMORY, */
     Micros counted_at;   /* as of this time */
@@ -71,9 +71,9 @@ void scheduler_free(Scheduler *scheduler)
 
 static QueueState *queue_of(Scheduler *scheduler, WorkId id)
 {
-    while (scheduler->queues.count <= id.queue + 1)
+    while (scheduler->queues.count <= id.queue)
         VECTOR_PUSH(&scheduler->queues, (QueueState){0});
-    return &scheduler->queues.items[id.queue + 1];
+    return &scheduler->queues.items[id.queue];
 }
 
 static WorkState *work_of(QueueState *queue, WorkId id)
@@ -87,7 +87,7 @@ static WorkState *work_of(QueueState *queue, WorkId id)
 
 bool scheduler_is_running(const Scheduler *scheduler, size_t queue)
 {
-    return queue + 1 < scheduler->queues.count && scheduler->queues.items[queue + 1].running;
+    return queue < scheduler->queues.count && scheduler->queues.items[queue].running;
 }
 
 void scheduler_begin_round(Scheduler *scheduler, Micros now)

@@ -4,9 +4,8 @@
 #include "lanes.h"
 #include "scheduler.h"
 
-/* Waiting jobs of one queue and category, or calls of one callback and category. */
+/* Waiting jobs of one queue and category. */
 typedef struct {
-    bool is_call;
     Name name, category;
     Micros run_at; /* wall; NEVER once handed out */
 } DueEntry;
@@ -70,10 +69,9 @@ void work_suspend(WorkFinder *finder, bool suspended)
 static DueEntry *find_entry(WorkFinder *finder, const DueWork *work)
 {
     VECTOR_EACH (entry, &finder->due_entries)
-        if (entry->is_call == work->is_call && !strcmp(entry->name.text, work->name) &&
-            !strcmp(entry->category.text, work->category))
+        if (!strcmp(entry->name.text, work->name) && !strcmp(entry->category.text, work->category))
             return entry;
-    VECTOR_PUSH(&finder->due_entries, (DueEntry){work->is_call, name_of(work->name), name_of(work->category), NEVER});
+    VECTOR_PUSH(&finder->due_entries, (DueEntry){name_of(work->name), name_of(work->category), NEVER});
     return VECTOR_LAST(&finder->due_entries);
 }
 
@@ -142,7 +140,7 @@ static bool offer_waiting_jobs(WorkFinder *finder, Round *round, const OpenQueue
 {
     bool any_due = false;
     VECTOR_EACH (entry, &finder->due_entries) {
-        if (entry->is_call || strcmp(entry->name.text, open->settings->name) != 0 || !is_due(entry, round))
+        if (strcmp(entry->name.text, open->settings->name) != 0 || !is_due(entry, round))
             continue;
         any_due = true;
         bool go_with_lane =
@@ -163,21 +161,25 @@ static bool offer_waiting_jobs(WorkFinder *finder, Round *round, const OpenQueue
     return any_due;
 }
 
-/* Exchanges also run while the queue is paused. */
-static SenderState offer_exchange(WorkFinder *finder, const OpenQueue *open)
+/* Exchanges also record the answers of a queue that is paused, has left the configuration or has lost its category. */
+static SenderState offer_exchange(WorkFinder *finder, Queue *queue, const QueueConfig *settings, Category *category)
 {
-    Sender **sender = &finder->queue_senders.items[queue_index(open->queue)];
-    if (!*sender && open->settings->url)
-        *sender = senders_get(finder->senders, open->queue);
+    Sender **sender = &finder->queue_senders.items[queue_index(queue)];
+    bool has_url = settings && settings->url;
+    if (!*sender && has_url)
+        *sender = senders_get(finder->senders, queue);
     if (!*sender)
         return (SenderState){0};
-    SenderState state = sender_state(*sender, open->settings->url);
-    Offer offer = offer_for(open, WORK_LEASE_EXCHANGE, 0);
-    offer.is_apart = true;
-    offer.not_before = state.exchange_at;
+    SenderState state = sender_state(*sender, has_url);
+    Offer offer = {{WORK_LEASE_EXCHANGE, queue_index(queue)},
+                   category ? category : live_category(finder, "Default", NULL),
+                   settings ? settings->priority : 0,
+                   .own_workers = 1,
+                   .is_apart = true,
+                   .not_before = state.exchange_at};
     Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
     if (chosen) {
-        chosen->queue = open->queue;
+        chosen->queue = queue;
         chosen->sender = *sender;
     }
     return state;
@@ -189,14 +191,11 @@ static void offer_queue(WorkFinder *finder, Round *round, size_t index)
     AUTO(QueueView) view = queue_view(queue);
     const QueueConfig *settings = view->settings;
     Category *category = settings ? queue_category(finder, queue, settings) : NULL;
-    if (!category) {
-        if (finder->queue_senders.items[index])
-            sender_drop_requests(finder->queue_senders.items[index]);
+    SenderState sender = offer_exchange(finder, queue, settings, category);
+    if (!category)
         return;
-    }
     OpenQueue open = {queue, settings, category, category_workers(category, settings)};
     queue_set_workers(queue, (int)MIN(MIN(open.workers, (int64_t)finder->slots), category->limits.max_active_workers));
-    SenderState sender = offer_exchange(finder, &open);
     if (queue_is_paused(queue) || queue_is_blocked_by(queue, BLOCKED_BY_RECOVERY))
         return;
 
@@ -204,29 +203,12 @@ static void offer_queue(WorkFinder *finder, Round *round, size_t index)
     bool is_backed_up = sender.has_due && queue_waiting_bytes(queue) >= settings->capacity;
     bool lanes_have_work = offer_lanes(finder, &open, !finder->suspended && !is_backed_up);
     bool jobs_are_due = offer_waiting_jobs(finder, round, &open, lanes_have_work);
-    if (lanes_have_work || jobs_are_due || scheduler_is_running(finder->scheduler, index) || sender.has_due ||
+    bool can_send = sender.has_due && !queue_is_blocked_by(queue, BLOCKED_BY_RECEIVER);
+    if (lanes_have_work || jobs_are_due || scheduler_is_running(finder->scheduler, index) || can_send ||
         sender.has_requests)
         round->any_work = true;
     else if (queue_is_blocked_by(queue, BLOCKED_BY_BATCH))
         queue_set_blocked(queue, BLOCKED_BY_BATCH, NULL);
-}
-
-static void offer_calls(WorkFinder *finder, Round *round)
-{
-    VECTOR_EACH (entry, &finder->due_entries) {
-        if (!entry->is_call || !is_due(entry, round))
-            continue;
-        round->any_work = true;
-        Offer offer = {{WORK_CALLS, SIZE_MAX, entry - finder->due_entries.items},
-                       live_category(finder, entry->category.text, live_category(finder, "SQL", NULL)),
-                       .own_workers = !finder->suspended,
-                       .is_apart = true};
-        Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
-        if (chosen) {
-            chosen->waiting_category = entry->category;
-            chosen->callback = entry->name;
-        }
-    }
 }
 
 static Round offer_all(WorkFinder *finder)
@@ -243,13 +225,12 @@ static Round offer_all(WorkFinder *finder)
     scheduler_begin_round(finder->scheduler, round.now);
     for (size_t i = 0; i < finder->queue_senders.count; i++)
         offer_queue(finder, &round, i);
-    offer_calls(finder, &round);
     return round;
 }
 
 static DueEntry *entry_of(WorkFinder *finder, WorkId work)
 {
-    return work.kind == WORK_WAITING_JOBS || work.kind == WORK_CALLS ? &finder->due_entries.items[work.number] : NULL;
+    return work.kind == WORK_WAITING_JOBS ? &finder->due_entries.items[work.number] : NULL;
 }
 
 bool work_next(WorkFinder *finder, Assignment *assignment, Micros *wake)
@@ -271,9 +252,8 @@ bool work_is_left(WorkFinder *finder)
 
 void work_finish(WorkFinder *finder, const Assignment *assignment, const Report *report)
 {
-    AUTO(QueueView) view = assignment->queue ? queue_view(assignment->queue) : NULL;
-    scheduler_finish(finder->scheduler, assignment, report, view && view->settings ? view->settings->rest : 0,
-                     clock_steady());
+    AUTO(QueueView) view = queue_view(assignment->queue);
+    scheduler_finish(finder->scheduler, assignment, report, view->settings ? view->settings->rest : 0, clock_steady());
     DueEntry *entry = entry_of(finder, assignment->work);
     if (entry && report->status != BATCH_COMMITTED && report->status != BATCH_EMPTY)
         entry->run_at = 0;

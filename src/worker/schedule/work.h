@@ -12,7 +12,7 @@ void work_finder_free(WorkFinder *finder);
 void work_set_categories(WorkFinder *finder, const CategoryConfig *overrides, size_t count);
 /* While suspended, the only work is to record the answers to requests that are under way. */
 void work_suspend(WorkFinder *finder, bool suspended);
-/* Waiting jobs of a queue, or calls of a SQL callback, are due at that time. True if that is earlier than was known. */
+/* Waiting jobs of a queue are due at that time. True if that is earlier than was known. */
 bool work_note_due(WorkFinder *finder, const DueWork *work);
 
 /* Picks work that may start now, and counts it as running. Otherwise lowers `wake` to when it should be asked again. */

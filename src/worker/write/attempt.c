@@ -91,6 +91,7 @@ static bool write_chunk(Writer *writer, Attempt *attempt, const TargetRow *rows,
         }
         attempt->result.written += result.written;
         attempt->result.queued += result.queued;
+        attempt->result.queued_bytes += result.queued_bytes;
     } while ((at += step) < count);
     attempt->rows += count;
     return true;

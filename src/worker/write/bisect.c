@@ -118,6 +118,7 @@ static void note_success(Writer *writer, size_t end, const TargetResult *result,
     assert(result->written + result->queued <= rows);
     writer->written.written += (int64_t)result->written;
     writer->written.queued += (int64_t)result->queued;
+    writer->written.queued_bytes += (int64_t)result->queued_bytes;
     writer->written.skipped += (int64_t)(rows - result->written - result->queued);
     for (size_t at = writer->at; result->queued && at < end; at++)
         job_of(&writer->rows[at])->has_queued_rows = true;
