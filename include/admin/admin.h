@@ -1,6 +1,6 @@
 /*
- * Answers what operators and waiting clients ask for. The admin thread runs their operations, and maintenance, on the
- * shared connection. The status thread answers from cached figures, even while that one waits for PostgreSQL.
+ * Answers what operators and waiting clients ask for, and runs maintenance. src/admin/operation.h says which thread
+ * runs what.
  */
 #pragma once
 

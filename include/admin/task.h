@@ -17,6 +17,7 @@ extern const Operation LIST_SCHEDULES;
 /* What a post asks on its way in: */
 extern const Operation REFRESH_TABLE; /* of `queue`: it is described again if it has changed */
 extern const Operation CHECK_GROUP;   /* fails if the group `subject` is unknown or has ended */
+extern const Operation CHECK_JOB;     /* gives the state of the job `subject` */
 extern const Operation AWAIT_POST;    /* answers for the job `subject` as a post with wait= does */
 
 /* All that it points to stays untouched until the message comes back. */
@@ -36,10 +37,13 @@ typedef struct {
     atomic_bool abandoned; /* the sender may set it at any time: nobody waits for the answer */
 
     int status;               /* an HTTP status, or 0 with `error` */
-    Buffer reply;             /* the sender frees it */
+    Buffer reply;             /* the sender frees it, */
+    size_t reply_share;       /* and gives this back: see process_cover_reply */
     const char *content_type; /* NULL: JSON, or problem+json from 400 on */
     Error error;
     JobId job; /* where the reply reports on a job: which one, and its state */
     JobState job_state;
     bool shows_group; /* the client may learn from the reply that a group has ended */
 } Task;
+
+void task_free_reply(Task *task, Process *process);

@@ -81,6 +81,7 @@ typedef struct {
 
 /* The only row of a call that has succeeded. If the function returns a set, first check that there is one. */
 DbRow db_row(const DbCall *call);
+size_t db_row_count(const DbCall *call);
 #define DB_EACH_ROW(row, call) for (DbRow row = {(call)->result, 0}; row.index < PQntuples(row.result); row.index++)
 
 /* A null number or boolean reads as 0. Texts and spans live as long as the call. */

@@ -44,5 +44,5 @@ typedef struct {
 /* False at the end. The row points into the reader's bytes. */
 bool returned_reader_next(ReturnedReader *reader, ReturnedRow *row);
 
-/* Appends a job to a call of read_returned_chunks. */
+/* Appends a job to a call of read_returned_chunks or measure_returned_chunks. */
 void db_append_returned_job(DbCall *call, JobId job);

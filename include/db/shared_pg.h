@@ -20,13 +20,12 @@ bool shared_pg_has_failed(const SharedPg *connection);
 /* Fails with the reason why there is no connection. */
 bool shared_pg_why_down(SharedPg *connection, Error *err);
 
-/* The rest is for the one thread that uses it. True once for each new connection. */
+/* The rest is for one thread at a time. True once for each new connection. */
 bool shared_pg_take_new(SharedPg *connection);
 void shared_pg_set_timeout(SharedPg *connection, Micros timeout);
 
 typedef enum {
     TRANSACTION_DURABLE,  /* for what a client is told has happened */
-    TRANSACTION_LONG,     /* durable too, for the rare step that cannot be split and may take many seconds */
     TRANSACTION_NO_SYNC,  /* for what is simply done again if a crash loses it */
     TRANSACTION_SNAPSHOT, /* reads only, and all its calls see the same moment */
 } TransactionKind;
@@ -35,6 +34,9 @@ typedef enum {
 Pg *shared_pg_use(SharedPg *connection, TransactionKind kind, Error *err);
 /* Gives the connection up if its latest failure calls for a new one. shared_pg_use does this too. */
 void shared_pg_check(SharedPg *connection);
+
+/* Makes another connection work as this one does, for transactions that may take many seconds. */
+void db_use_for_long_steps(Pg *pg, TransactionKind kind);
 
 /* Whether the call that gave this error met a lock, and can simply be made again. */
 bool error_is_lock_wait(const Error *err);

@@ -1,17 +1,15 @@
 /*
- * What a process does of its own accord on the shared connection: it follows pauses, tables and lane positions,
- * reports on itself, and prunes. Only for the admin thread, unless a function says otherwise. It touches no file.
+ * What a process does of its own accord on the shared connection: it follows pauses, tables and lane positions, and
+ * reports on itself. The caller holds loan_take_shared, unless a function says otherwise. It touches no file.
  */
 #pragma once
 
-#include "db/shared_pg.h"
-#include "status/cache.h"
-#include "worker/pool.h"
+#include "maintenance/pruner.h"
 
 typedef struct Maintenance Maintenance;
 
 /* `pool` is NULL in a process without workers. */
-Maintenance *maintenance_new(Process *process, Pool *pool, SharedPg *connection, StatusCache *cache);
+Maintenance *maintenance_new(Process *process, Pool *pool, SharedPg *connection, StatusCache *cache, Pruner *pruner);
 /* Reports the lanes a last time, and that the process is leaving. */
 void maintenance_free(Maintenance *maintenance);
 

@@ -31,6 +31,8 @@ bool pg_cancel_once(void *pg);
 int pg_backend_pid(const Pg *pg);
 /* False once the connection is lost or given up: close it. */
 bool pg_alive(const Pg *pg);
+/* Whether the server answers in time, as it may not on a connection that has been idle. It sets the timeout. */
+bool pg_answers(Pg *pg, Micros timeout);
 /* Whether the database can store every character. */
 bool pg_is_unicode(const Pg *pg);
 /* Calls `listener` with each NOTICE, or drops them if it is NULL. */

@@ -3,6 +3,7 @@
 
 #include "pg/address.h"
 #include "queue/queues.h"
+#include "util/budget.h"
 
 typedef struct LiveConfig LiveConfig;
 typedef struct NoteWriter NoteWriter;
@@ -15,14 +16,16 @@ typedef struct {
     Queues *queues;
     PgAddress *database;
     bool has_data_dir;
-    RecentBatches *recent_batches;
+    bool has_workers; /* set by the pool, before any post is taken */
+    CommitListeners commit_listeners;
 
     Wakeup work;          /* for the scheduler: there may be work */
-    Wakeup progress;      /* for the admin thread: there is more work to look for, or output to store */
-    Wakeup awaited_batch; /* for the admin thread: a batch has ended in a queue that clients wait on */
+    Wakeup progress;      /* for maintenance: there is more work to look for, or output to store */
+    Wakeup awaited_batch; /* for the poll of waiting clients: a batch has ended in a queue that clients wait on */
     /* The id in weir.installation, once the schema is found in order. No batch runs before, or against another. */
     _Atomic int64_t installation;
     atomic_bool refuses_posts; /* it is stopping */
+    Budget replies;
 } Process;
 
 /* Opens the stores, every configured queue, and every other queue that has a journal. */
@@ -35,3 +38,9 @@ bool process_reload(Process *process, Config *config, Error *err);
 Config *process_config(const Process *process);
 /* Takes no lock; grows with each reload. */
 uint64_t process_config_version(const Process *process);
+
+/*
+ * Makes `*share` cover a reply of this size, until it is called with 0. Replies may take half as much memory as
+ * body_budget gives requests. Fails with ERROR_FULL; `err` may be NULL.
+ */
+bool process_cover_reply(Process *process, size_t *share, size_t size, Error *err);

@@ -1,7 +1,7 @@
 /* A running queue: its settings, table and lanes, and what keeps it from being written. Any thread. */
 #pragma once
 
-#include "queue/recent_batches.h"
+#include "queue/commits.h"
 #include "store/spool.h"
 #include "table/table.h"
 
@@ -28,6 +28,9 @@ uint64_t queue_version(const Queue *queue);
 
 /* NULL where it has never used that store. A queue whose `store` was changed has lanes in more than one. */
 Spool *queue_spool(Queue *queue, StoreKind kind);
+
+/* Whether other processes may write its lanes. */
+bool queue_is_shared(const Queue *queue);
 
 /* Takes a description that was made for `view`'s settings, and keeps it in the data directory. */
 void queue_set_table(Queue *queue, const QueueView *view, Table *table);
@@ -67,7 +70,8 @@ int64_t queue_waiting_bytes(const Queue *queue);
 /* While a client waits for a job or a drain, batches start without delay. */
 void queue_add_waiters(Queue *queue, int change);
 bool queue_has_waiters(const Queue *queue);
-RecentBatches *queue_recent_batches(const Queue *queue);
+/* For a worker, right after its COMMIT. */
+void queue_announce_commit(Queue *queue, Commit *commit);
 
 /* The scheduler says how many workers the queue may have, and so how many lanes. */
 void queue_set_workers(Queue *queue, int workers);

@@ -23,6 +23,13 @@ bool pool_watch_backends(Pool *pool, Pg *pg, bool *waits_for_standby, Error *err
 /* Keeps the requests that URL queues have under way from other processes. Call it as often, and there too. */
 bool pool_renew_leases(Pool *pool, Pg *pg, Error *err);
 
+/*
+ * Takes the connection of the next worker that is free, in turns with batches. NULL if there is none by the steady
+ * deadline, or it cannot connect. One borrower at a time, who gives it back with no transaction open.
+ */
+Pg *pool_borrow(Pool *pool, Micros deadline);
+void pool_give_back(Pool *pool);
+
 /* The categories that override the file's, or add to them. Copies them. */
 void pool_set_categories(Pool *pool, const CategoryConfig *overrides, size_t count);
 /* While suspended, no request to a URL starts, and no batch but those that record the answers of earlier ones. */

@@ -79,8 +79,8 @@ begin
 end $$;
 
 create function internal.read_failed_entries(ids bigint[], with_payloads boolean)
-returns table (id bigint, rows bigint, atomic boolean, lost boolean, payload text) language sql stable as $$
-    select f.id, f.rows, f.atomic, f.lost, case when with_payloads then f.payload end
+returns table (id bigint, rows bigint, job uuid, atomic boolean, lost boolean, payload text) language sql stable as $$
+    select f.id, f.rows, f.job, f.atomic, f.lost, case when with_payloads then f.payload end
     from weir.failed_rows f where f.id = any (ids) order by f.id
 $$;
 
@@ -116,7 +116,9 @@ begin
             select e.rows, convert_to(e.payload, 'UTF8') as data from weir.failed_rows e where e.id = wanted.id offset 0) f);
 end $$;
 
--- Makes failed rows wait again. The rows of an atomic job go together, and neighbours share a row of weir.jobs.
+-- Makes failed rows wait again. Neighbours share a row of weir.jobs. So do all that are left of an atomic job, which are
+-- then written together or not at all. If some between them are gone, the later ones get lower numbers, so their values
+-- for `returning` are not kept: a client would take them for those of other rows.
 create function internal.retry_failed_rows(ids bigint[] default '{}', out total bigint) language plpgsql as $$
 declare
     job_ids uuid[];
@@ -124,15 +126,18 @@ begin
     ids := ids || array(
         select f.id from weir.failed_rows f
         where f.job = any (array(select distinct a.job from weir.failed_rows a where a.id = any (ids) and a.atomic)));
+    -- Locked first, so that the payloads that are read are those of the entries that are deleted.
+    perform from weir.failed_rows f where f.id = any (ids) order by f.id for update;
     with taken as (
         delete from weir.failed_rows f where f.id = any (ids) and not f.lost
         -- An entry of several rows holds them as a JSON array, whose brackets are left out.
-        returning f.id, f.queue, f.job, f."row", f.rows, f.options, f.accepted_at,
+        returning f.id, f.queue, f.job, f."row", f.rows, f.options, f.accepted_at, f.atomic,
                   octet_length(f.payload) - case when f.rows = 1 then 0 else 2 end as bytes
     ), by_job as (
         select t.job, t.queue, sum(t.rows) as rows from taken t group by 1, 2
     ), runs as (
-        select t.*, t."row" + t.rows - sum(t.rows) over (partition by t.job, t.options order by t."row") as run
+        select t.*, case when not t.atomic
+                    then t."row" + t.rows - sum(t.rows) over (partition by t.job, t.options order by t."row") end as run
         from taken t
     ), placed as (
         select r.*, sum(r.bytes + 1) over (partition by r.job, r.options, r.run order by r."row") as end_offset
@@ -140,7 +145,9 @@ begin
     ), added as (
         insert into weir.jobs (job, queue, run_at, delayed, first_row, rows, attempts, accepted_at, options, body,
                                body_bytes, part_ends, group_id)
-        select p.job, p.queue, now(), false, min(p."row"), sum(p.rows), 0, min(p.accepted_at), p.options,
+        select p.job, p.queue, now(), false, min(p."row"), sum(p.rows), 0, min(p.accepted_at),
+               case when max(p."row" + p.rows) - min(p."row") = sum(p.rows) then p.options
+                    else decode(regexp_replace(encode(p.options, 'escape'), '^keep_returned=.*\n', '', 'n'), 'escape') end,
                internal.join_payloads(array_agg(p.id order by p."row")), max(p.end_offset) + 1,
                -- The header is the bracket, and a part ends with each entry that crosses a multiple of 64 KiB.
                1 || array_agg(p.end_offset::integer order by p."row")
@@ -166,6 +173,19 @@ begin
     )
     select array_agg(t.job), coalesce(sum(t.rows), 0) into job_ids, total from by_job t;
     perform internal.end_jobs(coalesce(job_ids, '{}'));
+end $$;
+
+-- Retries the jobs of the first `taken` entries: whole ones, until they come to one of the limits.
+create function internal.retry_atomic_jobs(ids bigint[], max_entries bigint, max_bytes bigint, out taken bigint,
+                                           out total bigint) language plpgsql as $$
+begin
+    taken := 0;
+    while taken < cardinality(ids) and max_entries > 0 and max_bytes > 0 loop
+        taken := taken + 1;
+        select max_entries - count(*), max_bytes - coalesce(sum(octet_length(f.payload)), 0) into max_entries, max_bytes
+        from weir.failed_rows f where f.job = (select e.job from weir.failed_rows e where e.id = ids[taken]);
+    end loop;
+    total := internal.retry_failed_rows(ids[:taken]);
 end $$;
 
 create function internal.forgotten_counts(rows bigint) returns table (name text, amount bigint)

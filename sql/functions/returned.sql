@@ -23,6 +23,16 @@ begin
     where c.kept_until >= internal.horizon('0');
 end $$;
 
+-- For each job in turn, the size of those chunks.
+create function internal.measure_returned_chunks(job_ids uuid[], min_first_jobs uuid[])
+returns table (bytes bigint) language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    return query
+    select (select sum(octet_length(c.entries)) from weir.returned_chunks c
+            where c.first_job between a.min_first_job and a.job and c.last_job >= a.job)
+    from unnest(job_ids, min_first_jobs) with ordinality a (job, min_first_job, n) order by a.n;
+end $$;
+
 -- A step as those of prune.sql.
 create function internal.prune_returned(history interval, retain interval, max_rows bigint, out more boolean)
 language plpgsql set enable_seqscan = off set jit = off as $$

@@ -197,24 +197,6 @@ begin
     is_leased := cardinality(free_ids) < cardinality(locked);
 end $$;
 
--- A delay has to wait for the requests under way, which may fail. The job's others are put off meanwhile, or a large
--- job would always have one under way.
-create function internal.release_waiting_job(job_id uuid, delay interval, out busy boolean, out changed boolean)
-language plpgsql as $$
-declare
-    found_rows record := internal.lock_waiting_job(job_id);
-    moved bigint[] := found_rows.free_ids;
-begin
-    busy := found_rows.busy or found_rows.is_leased and delay > interval '0';
-    changed := not busy and (found_rows.is_leased or moved <> '{}');
-    if found_rows.busy then
-        return;
-    elsif busy then
-        moved := array(select j.id from weir.jobs j where j.id = any (moved) and j.run_at <= clock_timestamp());
-    end if;
-    perform internal.postpone_waiting_jobs(moved, array_fill(delay, array[cardinality(moved)]));
-end $$;
-
 -- Whether every row of the job that has not expired is waiting.
 create function internal.is_waiting_whole(job_id uuid) returns boolean language sql as $$
     select exists (

@@ -1,10 +1,9 @@
-/* The admin thread's loop, and the wiring of its parts. */
+/* The thread that runs maintenance, and the wiring of the others. */
 #include "admin/admin.h"
 
-#include "jobs/waits.h"
 #include "status_thread.h"
-#include "steps.h"
 #include "util/system.h"
+#include "waits.h"
 
 #include <poll.h>
 
@@ -12,62 +11,44 @@
 
 struct Admin {
     AdminContext context;
+    SharedPg *connection;
     StatusThread *status;
-    Steps steps;
-    Waits waits;
-    Mailbox mailbox;
-    Wakeup started;
+    Pruner *pruner;
+    Runner *runner;
+    Waits *waits;
+    Wakeup maintenance_due, started;
     pthread_t thread;
-    atomic_bool ends_waits, stopping;
+    atomic_bool stopping;
 };
 
-static void admit_tasks(Admin *admin)
+/* Returns the steady time at which more will be due. */
+static Micros maintain(Admin *admin, bool has_progressed)
 {
-    MessageList messages = mailbox_collect(&admin->mailbox);
-    for (Message *message; (message = message_list_take(&messages));) {
-        PendingCall *call = call_new(&admin->context, (Task *)message);
-        if (call && call->task->operation->poll)
-            waits_add(&admin->waits, call);
-        else if (call)
-            steps_add(&admin->steps, call);
-    }
-}
-
-static void sleep_until(Admin *admin, Micros deadline)
-{
-    Process *process = admin->context.process;
-    struct pollfd wakeups[] = {
-        {admin->mailbox.wakeup.fd, POLLIN}, {process->progress.fd, POLLIN}, {process->awaited_batch.fd, POLLIN}};
-    poll(wakeups, COUNT_OF(wakeups), clock_poll_timeout(deadline));
-    if (wakeups[0].revents)
-        wakeup_clear(&admin->mailbox.wakeup);
-    if (wakeups[1].revents) {
-        wakeup_clear(&process->progress);
-        waits_reset_backoff(&admin->waits);
-        maintenance_reset_backoff(admin->context.maintenance);
-    }
-    if (wakeups[2].revents) {
-        wakeup_clear(&process->awaited_batch);
-        waits_reset_backoff(&admin->waits);
-    }
+    Maintenance *maintenance = admin->context.maintenance;
+    SCOPED(Loan) loan = {admin->context.lender, LOAN_URGENT};
+    loan_take_shared(&loan);
+    if (has_progressed)
+        maintenance_reset_backoff(maintenance);
+    Micros due_at = maintenance_run(maintenance);
+    if (maintenance_has_polled(maintenance) || shared_pg_has_failed(admin->connection))
+        wakeup_signal(&admin->started);
+    if (has_progressed)
+        wakeup_signal(&admin->context.process->awaited_batch);
+    return due_at;
 }
 
 static void *run(void *argument)
 {
     Admin *admin = argument;
-    const AdminContext *context = &admin->context;
-    while (!admin->stopping) {
-        Micros maintenance_at = maintenance_run(context->maintenance);
-        if (maintenance_has_polled(context->maintenance) || shared_pg_has_failed(context->connection))
-            wakeup_signal(&admin->started);
-        admit_tasks(admin);
-        bool affected_workers = false;
-        Micros steps_at = steps_run(&admin->steps, admin->ends_waits, &affected_workers);
-        if (affected_workers)
-            waits_reset_backoff(&admin->waits);
-        Micros waits_at = waits_run(&admin->waits, admin->ends_waits);
-        shared_pg_check(context->connection);
-        sleep_until(admin, affected_workers ? 0 : MIN(maintenance_at, MIN(steps_at, waits_at)));
+    Wakeup *progress = &admin->context.process->progress;
+    for (bool has_progressed = false; !admin->stopping;) {
+        Micros due_at = maintain(admin, has_progressed);
+        struct pollfd wakeups[] = {{admin->maintenance_due.fd, POLLIN}, {progress->fd, POLLIN}};
+        poll(wakeups, COUNT_OF(wakeups), clock_poll_timeout(due_at));
+        if (wakeups[0].revents)
+            wakeup_clear(&admin->maintenance_due);
+        if ((has_progressed = wakeups[1].revents))
+            wakeup_clear(progress);
     }
     return NULL;
 }
@@ -76,36 +57,43 @@ Admin *admin_start(Process *process, Pool *pool)
 {
     AUTO(Config) config = process_config(process);
     Admin *admin = NEW(Admin);
-    mailbox_open(&admin->mailbox);
+    wakeup_open(&admin->maintenance_due);
     wakeup_open(&admin->started);
-    Wakeup *wakeup = &admin->mailbox.wakeup;
-    SharedPg *connection = shared_pg_open(process->database, config->server.auto_migrate, wakeup);
-    admin->status = status_thread_start(process, pool, connection, wakeup);
-    Maintenance *maintenance = maintenance_new(process, pool, connection, status_thread_cache(admin->status));
-    admin->context = (AdminContext){process, connection, maintenance};
-    admin->thread = system_thread("admin", run, admin);
+    admin->connection = shared_pg_open(process->database, config->server.auto_migrate, &admin->maintenance_due);
+    admin->status = status_thread_start(process, pool, admin->connection, &admin->maintenance_due);
+    StatusCache *cache = status_thread_cache(admin->status);
+    Lender *lender = lender_new(process, pool, admin->connection);
+    admin->pruner = pruner_start(process, lender, admin->connection, cache);
+    admin->context =
+        (AdminContext){process, lender, maintenance_new(process, pool, admin->connection, cache, admin->pruner)};
+    admin->runner = runner_new();
+    admin->waits = waits_start(&admin->context, admin->runner);
+    admin->thread = system_thread("maintenance", run, admin);
     wakeup_wait(&admin->started, clock_steady() + MAX_START_WAIT);
     return admin;
 }
 
 void admin_end_waits(Admin *admin)
 {
-    admin->ends_waits = true;
-    wakeup_signal(&admin->mailbox.wakeup);
+    admin->context.stopping = true;
+    lender_halt(admin->context.lender);
+    wakeup_signal(&admin->context.process->awaited_batch);
 }
 
 void admin_stop(Admin *admin)
 {
+    waits_stop(admin->waits);
+    runner_free(admin->runner);
     admin->stopping = true;
-    wakeup_signal(&admin->mailbox.wakeup);
+    wakeup_signal(&admin->maintenance_due);
     pthread_join(admin->thread, NULL);
+    pruner_stop(admin->pruner);
+    lender_free(admin->context.lender);
     maintenance_free(admin->context.maintenance);
     status_thread_stop(admin->status);
-    shared_pg_close(admin->context.connection);
-    VECTOR_FREE(&admin->steps);
-    VECTOR_FREE(&admin->waits.calls);
+    shared_pg_close(admin->connection);
     wakeup_close(&admin->started);
-    mailbox_close(&admin->mailbox);
+    wakeup_close(&admin->maintenance_due);
     free(admin);
 }
 
@@ -114,7 +102,7 @@ void admin_submit(Admin *admin, Task *task)
     if (task->operation->report)
         status_thread_submit(admin->status, task);
     else
-        mailbox_post(&admin->mailbox, &task->message);
+        waits_submit(admin->waits, task);
 }
 
 bool admin_has_polled(const Admin *admin)

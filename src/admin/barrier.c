@@ -9,24 +9,24 @@ static bool is_running(const DbCall *running, const char *transaction)
     return false;
 }
 
-bool barrier_update(Barrier *barrier, PendingCall *call, const char *queue, LaneId lane, Error *err)
+bool barrier_update(Barrier *barrier, PendingCall *call, Error *err)
 {
     SCOPED(DbCall) running = db_call(NULL, "running_batches");
-    db_arg(&running, "queue_name", db_text(queue));
-    db_arg(&running, "lane_id", db_int(lane));
+    db_arg(&running, "queue_name", db_text(barrier->queue));
+    db_arg(&running, "lane_id", db_int(barrier->lane));
     if (!call_run(call, &running, err))
         return false;
     size_t count = 0;
-    if (barrier->has_begun) {
+    if (barrier->transactions) {
         for (size_t i = 0; i < barrier->count; i++)
             if (is_running(&running, barrier->transactions[i]))
                 barrier->transactions[count++] = barrier->transactions[i];
     } else {
-        barrier->transactions = arena_zeroed(&call->arena, (size_t)PQntuples(running.result) + 1, sizeof(char *));
+        barrier->transactions = arena_zeroed(&call->arena, db_row_count(&running) + 1, sizeof(char *));
         DB_EACH_ROW (row, &running)
             barrier->transactions[count++] = db_copy_text(row, "transaction", &call->arena);
     }
-    barrier->has_begun = true;
+
     barrier->count = count;
     return true;
 }

@@ -9,17 +9,13 @@
 
 #include "operation.h"
 
-/* Zero is ready. */
 typedef struct {
-    bool has_begun;
+    const char *queue; /* set this, for all of a queue, */
+    LaneId lane;       /* or this */
+
     const char **transactions; /* of the batches that are still running */
     size_t count;
 } Barrier;
 
-/* Call it after the row is committed, until `count` is 0. With a `lane` of 0 it covers all of the queue. */
-bool barrier_update(Barrier *barrier, PendingCall *call, const char *queue, LaneId lane, Error *err);
-
-static inline bool barrier_is_passed(const Barrier *barrier)
-{
-    return barrier->has_begun && !barrier->count;
-}
+/* Call it after the row is committed, until `count` is 0. */
+bool barrier_update(Barrier *barrier, PendingCall *call, Error *err);

@@ -14,7 +14,6 @@ sources += files(
   'jobs/job_lookup.c',
   'jobs/jobs.c',
   'jobs/returned.c',
-  'jobs/waits.c',
   'operation.c',
   'parameters.c',
   'queues/body_filter.c',
@@ -23,6 +22,7 @@ sources += files(
   'queues/purge.c',
   'queues/queues.c',
   'queues/schedules.c',
+  'runner.c',
   'status_thread.c',
-  'steps.c',
+  'waits.c',
 )

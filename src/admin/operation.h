@@ -1,9 +1,10 @@
 /*
- * How an operation is written. It has one of three functions, which decides where it runs:
+ * How an operation is written. Its function decides where it runs:
  *
- *     step     steps.c calls it until it has answered. Each call is short, so that no task holds up another.
+ *     run      straight-line code, on a thread of runner.c. It works in steps that are bounded by rows and bytes, and
+ *              has a connection only during a step (maintenance/lender.h).
  *     poll     waits.c calls it with all the tasks that wait for the same kind of thing, to share a statement.
- *     report   status_thread.c calls it with the cached figures, after a moment's wait for fresh ones.
+ *     report   status_thread.c calls it with the cached stats, after a moment's wait for fresh ones.
  */
 #pragma once
 
@@ -12,34 +13,34 @@
 #include "status/report.h"
 #include "util/json.h"
 
-/* What the admin thread's operations work with. */
+/* What all operations work with. */
 typedef struct {
     Process *process;
-    SharedPg *connection;
+    Lender *lender;
     Maintenance *maintenance;
+
+    atomic_bool stopping; /* tasks are answered with how things stand */
 } AdminContext;
 
-/* A task that the admin thread is working on. */
+/* A task that is being worked on, by one thread at a time. */
 typedef struct {
     Task *task;
     const AdminContext *context;
     Config *config;
     void *state; /* the operation's own: zeroed, then filled from the query */
     Arena arena;
-    Micros began, deadline; /* steady. `prepare` may move the deadline */
-    bool is_last_chance;    /* the deadline has passed, or weir is stopping: answer now */
-    bool is_stopping;
+    Loan loan;
+    Micros began, deadline; /* steady. The operation adds the time that its client wants to wait */
+    Micros pause;
     bool is_answered;
-    Queue *awaited; /* set by `prepare`: while the task waits, this queue's batches start without delay */
-    Micros next_at, pause;
+
+    /* For a poll: */
+    Queue *awaited;      /* set by `prepare`: while the task waits, this queue's batches start without delay */
+    bool is_last_chance; /* the deadline has passed, or weir is stopping: answer now */
+    bool needs_run;      /* set with the answer: `run` completes it */
 } PendingCall;
 
-typedef enum {
-    STEP_FAILED, /* with the error. After a lock wait the step is simply run again */
-    STEP_ANSWERED,
-    STEP_PROGRESSED, /* run it again at once */
-    STEP_WAITING,    /* run it again after a short pause */
-} StepResult;
+typedef VECTOR(PendingCall *) PendingCalls;
 
 struct Operation {
     const Setting *parameters; /* of the query; they fill the state. NULL: it takes none */
@@ -47,39 +48,51 @@ struct Operation {
     /* Optional: checks the rest of the request, without asking PostgreSQL. */
     bool (*prepare)(PendingCall *call, Error *err);
 
-    StepResult (*step)(PendingCall *call, Error *err);
+    /* Answers or fails. It goes on after its client has gone, so that no change is left half made. */
+    bool (*run)(PendingCall *call, Error *err);
+    bool is_long;         /* its steps run on a worker's connection */
     bool affects_workers; /* they are told of the change before the caller is */
 
-    /* Answers those that it can. After a failure, those whose last chance this was fail with the error. */
+    /* All statements go through the first call. Answers those that it can. After a failure, those whose last chance
+     * this was fail with the error. */
     bool (*poll)(PendingCall *const *calls, size_t count, Error *err);
 
     /* Fills in the task's status and reply. */
     bool (*report)(const StatusInput *input, Task *task, Error *err);
-
-    /* Optional: frees what the state holds outside the call's arena. */
-    void (*free_state)(void *state);
 };
 
 #define MAX_REQUEST_WAIT HOUR
 /* How long another process may take to report a job that it has accepted. */
 #define REPORT_LAG (1500 * MILLISECOND)
+/* How long `run` may go without progress, on top of its client's timeout. */
+#define STALL_TIMEOUT (15 * SECOND)
 #define UUID_BEFORE_ALL "00000000-0000-0000-0000-000000000000"
+/* The most that one step takes on, unless a single job is larger. */
+enum { STEP_ROWS = 2000, STEP_BYTES = 4 << 20 };
 
 /* Reads the query, and runs `prepare`. Sends the task back, and gives NULL, if the request is wrong. */
 PendingCall *call_new(const AdminContext *context, Task *task);
 /* Sends the task back, and frees the call. */
 void call_finish(PendingCall *call);
 
-/* Takes over the reply. */
-StepResult call_answer(PendingCall *call, int status, cJSON *reply);
+/* Takes over the reply. False only if that is NULL. One for which there is no memory now becomes a refusal. */
+bool call_answer(PendingCall *call, int status, cJSON *reply);
 void call_fail(PendingCall *call, const Error *err);
+/* Sets memory aside for a reply that is still to be built. Fails with ERROR_FULL. */
+bool call_reserve(PendingCall *call, size_t bytes, Error *err);
 
-/* The shared connection, for durable transactions. NULL while PostgreSQL is out of reach. */
+/* The step's connection, for durable transactions. NULL while PostgreSQL is out of reach. */
 Pg *call_pg(PendingCall *call, Error *err);
-/* Runs it on that connection, in a transaction of its own. */
+/* Runs them in one transaction. If that meets a lock, `run` lets the connection go for a moment, and tries again. */
+bool call_run_all(PendingCall *call, DbCall *const *calls, size_t count, Error *err);
 bool call_run(PendingCall *call, DbCall *db, Error *err);
-/* Likewise, for a call that may have to move all the rows of a large atomic job. */
-bool call_run_long(PendingCall *call, DbCall *db, Error *err);
+
+/* These end a step. The first follows progress, and is false if weir is stopping. */
+bool call_next_step(PendingCall *call);
+/* Sleeps a little longer each time. Also false once the deadline has passed. */
+bool call_pause(PendingCall *call);
+/* Likewise, but false at once unless the error is from a lock. */
+bool call_pause_for_lock(PendingCall *call, const Error *err);
 
 /* Adds the argument `token_queues`: the queues that the caller may see, where "*" stands for all. */
 void call_add_token_queues(const PendingCall *call, DbCall *db);

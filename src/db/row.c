@@ -16,6 +16,11 @@ DbRow db_row(const DbCall *call)
     return (DbRow){call->result, 0};
 }
 
+size_t db_row_count(const DbCall *call)
+{
+    return (size_t)PQntuples(call->result);
+}
+
 /* PQfnumber would allocate, and read the name as SQL. */
 static int find_column(DbRow row, const char *name)
 {

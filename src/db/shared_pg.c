@@ -10,7 +10,7 @@
 
 /* A little more than the statement_timeout in SQL_SHARED_SETTINGS. */
 #define CALL_TIMEOUT (4500 * MILLISECOND)
-#define LONG_CALL_EXTRA (26 * SECOND) /* for SQL_LONG_TIMEOUT */
+#define LONG_CALL_TIMEOUT (30500 * MILLISECOND) /* likewise, for SQL_LONG_TIMEOUT */
 #define FIRST_PAUSE (50 * MILLISECOND)
 #define MAX_PAUSE (500 * MILLISECOND)
 
@@ -184,26 +184,36 @@ void shared_pg_check(SharedPg *connection)
     wakeup_signal(&connection->reconnect);
 }
 
+#define BEGIN "begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD
+#define BEGIN_SNAPSHOT "begin isolation level repeatable read read only", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD
+
+static const char *const SHORT_PRELUDES[][6] = {
+    [TRANSACTION_DURABLE] = {BEGIN, SQL_COMMIT_WITH_SYNC},
+    [TRANSACTION_NO_SYNC] = {BEGIN, SQL_COMMIT_WITHOUT_SYNC},
+    [TRANSACTION_SNAPSHOT] = {BEGIN_SNAPSHOT},
+};
+static const char *const LONG_PRELUDES[][6] = {
+    [TRANSACTION_DURABLE] = {BEGIN, SQL_COMMIT_WITH_SYNC, SQL_LONG_TIMEOUT},
+    [TRANSACTION_NO_SYNC] = {BEGIN, SQL_COMMIT_WITHOUT_SYNC, SQL_LONG_TIMEOUT},
+    [TRANSACTION_SNAPSHOT] = {BEGIN_SNAPSHOT, SQL_LONG_TIMEOUT},
+};
+
 Pg *shared_pg_use(SharedPg *connection, TransactionKind kind, Error *err)
 {
-    static const char *const PRELUDES[][6] = {
-        [TRANSACTION_DURABLE] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
-                                 SQL_COMMIT_WITH_SYNC},
-        [TRANSACTION_LONG] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
-                              SQL_COMMIT_WITH_SYNC, SQL_LONG_TIMEOUT},
-        [TRANSACTION_NO_SYNC] = {"begin isolation level read committed", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD,
-                                 SQL_COMMIT_WITHOUT_SYNC},
-        [TRANSACTION_SNAPSHOT] = {"begin isolation level repeatable read read only", SQL_SHARED_SETTINGS,
-                                  SCHEMA_CHECK_BUILD},
-    };
     shared_pg_check(connection);
     if (!connection->pg) {
         shared_pg_why_down(connection, err);
         return NULL;
     }
-    pg_set_auto_transaction(connection->pg, PRELUDES[kind]);
-    pg_set_timeout(connection->pg, connection->timeout + (kind == TRANSACTION_LONG ? LONG_CALL_EXTRA : 0));
+    pg_set_auto_transaction(connection->pg, SHORT_PRELUDES[kind]);
+    pg_set_timeout(connection->pg, connection->timeout);
     return connection->pg;
+}
+
+void db_use_for_long_steps(Pg *pg, TransactionKind kind)
+{
+    pg_set_auto_transaction(pg, LONG_PRELUDES[kind]);
+    pg_set_timeout(pg, LONG_CALL_TIMEOUT);
 }
 
 bool error_is_lock_wait(const Error *err)

@@ -3,7 +3,7 @@
 #include "heartbeat.h"
 #include "poller.h"
 #include "positions.h"
-#include "pruner.h"
+
 #include "schedules.h"
 #include "stalls.h"
 #include "targets.h"
@@ -24,19 +24,20 @@ struct Maintenance {
     Heartbeat heartbeat;
     Stalls stalls;
     Figures figures;
-    Pruner pruner;
+    Pruner *pruner;
     Schedules schedules;
     Micros round_at, round_ended; /* steady */
     Error last_logged;
     atomic_bool has_polled;
 };
 
-Maintenance *maintenance_new(Process *process, Pool *pool, SharedPg *connection, StatusCache *cache)
+Maintenance *maintenance_new(Process *process, Pool *pool, SharedPg *connection, StatusCache *cache, Pruner *pruner)
 {
     Maintenance *maintenance = NEW(Maintenance);
     maintenance->config_version = process_config_version(process);
     maintenance->context = (Context){process, pool, connection, process_config(process)};
     maintenance->cache = cache;
+    maintenance->pruner = pruner;
     positions_open(&maintenance->positions, process);
     maintenance->heartbeat.predecessor = maintenance->positions.recovery.last_process;
     return maintenance;
@@ -164,9 +165,10 @@ Micros maintenance_run(Maintenance *maintenance)
     if (shared_pg_take_new(context->connection)) {
         start_over(maintenance);
         /* After an outage, the other processes first get time to report what they accepted meanwhile. */
-        pruner_postpone(&maintenance->pruner, 2 * SECOND);
+        pruner_postpone(maintenance->pruner, 2 * SECOND);
     }
     if (!shared_pg_is_up(context->connection)) {
+        pruner_postpone(maintenance->pruner, NEVER);
         status_cache_serve(maintenance->cache, 0);
         return NEVER;
     }
@@ -180,6 +182,5 @@ Micros maintenance_run(Maintenance *maintenance)
     Micros schedule_at = schedules_run(&maintenance->schedules, context, &has_made_job);
     if (has_made_job)
         poll_now(maintenance);
-    Micros prune_at = pruner_run(&maintenance->pruner, context, maintenance->cache);
-    return MIN(MIN(maintenance->round_at, maintenance->poller.poll_at), MIN(schedule_at, prune_at));
+    return MIN(MIN(maintenance->round_at, maintenance->poller.poll_at), schedule_at);
 }

@@ -2,6 +2,7 @@ sources += files(
   'categories.c',
   'figures.c',
   'heartbeat.c',
+  'lender.c',
   'maintenance.c',
   'poller.c',
   'positions.c',

@@ -1,24 +1,45 @@
-/* Takes one bounded pruning step at a time. */
-#include "pruner.h"
+/*
+ * The thread that prunes. Most steps find little or nothing, so they are short ones, and an idle process needs no
+ * worker. One that has more to do, or was too slow, goes on as a long step.
+ */
+#include "maintenance/pruner.h"
 
+#include "context.h"
 #include "util/log.h"
+#include "util/system.h"
 
 #define MAX_INTERVAL (5 * SECOND)
 #define MIN_INTERVAL (500 * MILLISECOND)
 /* Before a step that has more to do runs again. */
 #define SHORT_PAUSE (20 * MILLISECOND)
+#define MAX_SHORT_STEP (250 * MILLISECOND)
 enum { ROWS_PER_STEP = 2000, FAILURES_TO_SHOW = 3 };
 
-static const char *const FUNCTIONS[PRUNE_STEPS] = {
+static const char *const FUNCTIONS[] = {
     "prune_counts",   "prune_lanes", "prune_commands", "prune_gaps",   "prune_processes", "prune_groups",
     "prune_outcomes", "prune_calls", "prune_keys",     "prune_failed", "prune_returned",  "prune_deleted_keys",
 };
 
-void pruner_postpone(Pruner *pruner, Micros delay)
-{
-    for (size_t i = 0; i < PRUNE_STEPS; i++)
-        pruner->steps[i].pace.run_at = clock_steady() + delay;
-}
+enum { PRUNE_STEPS = COUNT_OF(FUNCTIONS) };
+
+typedef struct {
+    Pace pace;
+    LoanKind next_kind;
+    int failures; /* in a row */
+    Error error;  /* the latest of them */
+} PruneStep;
+
+struct Pruner {
+    Process *process;
+    SharedPg *shared;
+    StatusCache *cache;
+    Loan loan;
+    PruneStep steps[PRUNE_STEPS];
+    pthread_t thread;
+    Wakeup wakeup;
+    _Atomic Micros not_before; /* steady */
+    atomic_bool stopping;
+};
 
 static void explain(const Pruner *pruner, size_t index, Error *problem)
 {
@@ -26,13 +47,13 @@ static void explain(const Pruner *pruner, size_t index, Error *problem)
     error_prefix(problem, "the weir schema is growing, because the step %s keeps failing", FUNCTIONS[index]);
 }
 
-static void show_failures(const Pruner *pruner, StatusCache *cache)
+static void show_failures(const Pruner *pruner)
 {
     Error problem = {0};
     for (size_t i = 0; i < PRUNE_STEPS && !problem.kind; i++)
         if (pruner->steps[i].failures >= FAILURES_TO_SHOW)
             explain(pruner, i, &problem);
-    status_cache_set_problem(cache, problem.kind ? problem.message : NULL);
+    status_cache_set_problem(pruner->cache, problem.kind ? problem.message : NULL);
 }
 
 static void add_retentions(DbCall *call, const Config *config)
@@ -44,32 +65,37 @@ static void add_retentions(DbCall *call, const Config *config)
         }
 }
 
-static void run_step(Pruner *pruner, size_t index, const Context *context)
+static void run_step(Pruner *pruner, size_t index)
 {
-    const ServerConfig *server = &context->config->server;
+    AUTO(Config) config = process_config(pruner->process);
+    const ServerConfig *server = &config->server;
     PruneStep *step = &pruner->steps[index];
-    Micros began = clock_steady();
-    Pg *pg = context_pg(context, &step->error);
-    SCOPED(DbCall) call = db_call(pg, FUNCTIONS[index]);
+    pruner->loan.kind = step->next_kind;
+    SCOPED(DbCall) call = db_call(loan_pg(&pruner->loan, TRANSACTION_NO_SYNC, &step->error), FUNCTIONS[index]);
     db_arg(&call, "history", db_interval(server->history));
     db_arg(&call, "retain", db_interval(server->retain));
     db_arg(&call, "max_rows", db_int(ROWS_PER_STEP));
     if (strcmp(FUNCTIONS[index], "prune_failed") == 0)
-        add_retentions(&call, context->config);
-    bool ran = pg && db_run(&call, &step->error);
-    shared_pg_check(context->connection);
+        add_retentions(&call, config);
+    Micros began = clock_steady();
+    bool ran = call.pg && db_run(&call, &step->error);
+    Micros took = clock_steady() - began;
+    loan_end(&pruner->loan);
 
     if (ran) {
         step->failures = 0;
-    } else if (shared_pg_is_up(context->connection) && ++step->failures == FAILURES_TO_SHOW) {
+    } else if (shared_pg_is_up(pruner->shared) && ++step->failures == FAILURES_TO_SHOW) {
         Error problem;
         explain(pruner, index, &problem);
         log_warning("%s", error_for_log(&problem).text);
     }
-    if (ran && db_get_bool(db_row(&call), "more"))
+    show_failures(pruner);
+    bool has_more = ran && db_get_bool(db_row(&call), "more");
+    step->next_kind = has_more || took > MAX_SHORT_STEP ? LOAN_LONG : LOAN_SHORT;
+    if (has_more)
         step->pace = (Pace){clock_steady() + SHORT_PAUSE};
     else
-        pace_note_idle_run(&step->pace, context, began, MAX(MIN(MAX_INTERVAL, server->history), MIN_INTERVAL));
+        pace_note_run(&step->pace, took, MAX(MAX(MIN(MAX_INTERVAL, server->history), MIN_INTERVAL), server->idle_max));
 }
 
 static size_t earliest_step(const Pruner *pruner)
@@ -80,12 +106,40 @@ static size_t earliest_step(const Pruner *pruner)
     return earliest;
 }
 
-Micros pruner_run(Pruner *pruner, const Context *context, StatusCache *cache)
+static void *run(void *argument)
 {
-    size_t index = earliest_step(pruner);
-    if (clock_steady() >= pruner->steps[index].pace.run_at) {
-        run_step(pruner, index, context);
-        show_failures(pruner, cache);
+    Pruner *pruner = argument;
+    while (!pruner->stopping) {
+        size_t index = earliest_step(pruner);
+        Micros due_at = MAX(pruner->steps[index].pace.run_at, pruner->not_before);
+        if (clock_steady() >= due_at)
+            run_step(pruner, index);
+        else
+            wakeup_wait(&pruner->wakeup, due_at);
     }
-    return pruner->steps[earliest_step(pruner)].pace.run_at;
+    return NULL;
+}
+
+Pruner *pruner_start(Process *process, Lender *lender, SharedPg *shared, StatusCache *cache)
+{
+    Pruner *pruner = NEW(Pruner);
+    *pruner = (Pruner){process, shared, cache, {lender}, .not_before = NEVER};
+    wakeup_open(&pruner->wakeup);
+    pruner->thread = system_thread("pruner", run, pruner);
+    return pruner;
+}
+
+void pruner_stop(Pruner *pruner)
+{
+    pruner->stopping = true;
+    wakeup_signal(&pruner->wakeup);
+    pthread_join(pruner->thread, NULL);
+    wakeup_close(&pruner->wakeup);
+    free(pruner);
+}
+
+void pruner_postpone(Pruner *pruner, Micros delay)
+{
+    pruner->not_before = delay == NEVER ? NEVER : clock_steady() + delay;
+    wakeup_signal(&pruner->wakeup);
 }

@@ -358,6 +358,13 @@ bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), voi
     return (!report && pg_alive(pg)) || fail(pg, report, err);
 }
 
+bool pg_answers(Pg *pg, Micros timeout)
+{
+    Error ignored;
+    pg_set_timeout(pg, timeout);
+    return pg_alive(pg) && pg_run(pg, "select", NULL, &ignored);
+}
+
 void pg_set_auto_transaction(Pg *pg, const char *const *prelude)
 {
     pg->prelude = prelude;

@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* About what the kernel takes at once, so that a reply of this size is never held for long. */
+enum { FREE_REPLY_BYTES = 64 * 1024 };
+
 struct LiveConfig {
     _Atomic uint64_t version;
     pthread_mutex_t lock;
@@ -23,6 +26,17 @@ Config *process_config(const Process *process)
 uint64_t process_config_version(const Process *process)
 {
     return process->config->version;
+}
+
+bool process_cover_reply(Process *process, size_t *share, size_t size, Error *err)
+{
+    if (size <= FREE_REPLY_BYTES)
+        return budget_cover(&process->replies, 0, share, 0);
+    AUTO(Config) config = process_config(process);
+    return budget_cover(&process->replies, (size_t)config->server.body_budget / 2, share, size) ||
+           (err &&
+            error_set(err, ERROR_FULL,
+                      "the replies that clients have yet to read take half of body_budget; ask again in a moment"));
 }
 
 static void use_config(Process *process, Config *config)
@@ -98,7 +112,8 @@ Process *process_open(Config *config, bool use_data_dir, Error *err)
     *process = (Process){"",           NEW(LiveConfig),
                          stores,       note_writer_start(stores),
                          queues_new(), pg_address_new(config->server.database),
-                         use_data_dir, recent_batches_new()};
+                         use_data_dir, .commit_listeners = {PTHREAD_MUTEX_INITIALIZER}};
+    process->replies.free_bytes = FREE_REPLY_BYTES;
     char host[65] = "";
     gethostname(host, sizeof host - 1);
     snprintf(process->name, sizeof process->name, "%s:%d:%04x", host, getpid(), (unsigned)system_random() & 0xffff);
@@ -122,7 +137,7 @@ void process_close(Process *process)
     note_writer_stop(process->notes);
     stores_close(process->stores);
     pg_address_free(process->database);
-    recent_batches_free(process->recent_batches);
+    VECTOR_FREE(&process->commit_listeners.list);
     config_unref(process->config->current);
     pthread_mutex_destroy(&process->config->lock);
     free(process->config);

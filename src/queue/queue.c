@@ -130,6 +130,11 @@ Spool *queue_spool(Queue *queue, StoreKind kind)
     return queue->spools[kind];
 }
 
+bool queue_is_shared(const Queue *queue)
+{
+    return queue->spools[STORE_REDIS];
+}
+
 /* The description that is known, from memory or else the data directory, if it still serves the settings. */
 static Table *recall_table(Queue *queue, const QueueConfig *settings)
 {
@@ -258,9 +263,9 @@ bool queue_has_waiters(const Queue *queue)
     return queue->waiters > 0;
 }
 
-RecentBatches *queue_recent_batches(const Queue *queue)
+void queue_announce_commit(Queue *queue, Commit *commit)
 {
-    return queue->process->recent_batches;
+    commit_listeners_tell(&queue->process->commit_listeners, commit);
 }
 
 void queue_set_workers(Queue *queue, int workers)

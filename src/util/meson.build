@@ -1,10 +1,11 @@
 sources += files(
   'arena.c',
-  'wakeup.c',
+  'budget.c',
   'buffer.c',
   'clock.c',
   'encoding.c',
   'error.c',
+  'fair_lock.c',
   'file.c',
   'json.c',
   'log.c',
@@ -13,4 +14,5 @@ sources += files(
   'setting.c',
   'system.c',
   'text.c',
+  'wakeup.c',
 )

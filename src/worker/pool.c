@@ -13,7 +13,7 @@
 /* Appends signal it thousands of times a second. A scheduler with nothing to hand out listens only this often. */
 #define QUIET_TIME MILLISECOND
 
-typedef enum { THREAD_IDLE, THREAD_BUSY, THREAD_LEAVING, THREAD_LEFT } ThreadState;
+typedef enum { THREAD_IDLE, THREAD_BUSY, THREAD_LENT, THREAD_LEAVING, THREAD_LEFT } ThreadState;
 
 /* A worker's thread. All but `worker` and `wakeup` is under the pool's lock. */
 typedef struct {
@@ -34,7 +34,7 @@ struct Pool {
     Backends *backends;
     size_t slots; /* the most workers that may exist */
     pthread_t scheduler_thread;
-    Wakeup batch_ended;
+    Wakeup batch_ended, was_lent;
     atomic_bool stopping;
     _Atomic uint64_t finished; /* assignments */
     _Atomic uint64_t polled;   /* one more than `finished` was when due work was last looked for */
@@ -46,6 +46,9 @@ struct Pool {
     int64_t jobs_in_generation;
     Micros generation_began;
     Output flushed;
+    bool has_borrower; /* that waits */
+    WorkerThread *lent;
+    bool lent_last; /* so a batch comes next, if there is one */
 };
 
 static void wake_scheduler(Pool *pool)
@@ -134,6 +137,11 @@ static bool await_assignment(WorkerThread *thread)
         LOCKED(&pool->lock);
         if (thread->state == THREAD_BUSY)
             return true;
+        if (thread->state == THREAD_LENT) {
+            deadline = NEVER;
+            continue;
+        }
+        deadline = deadline == NEVER ? clock_steady() + config->server.worker_idle : deadline;
         if (pool->stopping || thread->generation != pool->generation || clock_steady() >= deadline) {
             thread->state = THREAD_LEAVING;
             return false;
@@ -200,6 +208,25 @@ static void apply_life_limits(Pool *pool, Micros *wake)
         *wake = MIN(*wake, pool->generation_began + server->max_time);
 }
 
+/* Under lock. */
+static bool has_free_worker(Pool *pool)
+{
+    return idle_thread(pool) || pool->threads.count < pool->slots;
+}
+
+/* Under lock. */
+static void lend_if_asked(Pool *pool)
+{
+    if (!pool->has_borrower || !has_free_worker(pool))
+        return;
+    pool->lent = idle_thread(pool) ? idle_thread(pool) : add_thread(pool);
+    pool->lent->state = THREAD_LENT;
+    pool->lent->since = clock_wall();
+    pool->has_borrower = false;
+    pool->lent_last = true;
+    wakeup_signal(&pool->was_lent);
+}
+
 /* Returns whether it handed anything out. */
 static bool dispatch(Pool *pool, Micros *wake)
 {
@@ -210,10 +237,11 @@ static bool dispatch(Pool *pool, Micros *wake)
             VECTOR_REMOVE(&pool->threads, i);
         }
     apply_life_limits(pool, wake);
+    if (!pool->lent_last)
+        lend_if_asked(pool);
     bool handed_out = false;
     Assignment assignment;
-    while (pool->process->installation && (idle_thread(pool) || pool->threads.count < pool->slots) &&
-           work_next(pool->work, &assignment, wake)) {
+    while (pool->process->installation && has_free_worker(pool) && work_next(pool->work, &assignment, wake)) {
         WorkerThread *thread = idle_thread(pool) ? idle_thread(pool) : add_thread(pool);
         thread->assignment = assignment;
         thread->assignment.worker = thread->worker.name.text;
@@ -221,7 +249,9 @@ static bool dispatch(Pool *pool, Micros *wake)
         thread->since = clock_wall();
         wakeup_signal(&thread->wakeup);
         handed_out = true;
+        pool->lent_last = false;
     }
+    lend_if_asked(pool);
     return handed_out;
 }
 
@@ -245,11 +275,13 @@ Pool *pool_start(Process *process)
     Pool *pool = NEW(Pool);
     *pool = (Pool){process, senders_new(process), .generation_began = clock_steady()};
     AUTO(Config) config = process_config(process);
+    process->has_workers = true;
     pool->slots = (size_t)config->server.db_connections - 1;
     pool->work = work_finder_new(process, pool->senders, pool->slots);
     pool->backends = backends_new(process->database, pool->slots);
     pthread_mutex_init(&pool->lock, NULL);
     wakeup_open(&pool->batch_ended);
+    wakeup_open(&pool->was_lent);
     pool->scheduler_thread = system_thread("scheduler", run_scheduler, pool);
     return pool;
 }
@@ -280,6 +312,7 @@ void pool_stop(Pool *pool)
     backends_free(pool->backends);
     output_free(&pool->flushed);
     wakeup_close(&pool->batch_ended);
+    wakeup_close(&pool->was_lent);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -311,6 +344,38 @@ bool pool_watch_backends(Pool *pool, Pg *pg, bool *waits_for_standby, Error *err
 bool pool_renew_leases(Pool *pool, Pg *pg, Error *err)
 {
     return senders_renew_leases(pool->senders, pg, err);
+}
+
+static WorkerThread *await_loan(Pool *pool, Micros deadline)
+{
+    for (;; wakeup_wait(&pool->was_lent, deadline)) {
+        LOCKED(&pool->lock);
+        pool->has_borrower = !pool->lent && !pool->stopping && clock_steady() < deadline;
+        if (!pool->has_borrower)
+            return pool->lent;
+        wake_scheduler(pool);
+    }
+}
+
+Pg *pool_borrow(Pool *pool, Micros deadline)
+{
+    WorkerThread *thread = await_loan(pool, deadline);
+    if (thread && worker_reconnect(&thread->worker))
+        return thread->worker.pg;
+    if (thread)
+        pool_give_back(pool);
+    return NULL;
+}
+
+void pool_give_back(Pool *pool)
+{
+    Worker *worker = &pool->lent->worker; /* only the borrower changes `lent` now */
+    if (worker->pg && !pg_alive(worker->pg))
+        worker_disconnect(worker);
+    LOCKED(&pool->lock);
+    pool->lent->state = THREAD_IDLE;
+    wakeup_signal(&TAKE(pool->lent)->wakeup);
+    wake_scheduler(pool);
 }
 
 void pool_set_categories(Pool *pool, const CategoryConfig *overrides, size_t count)
@@ -372,7 +437,7 @@ cJSON *pool_describe(Pool *pool)
         const WorkerThread *thread = *each;
         const Assignment *work = &thread->assignment;
         bool busy = thread->state == THREAD_BUSY;
-        if (!busy && thread->state != THREAD_IDLE)
+        if (thread->state >= THREAD_LEAVING)
             continue;
         char lane[24];
         snprintf(lane, sizeof lane, "%" PRId64, work->lane.id);

@@ -11,6 +11,16 @@ void worker_disconnect(Worker *worker)
     worker->backend_pid = 0;
 }
 
+bool worker_reconnect(Worker *worker)
+{
+    if (worker->pg && !pg_answers(worker->pg, SECOND))
+        worker_disconnect(worker);
+    Error ignored;
+    if (!worker->pg)
+        worker->pg = backends_connect(worker->backends, worker->abandon, &worker->slot, &ignored);
+    return worker->pg;
+}
+
 void worker_note_backend(Worker *worker, int pid)
 {
     worker->backend_pid = pid;

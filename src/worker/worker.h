@@ -19,4 +19,6 @@ typedef struct {
 Report worker_run(Worker *worker, const Assignment *assignment);
 /* Which server process runs its transaction. */
 void worker_note_backend(Worker *worker, int pid);
+/* Connects, unless it has a connection that still answers. */
+bool worker_reconnect(Worker *worker);
 void worker_disconnect(Worker *worker);

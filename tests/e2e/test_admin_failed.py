@@ -2,8 +2,11 @@
 
 import itertools
 import json
+import socket
 
 import pytest
+
+from harness import eventually
 
 serial = itertools.count()
 QUEUES = 9
@@ -164,3 +167,16 @@ def test_a_row_that_the_database_cannot_store_can_be_seen_and_fixed(postgres, se
     weir.put(f"/v1/queues/t/failed/{row['id']}", '{"s": "café"}').expect(202)
     assert weir.job(job, wait=30)["state"] == "done"
     assert db.column("select s from t") == ["café"]
+
+
+def test_a_page_of_failed_rows_counts_against_the_budget_of_replies(db, serve):
+    db.sql("create table t (doc text check (doc = ''))")
+    weir = serve("body_budget = 20MiB\n[queue t]")
+    weir.post([{"doc": "x" * 1_000_000}] * 7, wait=30).expect(422)
+    with socket.socket() as reader:
+        reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        reader.connect(("127.0.0.1", weir.port))
+        reader.sendall(b"GET /v1/queues/t/failed HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert reader.recv(12) == b"HTTP/1.1 200"
+        assert weir.get("/v1/queues/t/failed").expect(503)["code"] == "full"
+    eventually(lambda: weir.get("/v1/queues/t/failed").status == 200)

@@ -3,6 +3,7 @@
 import decimal
 import json
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -208,3 +209,37 @@ def test_check_finds_what_cannot_be_returned(db, serve, keys, finding):
     db.sql(f"{TABLES}; revoke select on t from app")
     done = serve(f"[queue t]\n{keys}", start=False).run("check")
     assert finding in done.stdout + done.stderr
+
+
+DOCUMENTS = "create table t (n int, doc text generated always as (repeat('x', n)) stored)"
+
+
+def test_the_worker_answers_a_waiting_client_without_a_query(db, serve):
+    db.sql(DOCUMENTS)
+    weir = serve("[queue t]\nreturning = doc")
+    first = weir.post({"n": 1}, wait=30).expect(201)
+    assert first.json == {**weir.job(first["id"]), "rows": 1}
+    with db.connect() as blocker:
+        blocker.execute("lock weir.gaps")  # every look-up of a job reads it
+        # Now and then a commit overtakes the store's answer. Then the client is left to the poll.
+        replies = (weir.post([{"n": 1000}, {"n": 2}], wait=2) for _ in range(3))
+        reply = next(reply for reply in replies if reply.status == 201)
+    assert reply["returned"] == [{"doc": "x" * 1000}, {"doc": "xx"}]
+    assert reply.headers["Location"] == f"/v1/jobs/{reply['id']}"
+
+
+def test_slow_readers_stay_within_the_budget_and_a_post_is_not_refused_for_them(db, serve):
+    db.sql(DOCUMENTS)
+    weir = serve("body_budget = 32MiB\n[queue t]\nreturning = doc")
+    rows, values = [{"n": 100_000}] * 100, [{"doc": "x" * 100_000}] * 100
+    job = weir.post(rows, wait=30).expect(201)["id"]
+    eventually(lambda: weir.get(f"/v1/jobs/{job}").status == 200)
+    with socket.socket() as reader:
+        reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        reader.connect(("127.0.0.1", weir.port))
+        reader.sendall(f"GET /v1/jobs/{job}?wait=30 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert reader.recv(12) == b"HTTP/1.1 200"
+        assert weir.get(f"/v1/jobs/{job}").expect(503)["code"] == "full"
+        assert weir.post({"n": 1}, wait=30).expect(201)["returned"] == [{"doc": "x"}]
+        late = weir.post(rows, wait=1).expect(202)["id"]
+    assert weir.job(late, wait=30)["returned"] == values

@@ -2,7 +2,7 @@
 #include "scan.h"
 #include "util/text.h"
 
-enum { MAX_PAGE_BYTES = 8 << 20, ENTRIES_PER_STEP = 2000, BYTES_PER_STEP = 4 << 20 };
+enum { MAX_PAGE_BYTES = 8 << 20 };
 
 typedef struct {
     FailedScan scan;
@@ -32,30 +32,28 @@ static void add_entry(FailedList *list, DbRow row)
     list->bytes += (int64_t)strlen(db_get_text(row, "payload"));
 }
 
-static StepResult step_list(PendingCall *call, Error *err)
+static bool run_list(PendingCall *call, Error *err)
 {
     FailedList *list = call->state;
-    SCOPED(DbCall) entries = db_call(NULL, "read_failed_rows");
-    if (!failed_scan_step(&list->scan, call, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
-        return STEP_FAILED;
-    list->items = list->items ? list->items : cJSON_CreateArray();
-    DB_EACH_ROW (row, &entries)
-        add_entry(list, row);
-    if (!list->scan.has_ended && list->entries < list->limit && list->bytes < MAX_PAGE_BYTES && !call->is_last_chance)
-        return STEP_PROGRESSED;
-
-    cJSON *reply = cJSON_CreateObject();
-    cJSON_AddItemToObject(reply, "items", TAKE(list->items));
-    if (list->scan.has_ended)
+    FailedScan *scan = &list->scan;
+    if (!failed_scan_begin(scan, call, err))
+        return false;
+    AUTO(cJSON) reply = cJSON_CreateObject();
+    list->items = cJSON_AddArrayToObject(reply, "items");
+    do {
+        SCOPED(DbCall) entries = db_call(NULL, "read_failed_rows");
+        if (!failed_scan_step(scan, call, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
+            return false;
+        DB_EACH_ROW (row, &entries)
+            add_entry(list, row);
+        if (!call_reserve(call, (size_t)list->bytes, err))
+            return false;
+    } while (!scan->has_ended && list->entries < list->limit && list->bytes < MAX_PAGE_BYTES && call_next_step(call));
+    if (scan->has_ended)
         cJSON_AddNullToObject(reply, "next");
     else
-        json_add_id(reply, "next", list->scan.cursor);
-    return call_answer(call, 200, reply);
-}
-
-static void free_list(void *state)
-{
-    cJSON_Delete(((FailedList *)state)->items);
+        json_add_id(reply, "next", scan->cursor);
+    return call_answer(call, 200, TAKE(reply));
 }
 
 static const Setting LIST_PARAMETERS[] = {
@@ -64,34 +62,26 @@ static const Setting LIST_PARAMETERS[] = {
     {PARAMETER(FailedScan, cursor, SETTING_COUNT)},
     {0},
 };
-const Operation LIST_FAILED = {LIST_PARAMETERS, sizeof(FailedList), failed_scan_prepare, step_list,
-                               .free_state = free_list};
+const Operation LIST_FAILED = {LIST_PARAMETERS, sizeof(FailedList), failed_scan_prepare, run_list};
 
-typedef struct {
-    FailedScan scan;
-    bool all;
-    int64_t rows;
-} Forgetting;
-
-static bool prepare_forget(PendingCall *call, Error *err)
+static bool run_forget(PendingCall *call, Error *err)
 {
-    return failed_scan_prepare_change(call, ((Forgetting *)call->state)->all, err);
+    FailedScan *scan = call->state;
+    if (!failed_scan_begin(scan, call, err))
+        return false;
+    int64_t rows = 0;
+    do {
+        SCOPED(DbCall) forget = db_call(NULL, "forget_failed_rows");
+        if (!failed_scan_step(scan, call, STEP_ROWS, STEP_BYTES, &forget, err))
+            return false;
+        rows += db_get_int(db_row(&forget), "total");
+    } while (!scan->has_ended && call_next_step(call));
+    return call_answer(call, 200, failed_change_reply(rows, scan->has_ended));
 }
 
-static StepResult step_forget(PendingCall *call, Error *err)
-{
-    Forgetting *forgetting = call->state;
-    SCOPED(DbCall) forget = db_call(NULL, "forget_failed_rows");
-    if (!failed_scan_step(&forgetting->scan, call, ENTRIES_PER_STEP, BYTES_PER_STEP, &forget, err))
-        return STEP_FAILED;
-    forgetting->rows += db_get_int(db_row(&forget), "total");
-    if (!forgetting->scan.has_ended && !call->is_last_chance)
-        return STEP_PROGRESSED;
-    return call_answer(call, 200, failed_change_reply(forgetting->rows, forgetting->scan.has_ended));
-}
-
-static const Setting FORGET_PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(Forgetting, all, SETTING_BOOL)}, {0}};
-const Operation FORGET_FAILED = {FORGET_PARAMETERS, sizeof(Forgetting), prepare_forget, step_forget};
+static const Setting FORGET_PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(FailedScan, all, SETTING_BOOL)}, {0}};
+const Operation FORGET_FAILED = {FORGET_PARAMETERS, sizeof(FailedScan), failed_scan_prepare_change, run_forget,
+                                 .is_long = true};
 
 typedef struct {
     FailedScan scan;
@@ -120,7 +110,7 @@ static bool prepare_fix(PendingCall *call, Error *err)
 
 static bool check_fixable(const Task *task, const DbCall *entry, Error *err)
 {
-    if (!PQntuples(entry->result))
+    if (!db_row_count(entry))
         return refuse_unknown_row(task, err);
     if (db_get_bool(db_row(entry), "lost"))
         return error_set(err, ERROR_CONFLICT,
@@ -130,27 +120,26 @@ static bool check_fixable(const Task *task, const DbCall *entry, Error *err)
                                                                "one that made it fail, which has an entry of its own");
 }
 
-static StepResult step_fix(PendingCall *call, Error *err)
+static bool run_fix(PendingCall *call, Error *err)
 {
-    const FailedFix *fix = call->state;
-    FailedScan scan = fix->scan;
+    FailedFix *fix = call->state;
     SCOPED(DbCall) entry = db_call(NULL, "read_failed_rows");
-    if (!failed_scan_step(&scan, call, 1, 1, &entry, err) || !check_fixable(call->task, &entry, err))
-        return STEP_FAILED;
+    if (!failed_scan_begin(&fix->scan, call, err) || !failed_scan_step(&fix->scan, call, 1, 1, &entry, err) ||
+        !check_fixable(call->task, &entry, err))
+        return false;
+
     SCOPED(DbCall) update = db_call(entry.pg, "fix_failed_row");
-    db_arg(&update, "row_id", db_int(scan.id));
+    db_arg(&update, "row_id", db_int(fix->scan.id));
     db_arg(&update, "fixed", db_any_text(fix->payload));
-    if (!call_run_long(call, &update, err))
-        return STEP_FAILED;
+    if (!call_run(call, &update, err))
+        return false;
     int64_t rows = db_get_int(db_row(&update), "total");
-    if (!rows) {
-        refuse_unknown_row(call->task, err);
-        return STEP_FAILED;
-    }
+    if (!rows)
+        return refuse_unknown_row(call->task, err);
     cJSON *reply = cJSON_CreateObject();
     json_add_text(reply, "job", db_get_uuid(db_row(&entry), "job").text);
     json_add_integer(reply, "rows", rows);
     return call_answer(call, 202, reply);
 }
 
-const Operation FIX_FAILED = {NULL, sizeof(FailedFix), prepare_fix, step_fix, .affects_workers = true};
+const Operation FIX_FAILED = {NULL, sizeof(FailedFix), prepare_fix, run_fix, .is_long = true, .affects_workers = true};

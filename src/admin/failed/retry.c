@@ -7,26 +7,14 @@
 #include "row_edit.h"
 #include "scan.h"
 
-enum { ENTRIES_PER_STEP = 2000, BYTES_PER_STEP = 4 << 20 };
-
 typedef struct {
     FailedScan scan;
-    bool all;
     RowEdit edit;
-    VECTOR(int64_t) atomic_ids; /* the entries of atomic jobs that have matched, */
-    size_t atomic_done;         /* and how many of them are retried */
+    VECTOR(int64_t) atomic_ids; /* an entry of each atomic job that has matched, */
+    Uuid last_atomic_job;
+    size_t atomic_done; /* and how many of them are retried */
     int64_t rows;
 } Retry;
-
-static bool prepare(PendingCall *call, Error *err)
-{
-    Retry *retry = call->state;
-    if (!failed_scan_prepare_change(call, retry->all, err) ||
-        !row_edit_parse(call->task->body, &call->arena, &retry->edit, err))
-        return false;
-    retry->scan.needs_payloads = retry->edit.count > 0;
-    return true;
-}
 
 static void append_changed(DbCall *rewrite, const Retry *retry, const FailedEntry *entry)
 {
@@ -47,62 +35,68 @@ static void append_changed(DbCall *rewrite, const Retry *retry, const FailedEntr
 
 static bool retry_next_entries(PendingCall *call, Retry *retry, Error *err)
 {
-    int64_t max_entries = MIN(ENTRIES_PER_STEP, BYTES_PER_STEP / (int64_t)(call->task->body.size + 1));
+    int64_t max_entries = MIN(STEP_ROWS, STEP_BYTES / (int64_t)(call->task->body.size + 1));
     SCOPED(FailedStep) step = {0};
-    if (!failed_scan_find(&retry->scan, call, max_entries, BYTES_PER_STEP, &step, err))
+    if (!failed_scan_find(&retry->scan, call, max_entries, STEP_BYTES, &step, err))
         return false;
-    Pg *pg = shared_pg_use(call->context->connection, TRANSACTION_LONG, err);
-    if (!pg)
-        return false;
-    SCOPED(DbCall) rewrite = db_call(pg, "rewrite_failed_rows");
-    SCOPED(DbCall) requeue = db_call(pg, "retry_failed_rows");
+    SCOPED(DbCall) rewrite = db_call(step.source.pg, "rewrite_failed_rows");
+    SCOPED(DbCall) requeue = db_call(NULL, "retry_failed_rows");
     VECTOR_EACH (entry, &step.entries) {
         if (retry->edit.count && !entry->is_lost)
             append_changed(&rewrite, retry, entry);
-        if (!entry->is_atomic)
+        if (!entry->is_atomic) {
             db_append(&requeue, "ids", db_int(entry->id));
-    }
-    if (!db_run_all((DbCall *[]){db_appended(&rewrite) ? &rewrite : NULL, &requeue}, 2, err))
-        return false;
-    VECTOR_EACH (entry, &step.entries)
-        if (entry->is_atomic)
+        } else if (strcmp(entry->job.text, retry->last_atomic_job.text) != 0) {
             VECTOR_PUSH(&retry->atomic_ids, entry->id);
-    retry->rows += db_get_int(db_row(&requeue), "total");
-    failed_scan_advance(&retry->scan, &step);
-    return true;
-}
-
-static bool retry_atomic_jobs(PendingCall *call, Retry *retry, Error *err)
-{
-    size_t count = MIN(retry->atomic_ids.count - retry->atomic_done, ENTRIES_PER_STEP);
-    SCOPED(DbCall) requeue = db_call(NULL, "retry_failed_rows");
-    for (size_t i = 0; i < count; i++)
-        db_append(&requeue, "ids", db_int(retry->atomic_ids.items[retry->atomic_done + i]));
-    if (!call_run_long(call, &requeue, err))
+            retry->last_atomic_job = entry->job;
+        }
+    }
+    if (!call_run_all(call, (DbCall *[]){db_appended(&rewrite) ? &rewrite : NULL, &requeue}, 2, err))
         return false;
-    retry->atomic_done += count;
     retry->rows += db_get_int(db_row(&requeue), "total");
     return true;
 }
 
-static StepResult step(PendingCall *call, Error *err)
+static bool retry_next_atomic_jobs(PendingCall *call, Retry *retry, Error *err)
 {
-    Retry *retry = call->state;
-    if (!(retry->scan.has_ended ? retry_atomic_jobs : retry_next_entries)(call, retry, err))
-        return STEP_FAILED;
-    bool is_done = retry->scan.has_ended && retry->atomic_done == retry->atomic_ids.count;
-    if (!is_done && !call->is_last_chance)
-        return STEP_PROGRESSED;
+    SCOPED(DbCall) requeue = db_call(NULL, "retry_atomic_jobs");
+    for (size_t i = retry->atomic_done; i < MIN(retry->atomic_ids.count, retry->atomic_done + STEP_ROWS); i++)
+        db_append(&requeue, "ids", db_int(retry->atomic_ids.items[i]));
+    db_arg(&requeue, "max_entries", db_int(STEP_ROWS));
+    db_arg(&requeue, "max_bytes", db_int(STEP_BYTES));
+    if (!call_run(call, &requeue, err))
+        return false;
+    retry->atomic_done += (size_t)db_get_int(db_row(&requeue), "taken");
+    retry->rows += db_get_int(db_row(&requeue), "total");
+    return true;
+}
+
+static bool retry_all(PendingCall *call, Retry *retry, Error *err)
+{
+    FailedScan *scan = &retry->scan;
+    if (!row_edit_parse(call->task->body, &call->arena, &retry->edit, err) || !failed_scan_begin(scan, call, err))
+        return false;
+    scan->needs_payloads = retry->edit.count > 0;
+    do {
+        if (!retry_next_entries(call, retry, err))
+            return false;
+    } while (!scan->has_ended && call_next_step(call));
+    while (retry->atomic_done < retry->atomic_ids.count && call_next_step(call))
+        if (!retry_next_atomic_jobs(call, retry, err))
+            return false;
+    bool is_done = scan->has_ended && retry->atomic_done == retry->atomic_ids.count;
     return call_answer(call, 202, failed_change_reply(retry->rows, is_done));
 }
 
-static void free_retry(void *state)
+static bool run(PendingCall *call, Error *err)
 {
-    Retry *retry = state;
+    Retry *retry = call->state;
+    bool is_answered = retry_all(call, retry, err);
     VECTOR_FREE(&retry->edit);
     VECTOR_FREE(&retry->atomic_ids);
+    return is_answered;
 }
 
-static const Setting PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(Retry, all, SETTING_BOOL)}, {0}};
-const Operation RETRY_FAILED = {PARAMETERS, sizeof(Retry),           prepare,
-                                step,       .affects_workers = true, .free_state = free_retry};
+static const Setting PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(FailedScan, all, SETTING_BOOL)}, {0}};
+const Operation RETRY_FAILED = {PARAMETERS, sizeof(Retry),   failed_scan_prepare_change,
+                                run,        .is_long = true, .affects_workers = true};

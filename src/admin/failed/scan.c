@@ -3,7 +3,7 @@
 
 #include "util/text.h"
 
-enum { SEARCHED_PER_STEP = 5000, BYTES_SEARCHED_PER_STEP = 4 << 20 };
+enum { SEARCHED_PER_STEP = 5000 };
 
 bool failed_scan_check_job(const char *text, Error *err)
 {
@@ -26,7 +26,7 @@ static bool parse_time(PendingCall *call, const char *name, const char *text, Mi
     if (!parse.pg)
         return false;
     db_arg(&parse, "given", db_any_text(span_of(text)));
-    if (!db_run(&parse, err))
+    if (!call_run(call, &parse, err))
         return false;
     *time = db_get_time(db_row(&parse), "moment");
     return *time != NEVER || error_set(err, ERROR_USAGE, "%s must be a time such as 2026-01-31T08:00:00Z", name);
@@ -39,13 +39,20 @@ bool failed_scan_prepare(PendingCall *call, Error *err)
            row_pattern_parse(scan->contains, config_queue(call->config, call->task->subject), &scan->pattern, err);
 }
 
-bool failed_scan_prepare_change(PendingCall *call, bool all, Error *err)
+bool failed_scan_prepare_change(PendingCall *call, Error *err)
 {
     const FailedScan *scan = call->state;
-    if (all || scan->id || scan->job || scan->sqlstate || scan->cause || scan->contains || scan->since || scan->until)
+    if (scan->all || scan->id || scan->job || scan->sqlstate || scan->cause || scan->contains || scan->since ||
+        scan->until)
         return failed_scan_prepare(call, err);
     return error_set(err, ERROR_USAGE,
                      "say which rows, with id, job, sqlstate, cause, contains, since or until, or send all=true");
+}
+
+bool failed_scan_begin(FailedScan *scan, PendingCall *call, Error *err)
+{
+    return call_check_queue(call, err) && parse_time(call, "since", scan->since, &scan->since_time, err) &&
+           parse_time(call, "until", scan->until, &scan->until_time, err);
 }
 
 cJSON *failed_change_reply(int64_t rows, bool completed)
@@ -103,11 +110,6 @@ static bool has_matching_row(const FailedScan *scan, const FailedEntry *entry)
 static bool find_ids(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *find,
                      Error *err)
 {
-    scan->has_begun = scan->has_begun ||
-                      (call_check_queue(call, err) && parse_time(call, "since", scan->since, &scan->since_time, err) &&
-                       parse_time(call, "until", scan->until, &scan->until_time, err));
-    if (!scan->has_begun || !(find->pg = call_pg(call, err)))
-        return false;
     db_arg(find, "queue_name", db_text(call->task->subject));
     db_arg(find, "wanted_id", db_int_or_null(scan->id));
     db_arg(find, "wanted_job", db_uuid(scan->job));
@@ -118,8 +120,8 @@ static bool find_ids(FailedScan *scan, PendingCall *call, int64_t max_entries, i
     db_arg(find, "after", db_int(scan->cursor));
     db_arg(find, "last_id", db_int_or_null(scan->last_id));
     db_arg(find, "max_entries", db_int(scan->contains ? SEARCHED_PER_STEP : max_entries));
-    db_arg(find, "max_bytes", db_int(scan->contains ? MIN(max_bytes, BYTES_SEARCHED_PER_STEP) : max_bytes));
-    return db_run(find, err);
+    db_arg(find, "max_bytes", db_int(scan->contains ? MIN(max_bytes, STEP_BYTES) : max_bytes));
+    return call_run(call, find, err);
 }
 
 bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, FailedStep *step,
@@ -128,39 +130,27 @@ bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, 
     SCOPED(DbCall) find = db_call(NULL, "find_failed_rows");
     if (!find_ids(scan, call, max_entries, max_bytes, &find, err))
         return false;
-    step->last_id = db_get_int(db_row(&find), "last_id");
-    step->next_after = db_get_int(db_row(&find), "next_after");
+    scan->last_id = db_get_int(db_row(&find), "last_id");
+    scan->cursor = db_get_int(db_row(&find), "next_after");
     step->source = db_call(NULL, "read_failed_entries");
     db_arg(&step->source, "ids", db_get_int_array(db_row(&find), "ids"));
     db_arg(&step->source, "with_payloads", db_bool(scan->needs_payloads || scan->contains));
     if (!call_run(call, &step->source, err))
         return false;
     DB_EACH_ROW (row, &step->source) {
-        FailedEntry entry = {db_get_int(row, "id"), db_get_int(row, "rows"), db_get_bool(row, "atomic"),
+        FailedEntry entry = {db_get_int(row, "id"),    db_get_int(row, "rows"),
+                             db_get_uuid(row, "job"),  db_get_bool(row, "atomic"),
                              db_get_bool(row, "lost"), span_of(db_get_text(row, "payload"))};
         if (scan->contains && !has_matching_row(scan, &entry))
             continue;
         if ((int64_t)step->entries.count == max_entries) {
-            step->next_after = VECTOR_LAST(&step->entries)->id;
+            scan->cursor = VECTOR_LAST(&step->entries)->id;
             break;
         }
         VECTOR_PUSH(&step->entries, entry);
     }
-    return true;
-}
-
-void failed_scan_advance(FailedScan *scan, const FailedStep *step)
-{
-    scan->last_id = step->last_id;
-    scan->cursor = step->next_after;
     scan->has_ended = !scan->cursor;
-}
-
-void failed_scan_reopen(FailedScan *scan)
-{
-    scan->cursor = scan->last_id;
-    scan->last_id = 0;
-    scan->has_ended = false;
+    return true;
 }
 
 bool failed_scan_step(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *then,
@@ -171,8 +161,5 @@ bool failed_scan_step(FailedScan *scan, PendingCall *call, int64_t max_entries, 
         return false;
     VECTOR_EACH (entry, &step.entries)
         db_append(then, "ids", db_int(entry->id));
-    if (!call_run(call, then, err))
-        return false;
-    failed_scan_advance(scan, &step);
-    return true;
+    return call_run(call, then, err);
 }

@@ -9,13 +9,14 @@
 typedef struct {
     int64_t id; /* the filters, as given */
     const char *job, *sqlstate, *cause, *contains, *since, *until;
-    int64_t cursor;      /* the id that the next step begins after */
-    bool needs_payloads; /* the caller's choice; `contains` implies it */
+    bool all;
+    int64_t cursor; /* the id that the next page begins after */
 
-    bool has_begun, has_ended;
+    bool needs_payloads; /* the caller's choice; `contains` implies it */
+    bool has_ended;
     RowPattern pattern;
     Micros since_time, until_time;
-    int64_t last_id;
+    int64_t last_id; /* 0: up to the newest entry that the next page finds */
 } FailedScan;
 
 bool failed_scan_check_job(const char *text, Error *err);
@@ -33,14 +34,17 @@ bool failed_scan_check_sqlstate(const char *text, Error *err);
     {PARAMETER(FailedScan, until, SETTING_TEXT), .max = 64}
 // clang-format on
 
-/* An operation's `prepare`, or a part of it. One that changes rows needs a filter, or `all`. */
+/* An operation's `prepare`. One that changes rows needs a filter, or `all`. */
 bool failed_scan_prepare(PendingCall *call, Error *err);
-bool failed_scan_prepare_change(PendingCall *call, bool all, Error *err);
+bool failed_scan_prepare_change(PendingCall *call, Error *err);
+/* Checks the queue, and reads the filters' times. */
+bool failed_scan_begin(FailedScan *scan, PendingCall *call, Error *err);
 cJSON *failed_change_reply(int64_t rows, bool completed);
 
 /* A row of weir.failed_rows. It stands for one row of a job, or for many of a large atomic one. */
 typedef struct {
     int64_t id, rows;
+    Uuid job;
     bool is_atomic, is_lost;
     Span payload; /* no data unless the scan needs payloads */
 } FailedEntry;
@@ -48,21 +52,17 @@ typedef struct {
 /* The entries of one step. Zero is empty. */
 typedef struct {
     VECTOR(FailedEntry) entries;
-    int64_t last_id, next_after;
+
     DbCall source;
 } FailedStep;
 
 void failed_step_free(FailedStep *step);
 DEFINE_SCOPED(FailedStep, failed_step_free)
 
-/* Finds the next entries, up to a number and to about so many bytes of payload. There may be none, yet more later. */
+/* Moves past the next entries, up to a number and about so many bytes of payload. There may be none, yet more later. */
 bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, FailedStep *step,
                       Error *err);
-/* Call it once the step's entries are dealt with. */
-void failed_scan_advance(FailedScan *scan, const FailedStep *step);
-/* Lets a scan that has ended go on to the entries that have come since it began. */
-void failed_scan_reopen(FailedScan *scan);
-/* Finds the next entries, runs `then` with their `ids`, and moves on if that succeeds. */
+/* Finds the next entries, and runs `then` with their `ids`. */
 bool failed_scan_step(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *then,
                       Error *err);
 

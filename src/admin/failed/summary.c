@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 /* There is no end to unknown keys and to messages. Past the first limit, the rarer causes of a sqlstate are merged. */
-enum { MAX_CAUSES = 1000, CAUSES_KEPT_APART = 500, ENTRIES_PER_STEP = 5000 };
+enum { MAX_CAUSES = 1000, CAUSES_KEPT_APART = 500 };
 
 typedef struct {
     char sqlstate[6];
@@ -14,11 +14,6 @@ typedef struct {
     Micros first_failed_at, last_failed_at;
 } Cause;
 typedef VECTOR(Cause) Causes;
-
-typedef struct {
-    FailedScan scan;
-    Causes causes;
-} Summary;
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -41,6 +36,14 @@ static void cause_free(Cause *cause)
     free(cause->detail);
     free(cause->pg_detail);
 }
+
+static void causes_free(Causes *causes)
+{
+    VECTOR_EACH (cause, causes)
+        cause_free(cause);
+    VECTOR_FREE(causes);
+}
+DEFINE_SCOPED(Causes, causes_free)
 
 static char *copy_text(DbRow row, const char *column)
 {
@@ -116,28 +119,24 @@ static cJSON *summary_to_json(const Causes *causes)
     return reply;
 }
 
-static StepResult step(PendingCall *call, Error *err)
+/* The first step is a short one, so that the few failed rows of most queues are summed up without a worker. */
+static bool run(PendingCall *call, Error *err)
 {
-    Summary *summary = call->state;
-    SCOPED(DbCall) found = db_call(NULL, "summarize_failed_rows");
-    if (!failed_scan_step(&summary->scan, call, ENTRIES_PER_STEP, INT64_MAX, &found, err))
-        return STEP_FAILED;
-    add_causes(&summary->causes, &found);
-    if (summary->scan.has_ended)
-        return call_answer(call, 200, summary_to_json(&summary->causes));
-    if (!call->is_last_chance)
-        return STEP_PROGRESSED;
-    error_set(err, ERROR_DATABASE, "weir is stopping");
-    return STEP_FAILED;
-}
-
-static void free_summary(void *state)
-{
-    Causes *causes = &((Summary *)state)->causes;
-    VECTOR_EACH (cause, causes)
-        cause_free(cause);
-    VECTOR_FREE(causes);
+    FailedScan *scan = call->state;
+    SCOPED(Causes) causes = {0};
+    if (!failed_scan_begin(scan, call, err))
+        return false;
+    for (;; call->loan.kind = LOAN_LONG) {
+        SCOPED(DbCall) found = db_call(NULL, "summarize_failed_rows");
+        if (!failed_scan_step(scan, call, STEP_ROWS, INT64_MAX, &found, err))
+            return false;
+        add_causes(&causes, &found);
+        if (scan->has_ended)
+            return call_answer(call, 200, summary_to_json(&causes));
+        if (!call_next_step(call))
+            return error_set(err, ERROR_STOPPING, "weir is stopping");
+    }
 }
 
 static const Setting PARAMETERS[] = {FAILED_FILTERS, {0}};
-const Operation SUMMARIZE_FAILED = {PARAMETERS, sizeof(Summary), failed_scan_prepare, step, .free_state = free_summary};
+const Operation SUMMARIZE_FAILED = {PARAMETERS, sizeof(FailedScan), failed_scan_prepare, run};

@@ -2,7 +2,7 @@
 #include "../operation.h"
 #include "../parameters.h"
 
-enum { CALLS_PER_STEP = 2000, MAX_COUNTED = 10000 };
+enum { MAX_COUNTED = 10000 };
 
 typedef struct {
     enum { ANY_CALL, FAILED_CALLS, WAITING_CALLS } state;
@@ -37,14 +37,14 @@ static DbCall find_calls(Pg *pg, const PendingCall *call, const char *after, int
 static bool run_on_calls(PendingCall *call, int64_t limit, DbCall *function, int64_t *found, Uuid *last, Error *err)
 {
     SCOPED(DbCall) find = find_calls(function->pg, call, ((CallsRequest *)call->state)->cursor, limit);
-    if (!db_run(&find, err))
+    if (!call_run(call, &find, err))
         return false;
     DB_EACH_ROW (row, &find) {
         *last = db_get_uuid(row, "job");
         db_append(function, "job_ids", db_uuid(last->text));
     }
-    *found = PQntuples(find.result);
-    return db_run(function, err);
+    *found = (int64_t)db_row_count(&find);
+    return call_run(call, function, err);
 }
 
 static void add_uuid(cJSON *item, const char *name, Uuid uuid)
@@ -76,18 +76,18 @@ static void add_call(cJSON *items, DbRow row, Arena *arena)
     json_add_time(item, "created_at", db_get_time(row, "created_at"));
 }
 
-static StepResult step_list(PendingCall *call, Error *err)
+static bool run_list(PendingCall *call, Error *err)
 {
     const CallsRequest *request = call->state;
     Pg *pg = call_pg(call, err);
     if (!pg)
-        return STEP_FAILED;
+        return false;
     SCOPED(DbCall) list = db_call(pg, "read_calls");
     SCOPED(DbCall) count = find_calls(pg, call, NULL, MAX_COUNTED);
     int64_t found;
     Uuid last = {0}, shown = {0};
-    if (!run_on_calls(call, request->limit + 1, &list, &found, &last, err) || !db_run(&count, err))
-        return STEP_FAILED;
+    if (!run_on_calls(call, request->limit + 1, &list, &found, &last, err) || !call_run(call, &count, err))
+        return false;
     cJSON *reply = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(reply, "items");
     DB_EACH_ROW (row, &list)
@@ -96,7 +96,7 @@ static StepResult step_list(PendingCall *call, Error *err)
             shown = db_get_uuid(row, "id");
         }
     add_uuid(reply, "next", found <= request->limit ? (Uuid){0} : *shown.text ? shown : last);
-    json_add_integer(reply, "total", PQntuples(count.result));
+    json_add_integer(reply, "total", (int64_t)db_row_count(&count));
     return call_answer(call, 200, reply);
 }
 
@@ -108,7 +108,7 @@ static const Setting LIST_PARAMETERS[] = {
     {PARAMETER(CallsRequest, limit, SETTING_COUNT), "100", .min = 1, .max = 1000},
     {0},
 };
-const Operation LIST_CALLS = {LIST_PARAMETERS, sizeof(CallsRequest), .step = step_list};
+const Operation LIST_CALLS = {LIST_PARAMETERS, sizeof(CallsRequest), .run = run_list};
 
 static bool prepare_change(PendingCall *call, Error *err)
 {
@@ -117,36 +117,33 @@ static bool prepare_change(PendingCall *call, Error *err)
            error_set(err, ERROR_USAGE, "say which calls, with id, callback or queue, or send all=true");
 }
 
-static StepResult change_calls(PendingCall *call, const char *function, int status, Error *err)
+static bool change_calls(PendingCall *call, const char *function, int status, Error *err)
 {
     CallsRequest *request = call->state;
-    Pg *pg = call_pg(call, err);
-    if (!pg)
-        return STEP_FAILED;
-    SCOPED(DbCall) change = db_call(pg, function);
     int64_t found;
-    Uuid last = {0};
-    if (!run_on_calls(call, CALLS_PER_STEP, &change, &found, &last, err))
-        return STEP_FAILED;
-    request->changed += db_get_int(db_row(&change), "total");
-    request->cursor = arena_strdup(&call->arena, last.text);
-    if (found == CALLS_PER_STEP && !call->is_last_chance)
-        return STEP_PROGRESSED;
+    do {
+        SCOPED(DbCall) change = db_call(call_pg(call, err), function);
+        Uuid last = {0};
+        if (!change.pg || !run_on_calls(call, STEP_ROWS, &change, &found, &last, err))
+            return false;
+        request->changed += db_get_int(db_row(&change), "total");
+        request->cursor = arena_strdup(&call->arena, last.text);
+    } while (found == STEP_ROWS && call_next_step(call));
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "calls", request->changed);
-    cJSON_AddBoolToObject(reply, "completed", found < CALLS_PER_STEP);
+    cJSON_AddBoolToObject(reply, "completed", found < STEP_ROWS);
     return call_answer(call, status, reply);
 }
 
 /* A call that waits is sent early only if it is named. */
-static StepResult step_retry(PendingCall *call, Error *err)
+static bool run_retry(PendingCall *call, Error *err)
 {
     CallsRequest *request = call->state;
     request->state = request->id ? ANY_CALL : FAILED_CALLS;
     return change_calls(call, "retry_calls", 202, err);
 }
 
-static StepResult step_drop(PendingCall *call, Error *err)
+static bool run_drop(PendingCall *call, Error *err)
 {
     return change_calls(call, "drop_calls", 200, err);
 }
@@ -158,7 +155,7 @@ static const Setting CHANGE_PARAMETERS[] = {
     {PARAMETER(CallsRequest, all, SETTING_BOOL)},
     {0},
 };
-const Operation RETRY_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change, step_retry,
-                               .affects_workers = true};
-const Operation DROP_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change, step_drop,
-                              .affects_workers = true};
+const Operation RETRY_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change,
+                               run_retry,         .is_long = true,      .affects_workers = true};
+const Operation DROP_CALLS = {CHANGE_PARAMETERS, sizeof(CallsRequest), prepare_change,
+                              run_drop,          .is_long = true,      .affects_workers = true};

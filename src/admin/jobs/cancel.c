@@ -26,9 +26,6 @@
 typedef struct {
     Micros delay; /* a release's */
     JobLookup job;
-    bool has_command; /* this request has put one */
-    bool was_applied; /* by a batch */
-    Barrier barrier;
 } JobChange;
 
 static bool is_cancel(const PendingCall *call)
@@ -44,41 +41,43 @@ static bool prepare(PendingCall *call, Error *err)
 static bool read_job(PendingCall *call, Error *err)
 {
     JobLookup *job = &((JobChange *)call->state)->job;
-    return job_lookups_read(call, &job, 1, &call->arena, err);
+    if (!job_lookups_read(call, &job, 1, &call->arena, err))
+        return false;
+    if (job->facts.totals.rows > STEP_ROWS && call->loan.kind != LOAN_LONG) {
+        loan_end(&call->loan);
+        call->loan.kind = LOAN_LONG;
+    }
+    return true;
 }
 
-static StepResult answer_with_job(PendingCall *call, Error *err)
+static bool answer_with_job(PendingCall *call, Error *err)
 {
     JobLookup *job = &((JobChange *)call->state)->job;
     if (!read_job(call, err) || !job_lookup_check(job, NULL, err))
-        return STEP_FAILED;
+        return false;
     AUTO(cJSON) reports = job_lookups_report(call, &job, 1, err);
-    return reports ? call_answer(call, 200, cJSON_DetachItemFromArray(reports, 0)) : STEP_FAILED;
+    return call_answer(call, 200, cJSON_DetachItemFromArray(reports, 0));
 }
 
-static StepResult refuse_too_late(PendingCall *call, Error *err)
+static bool refuse_too_late(PendingCall *call, Error *err)
 {
     const JobLookup *job = &((JobChange *)call->state)->job;
     if (!read_job(call, err) || !job_lookup_check(job, NULL, err))
-        return STEP_FAILED;
+        return false;
     if (job->state == JOB_CANCELLED && is_cancel(call)) /* by someone else */
         return answer_with_job(call, err);
     if (job_state_is_waiting(job->state))
-        error_set(err, ERROR_CONFLICT, "too late: some of the job's rows are written or have failed");
-    else
-        error_set(err, ERROR_CONFLICT, "too late: the job has ended, and its state is %s", job_state_name(job->state));
-    return STEP_FAILED;
+        return error_set(err, ERROR_CONFLICT, "too late: some of the job's rows are written or have failed");
+    return error_set(err, ERROR_CONFLICT, "too late: the job has ended, and its state is %s",
+                     job_state_name(job->state));
 }
 
-static StepResult wait_for_batch(const PendingCall *call, Error *err)
+static bool wait_for_batch(PendingCall *call, Error *err)
 {
-    if (!call->is_last_chance)
-        return STEP_WAITING;
-    error_set(err, ERROR_STILL_RUNNING,
-              "a batch or a request that may have the job is still running, so it is not known yet whether the request "
-              "came in "
-              "time: ask again");
-    return STEP_FAILED;
+    return call_pause(call) ||
+           error_set(err, ERROR_STILL_RUNNING,
+                     "a batch or a request that may have the job is still running, so it is not known yet whether the "
+                     "request came in time: ask again");
 }
 
 static DbCall command_call(const JobChange *change, const char *function)
@@ -95,100 +94,146 @@ static DbValue remaining_delay(const PendingCall *call)
     return db_interval(MAX(((JobChange *)call->state)->delay - (clock_steady() - call->began), 0));
 }
 
-/* Step 1. */
-static StepResult put_command(PendingCall *call, Error *err)
+/* Steps 1 and 2. */
+static bool put_command(PendingCall *call, Error *err)
 {
     JobChange *change = call->state;
     SCOPED(DbCall) put = command_call(change, "put_command");
     db_arg(&put, "delay", is_cancel(call) ? db_interval(NEVER) : remaining_delay(call));
     if (!call_run(call, &put, err))
-        return STEP_FAILED;
-    change->barrier = (Barrier){0};
-    change->has_command = db_get_bool(db_row(&put), "stored");
-    if (change->has_command)
-        return STEP_PROGRESSED;
-    error_set(err, ERROR_CONFLICT, "the job is being cancelled");
-    return STEP_FAILED;
-}
-
-/* Step 2. */
-static StepResult pass_barrier(PendingCall *call, Error *err)
-{
-    JobChange *change = call->state;
-    if (!barrier_update(&change->barrier, call, NULL, change->job.facts.id.lane, err))
-        return STEP_FAILED;
-    return barrier_is_passed(&change->barrier) ? STEP_PROGRESSED : wait_for_batch(call, err);
-}
-
-/* Step 3, for a job that is still in its lane. */
-static StepResult confirm(PendingCall *call, Error *err)
-{
-    JobChange *change = call->state;
-    SCOPED(DbCall) confirmation = command_call(change, "confirm_cancel");
-    if (is_cancel(call) && !call_run(call, &confirmation, err))
-        return STEP_FAILED;
-    if (!is_cancel(call) || db_get_bool(db_row(&confirmation), "was_there"))
-        return answer_with_job(call, err);
-    /* A batch has just applied the command, or a failover has lost it. Begin again. */
-    change->has_command = false;
-    return STEP_PROGRESSED;
-}
-
-static bool withdraw_command(PendingCall *call, Error *err)
-{
-    JobChange *change = call->state;
-    SCOPED(DbCall) withdraw = command_call(change, "withdraw_command");
-    db_arg(&withdraw, "only_release", db_bool(!is_cancel(call)));
-    if (!call_run(call, &withdraw, err))
         return false;
-    change->was_applied |= change->has_command && !db_get_bool(db_row(&withdraw), "was_there");
-    change->has_command = false;
+    if (!db_get_bool(db_row(&put), "stored"))
+        return error_set(err, ERROR_CONFLICT, "the job is being cancelled");
+    Barrier barrier = {.lane = change->job.facts.id.lane};
+    while (barrier_update(&barrier, call, err)) {
+        if (!barrier.count)
+            return true;
+        if (!wait_for_batch(call, err))
+            break;
+    }
+    return false;
+}
+
+/* Runs one of the functions that say whether the command `was_there`. */
+static bool settle_command(PendingCall *call, bool confirms, bool *was_there, Error *err)
+{
+    SCOPED(DbCall) update = command_call(call->state, confirms ? "confirm_cancel" : "withdraw_command");
+    if (!confirms)
+        db_arg(&update, "only_release", db_bool(!is_cancel(call)));
+    if (!call_run(call, &update, err))
+        return false;
+    *was_there = db_get_bool(db_row(&update), "was_there");
+    return true;
+}
+
+/* One transaction, however large the job is: all of it is cancelled, or none. */
+static bool cancel_waiting_job(PendingCall *call, bool *changed, Error *err)
+{
+    do {
+        SCOPED(DbCall) cancel = db_call(NULL, "cancel_waiting_job");
+        db_arg(&cancel, "job_id", db_uuid(call->task->subject));
+        if (!call_run(call, &cancel, err))
+            return false;
+        *changed = db_get_bool(db_row(&cancel), "changed");
+        if (!db_get_bool(db_row(&cancel), "busy"))
+            return true;
+    } while (wait_for_batch(call, err));
+    return false;
+}
+
+/* Each part is a step. One with a row that a batch or a request has is tried again after the others. */
+static bool release_parts(PendingCall *call, const DbCall *parts, bool *changed, bool *has_moved_on, Error *err)
+{
+    bool *is_done = arena_zeroed(&call->arena, db_row_count(parts) + 1, sizeof *is_done), is_busy;
+    do {
+        is_busy = false;
+        DB_EACH_ROW (part, parts) {
+            if (is_done[part.index])
+                continue;
+            SCOPED(DbCall) release = db_call(NULL, "release_waiting_rows");
+            db_arg(&release, "row_ids", db_get_int_array(part, "row_ids"));
+            db_arg(&release, "delay", remaining_delay(call));
+            if (!call_run(call, &release, err))
+                return false;
+            *changed |= db_get_bool(db_row(&release), "changed");
+            *has_moved_on |= db_get_bool(db_row(&release), "has_moved_on");
+            is_done[part.index] = !db_get_bool(db_row(&release), "busy");
+            is_busy |= !is_done[part.index];
+            if (is_done[part.index] && !call_next_step(call) && (size_t)part.index + 1 < db_row_count(parts))
+                return error_set(err, ERROR_STOPPING,
+                                 "weir is stopping, and has released a part of the job: ask again");
+        }
+    } while (is_busy && wait_for_batch(call, err));
+    return !is_busy;
+}
+
+/* Rows that a batch takes meanwhile may come back to wait, under higher ids. */
+static bool release_waiting_job(PendingCall *call, bool *changed, Error *err)
+{
+    int64_t after = 0;
+    for (bool has_moved_on = true; has_moved_on;) {
+        SCOPED(DbCall) parts = db_call(NULL, "split_waiting_job");
+        db_arg(&parts, "job_id", db_uuid(call->task->subject));
+        db_arg(&parts, "after", db_int(after));
+        db_arg(&parts, "part_size", db_int(STEP_ROWS));
+        has_moved_on = false;
+        if (!call_run(call, &parts, err) || !release_parts(call, &parts, changed, &has_moved_on, err))
+            return false;
+        DB_EACH_ROW (part, &parts)
+            after = MAX(after, db_get_int(part, "last_id"));
+    }
     return true;
 }
 
 /* For a job that has left its lane, has begun to, or was lost with it. */
-static StepResult change_job_past_lane(PendingCall *call, Error *err)
+static bool change_job_past_lane(PendingCall *call, bool has_command, Error *err)
 {
-    JobChange *change = call->state;
+    const JobLookup *job = &((JobChange *)call->state)->job;
     /* The process of a job that seems lost may be alive, and about to confirm a command for it. */
-    if (change->job.state == JOB_CANCELLED || job_loss(&change->job.facts))
+    if (job->state == JOB_CANCELLED || job_loss(&job->facts))
         return refuse_too_late(call, err);
-    if (!withdraw_command(call, err))
-        return STEP_FAILED;
-    if (job_is_begun(&change->job.facts) && !is_cancel(call))
-        return wait_for_batch(call, err);
-
-    SCOPED(DbCall) update = db_call(NULL, is_cancel(call) ? "cancel_waiting_job" : "release_waiting_job");
-    db_arg(&update, "job_id", db_uuid(call->task->subject));
-    if (!is_cancel(call))
-        db_arg(&update, "delay", remaining_delay(call));
-    if (!call_run(call, &update, err))
-        return STEP_FAILED;
-    if (db_get_bool(db_row(&update), "busy"))
-        return wait_for_batch(call, err);
+    bool was_there;
+    if (!settle_command(call, false, &was_there, err))
+        return false;
     /* A release that a batch has applied came in time, even if the job has ended since. */
-    bool came_in_time = db_get_bool(db_row(&update), "changed") || (change->was_applied && !is_cancel(call));
+    bool came_in_time = has_command && !was_there && !is_cancel(call);
+    while (!is_cancel(call) && job_is_begun(&job->facts))
+        if (!wait_for_batch(call, err) || !read_job(call, err))
+            return false;
+    if (!(is_cancel(call) ? cancel_waiting_job : release_waiting_job)(call, &came_in_time, err))
+        return false;
     return came_in_time ? answer_with_job(call, err) : refuse_too_late(call, err);
 }
 
-static StepResult step(PendingCall *call, Error *err)
+static bool run(PendingCall *call, Error *err)
 {
-    JobChange *change = call->state;
-    const JobLookup *job = &change->job;
-    if (change->has_command && !barrier_is_passed(&change->barrier))
-        return pass_barrier(call, err);
-    if (!read_job(call, err))
-        return STEP_FAILED;
-    if (job_lookup_may_appear(call, job))
-        return STEP_WAITING;
+    const JobLookup *job = &((JobChange *)call->state)->job;
+    do {
+        if (!read_job(call, err))
+            return false;
+    } while (job_lookup_may_appear(call, job) && call_pause(call));
     if (!job_lookup_check(job, call->task->token, err))
-        return STEP_FAILED;
-    if (!job_awaits_first_batch(&job->facts, job->state))
-        return change_job_past_lane(call, err);
-    return change->has_command ? confirm(call, err) : put_command(call, err);
+        return false;
+
+    bool has_command = false;
+    while (job_awaits_first_batch(&job->facts, job->state)) {
+        if (!put_command(call, err) || !read_job(call, err))
+            return false;
+        has_command = true;
+        if (!job_awaits_first_batch(&job->facts, job->state))
+            break;
+        if (is_cancel(call) && !settle_command(call, true, &has_command, err))
+            return false;
+        if (has_command)
+            return answer_with_job(call, err);
+        /* A batch has just applied the command, or a failover has lost it. */
+        if (!read_job(call, err))
+            return false;
+    }
+    return change_job_past_lane(call, has_command, err);
 }
 
 static const Setting RELEASE_PARAMETERS[] = {{PARAMETER(JobChange, delay, SETTING_SECONDS)}, {0}};
 
-const Operation CANCEL_JOB = {NULL, sizeof(JobChange), prepare, step, .affects_workers = true};
-const Operation RELEASE_JOB = {RELEASE_PARAMETERS, sizeof(JobChange), prepare, step, .affects_workers = true};
+const Operation CANCEL_JOB = {NULL, sizeof(JobChange), prepare, run, .affects_workers = true};
+const Operation RELEASE_JOB = {RELEASE_PARAMETERS, sizeof(JobChange), prepare, run, .affects_workers = true};

@@ -54,7 +54,7 @@ static void add_id(cJSON *reply, const char *id)
 
 static cJSON *report_group(PendingCall *call, const GroupFacts *group, Error *err)
 {
-    Pg *pg = shared_pg_use(call->context->connection, TRANSACTION_SNAPSHOT, err);
+    Pg *pg = loan_pg(&call->loan, TRANSACTION_SNAPSHOT, err);
     SCOPED(DbCall) jobs = db_call(pg, "count_group_jobs");
     SCOPED(DbCall) rows = db_call(pg, "read_group_counts");
     SCOPED(DbCall) output = db_call(pg, "read_group_output");
@@ -89,7 +89,7 @@ static cJSON *report_group(PendingCall *call, const GroupFacts *group, Error *er
 }
 
 /* `reports` holds those of this poll by id, so that a group which many wait for is read once. */
-static bool answer_if_ready(PendingCall *call, const GroupFacts *group, cJSON *reports, Error *err)
+static bool answer_if_ready(PendingCall *call, const GroupFacts *group, cJSON *reports, PendingCall *reader, Error *err)
 {
     const GroupRequest *request = call->state;
     bool is_check = call->task->operation == &CHECK_GROUP;
@@ -101,7 +101,8 @@ static bool answer_if_ready(PendingCall *call, const GroupFacts *group, cJSON *r
     } else if (is_check) {
         call_answer(call, 200, cJSON_CreateObject());
     } else if (call->is_last_chance || group->has_ended || (request->until == UNTIL_SIGNAL && group->signalled)) {
-        if (!json_get(reports, group->id) && !cJSON_AddItemToObject(reports, group->id, report_group(call, group, err)))
+        if (!json_get(reports, group->id) &&
+            !cJSON_AddItemToObject(reports, group->id, report_group(reader, group, err)))
             return false;
         call->task->shows_group = true;
         call_answer(call, 200, cJSON_CreateObjectReference(json_get(reports, group->id)->child));
@@ -119,7 +120,7 @@ static bool poll_groups(PendingCall *const *calls, size_t count, Error *err)
     bool succeeded = pg && db_read_groups(pg, groups, count, &arena, err);
     AUTO(cJSON) reports = cJSON_CreateObject();
     for (size_t i = 0; succeeded && i < count; i++)
-        succeeded = answer_if_ready(calls[i], &groups[i], reports, err);
+        succeeded = answer_if_ready(calls[i], &groups[i], reports, calls[0], err);
     return succeeded;
 }
 
@@ -153,7 +154,7 @@ static bool prepare_create(PendingCall *call, Error *err)
            (!request->callback || check_callback(call, request->callback, err));
 }
 
-static StepResult step_create(PendingCall *call, Error *err)
+static bool run_create(PendingCall *call, Error *err)
 {
     const GroupRequest *request = call->state;
     SCOPED(DbCall) create = db_call(NULL, "create_group");
@@ -161,13 +162,13 @@ static StepResult step_create(PendingCall *call, Error *err)
     db_arg(&create, "keep_output", db_bool(request->output));
     db_arg(&create, "callback_name", db_text(request->callback));
     if (!call_run(call, &create, err))
-        return STEP_FAILED;
+        return false;
     cJSON *reply = cJSON_CreateObject();
     add_id(reply, db_get_uuid(db_row(&create), "id").text);
     return call_answer(call, 201, reply);
 }
 
-const Operation CREATE_GROUP = {NULL, sizeof(GroupRequest), prepare_create, step_create};
+const Operation CREATE_GROUP = {NULL, sizeof(GroupRequest), prepare_create, run_create};
 
 static bool prepare_close(PendingCall *call, Error *err)
 {
@@ -188,7 +189,7 @@ static bool read_group(PendingCall *call, GroupFacts *group, Error *err)
 }
 
 /* Until the group has ended, closing it again corrects the number. */
-static StepResult step_close(PendingCall *call, Error *err)
+static bool run_close(PendingCall *call, Error *err)
 {
     int64_t jobs = ((GroupRequest *)call->state)->jobs;
     GroupFacts group = {call->task->subject};
@@ -197,18 +198,14 @@ static StepResult step_close(PendingCall *call, Error *err)
     db_arg(&close, "jobs", db_int(jobs));
     call->task->shows_group = true;
     if (!read_group(call, &group, err) || !call_run(call, &close, err) || !read_group(call, &group, err))
-        return STEP_FAILED;
-    if (group.expected_jobs == jobs) {
-        cJSON *reply = report_group(call, &group, err);
-        return reply ? call_answer(call, 200, reply) : STEP_FAILED;
-    }
+        return false;
+    if (group.expected_jobs == jobs)
+        return call_answer(call, 200, report_group(call, &group, err));
     if (group.has_ended)
-        error_set(err, ERROR_CONFLICT, "the group was closed with %" PRId64 " jobs, and has ended",
-                  group.expected_jobs);
-    else
-        error_set(err, ERROR_CONFLICT, "jobs is %" PRId64 ", but the group already has %" PRId64, jobs,
-                  group.seen_jobs);
-    return STEP_FAILED;
+        return error_set(err, ERROR_CONFLICT, "the group was closed with %" PRId64 " jobs, and has ended",
+                         group.expected_jobs);
+    return error_set(err, ERROR_CONFLICT, "jobs is %" PRId64 ", but the group already has %" PRId64, jobs,
+                     group.seen_jobs);
 }
 
-const Operation CLOSE_GROUP = {NULL, sizeof(GroupRequest), prepare_close, step_close, .affects_workers = true};
+const Operation CLOSE_GROUP = {NULL, sizeof(GroupRequest), prepare_close, run_close, .affects_workers = true};

@@ -4,13 +4,12 @@
 #include "job_lookup.h"
 
 #define UUID_AFTER_ALL "ffffffff-ffff-ffff-ffff-ffffffffffff"
-enum { JOBS_PER_STEP = 2000 };
 
 typedef struct {
     const char *queue, *name, *key, *cursor;
     int state; /* an index of STATE_CHOICES */
     int64_t limit;
-    bool has_begun;
+
     Uuid before;
     cJSON *items;
 } JobListing;
@@ -51,9 +50,9 @@ static bool find_candidates(PendingCall *call, const JobListing *listing, DbCall
     db_arg(find, "only_waiting", db_bool(listing->state != ANY_STATE && listing->state < DONE));
     db_arg(find, "only_unwritten", db_bool(listing->state > DONE));
     db_arg(find, "before", db_uuid(listing->before.text));
-    db_arg(find, "max_jobs", db_int(JOBS_PER_STEP));
+    db_arg(find, "max_jobs", db_int(STEP_ROWS));
     call_add_token_queues(call, find);
-    return db_run(find, err);
+    return call_run(call, find, err);
 }
 
 static bool is_full(const JobListing *listing)
@@ -69,10 +68,10 @@ static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last,
         return false;
     SCOPED(Arena) arena = {0};
     int64_t room = listing->limit - cJSON_GetArraySize(listing->items);
-    size_t count = 0, max_count = listing->state == ANY_STATE ? (size_t)room : JOBS_PER_STEP;
+    size_t count = 0, max_count = listing->state == ANY_STATE ? (size_t)room : STEP_ROWS;
     JobLookup **jobs = arena_zeroed(&arena, max_count, sizeof(JobLookup *));
     Uuid before = listing->before;
-    *is_last = PQntuples(find.result) < JOBS_PER_STEP;
+    *is_last = db_row_count(&find) < STEP_ROWS;
     DB_EACH_ROW (row, &find) {
         JobId id;
         if (count == max_count) {
@@ -103,33 +102,21 @@ static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last,
     return true;
 }
 
-static bool prepare(PendingCall *call, Error *err)
+static bool run(PendingCall *call, Error *err)
 {
-    (void)err;
     JobListing *listing = call->state;
+    if (listing->queue && !call_check_queue_named(call, listing->queue, err))
+        return false;
     memcpy(listing->before.text, listing->cursor ? listing->cursor : UUID_AFTER_ALL, UUID_LENGTH);
-    listing->items = cJSON_CreateArray();
-    return true;
-}
-
-static StepResult step(PendingCall *call, Error *err)
-{
-    JobListing *listing = call->state;
-    listing->has_begun = listing->has_begun || !listing->queue || call_check_queue_named(call, listing->queue, err);
+    AUTO(cJSON) reply = cJSON_CreateObject();
+    listing->items = cJSON_AddArrayToObject(reply, "items");
     bool is_last;
-    if (!listing->has_begun || !add_next_jobs(call, listing, &is_last, err))
-        return STEP_FAILED;
-    if (!is_last && !is_full(listing) && !call->is_last_chance)
-        return STEP_PROGRESSED;
-    cJSON *reply = cJSON_CreateObject();
-    cJSON_AddItemToObject(reply, "items", TAKE(listing->items));
+    do {
+        if (!add_next_jobs(call, listing, &is_last, err))
+            return false;
+    } while (!is_last && !is_full(listing) && call_next_step(call));
     json_add_text(reply, "next", is_last ? NULL : listing->before.text);
-    return call_answer(call, 200, reply);
-}
-
-static void free_listing(void *state)
-{
-    cJSON_Delete(((JobListing *)state)->items);
+    return call_answer(call, 200, TAKE(reply));
 }
 
 static const Setting PARAMETERS[] = {
@@ -141,4 +128,4 @@ static const Setting PARAMETERS[] = {
     {PARAMETER(JobListing, limit, SETTING_COUNT), "100", .min = 1, .max = 1000},
     {0},
 };
-const Operation LIST_JOBS = {PARAMETERS, sizeof(JobListing), prepare, step, .free_state = free_listing};
+const Operation LIST_JOBS = {PARAMETERS, sizeof(JobListing), .run = run};

@@ -86,7 +86,8 @@ static void finish_lookup(const PendingCall *call, JobLookup *lookup, Arena *are
     lookup->is_read = true;
 }
 
-void job_lookup_set_written(const PendingCall *call, JobLookup *lookup, Arena *arena)
+/* For a local job that has left its lane, and has no record. */
+static void set_written(const PendingCall *call, JobLookup *lookup, Arena *arena)
 {
     lookup->facts = (JobFacts){
         .id = lookup->facts.id,
@@ -113,7 +114,7 @@ static bool read_news(PendingCall *call, const JobLookups *lookups, JobLookups *
     DB_EACH_ROW (row, &moved) {
         JobLookup *lookup = lookups->items[db_get_int(row, "index") - 1];
         if (db_get_bool(row, "is_plain"))
-            job_lookup_set_written(call, lookup, arena);
+            set_written(call, lookup, arena);
         else
             VECTOR_PUSH(unclear, lookup);
     }
@@ -153,7 +154,7 @@ bool job_lookups_read(PendingCall *call, JobLookup *const *lookups, size_t count
 
 bool job_lookup_may_appear(const PendingCall *call, const JobLookup *lookup)
 {
-    return lookup->state == JOB_UNKNOWN && llabs(job_age(&lookup->facts)) < MINUTE && !call->is_stopping &&
+    return lookup->state == JOB_UNKNOWN && llabs(job_age(&lookup->facts)) < MINUTE && !call->context->stopping &&
            clock_steady() < call->began + REPORT_LAG;
 }
 

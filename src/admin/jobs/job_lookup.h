@@ -20,9 +20,6 @@ bool job_lookup_open_subject(const PendingCall *call, JobLookup *lookup, Error *
 /* At most two statements for all. The texts in the facts live in the arena. */
 bool job_lookups_read(PendingCall *call, JobLookup *const *lookups, size_t count, Arena *arena, Error *err);
 
-/* In place of reading, for a local job that is known to be written and to have no record. */
-void job_lookup_set_written(const PendingCall *call, JobLookup *lookup, Arena *arena);
-
 /* Whether the job is unknown, but may have been accepted a moment ago by a process that has yet to report it. */
 bool job_lookup_may_appear(const PendingCall *call, const JobLookup *lookup);
 /* Fails if the job is unknown, is past `history`, or is in a queue that the token may not use. */

@@ -3,15 +3,14 @@
 #include "job_lookup.h"
 #include "returned.h"
 
-/* After this long a job is looked up even while its lane is being written here, since it may have been cancelled. */
-#define MAX_UNREAD (100 * MILLISECOND)
-
 typedef struct {
     Micros wait;
     JobLookup job;
     JobLookup repeat; /* a post that repeats an idempotency key follows the first job, and keeps its own here */
     bool follows_first;
-    const char *returned; /* during one poll, if a batch of this process has told the job's end */
+    /* Once it is to be answered: */
+    JobLookup *reported;
+    size_t value_bytes; /* at most so many are stored for `returning` */
 } JobWait;
 
 static bool is_post(const PendingCall *call)
@@ -44,23 +43,6 @@ static bool switch_to_first_job(PendingCall *call)
     return true;
 }
 
-/* Whether this process's own batches tell enough about a post's job, so that PostgreSQL need not be asked. */
-static bool is_known_here(PendingCall *call, Arena *arena)
-{
-    JobWait *wait = call->state;
-    WrittenJob written;
-    wait->returned = NULL;
-    wait->job.is_read = false;
-    if (!is_post(call) || !wait->job.only_news)
-        return false;
-    JobNews news = recent_batches_find(call->context->process->recent_batches, wait->job.facts.id, &written);
-    if (news != NEWS_WRITTEN)
-        return news == NEWS_PENDING && clock_steady() < call->began + MAX_UNREAD;
-    job_lookup_set_written(call, &wait->job, arena);
-    wait->returned = arena_strdup(arena, written.returned);
-    return true;
-}
-
 static bool read_jobs(PendingCall *const *calls, size_t count, Arena *arena, Error *err)
 {
     JobLookups lookups = {0};
@@ -68,8 +50,7 @@ static bool read_jobs(PendingCall *const *calls, size_t count, Arena *arena, Err
         JobLookup *job = &((JobWait *)calls[i]->state)->job;
         job->only_news =
             job->facts.is_local && !calls[i]->is_last_chance && (is_post(calls[i]) || !calls[i]->task->token);
-        if (!is_known_here(calls[i], arena))
-            VECTOR_PUSH(&lookups, job);
+        VECTOR_PUSH(&lookups, job);
     }
     bool was_read = job_lookups_read(calls[0], lookups.items, lookups.count, arena, err);
     lookups.count = 0;
@@ -133,11 +114,29 @@ static bool wrote_no_row(const PendingCall *call, const JobLookup *job, int stat
            (job->state == JOB_DONE && !call->task->rows);
 }
 
-static void answer(PendingCall *call, const JobLookup *job, cJSON *report)
+static bool may_have_returned(const PendingCall *call, const JobLookup *job)
 {
+    /* For a GET, this process may not have the job's queue. */
+    return !job_state_is_waiting(job->state) &&
+           (is_post(call) ? queue_returns(call) : call->task->operation == &GET_JOB);
+}
+
+/* Completes an answer. A repeat gets the values of the first job, even if that is older than `history`. */
+static void add_values(PendingCall *call, const ReturnedValues *values)
+{
+    const JobWait *wait = call->state;
+    Task *task = call->task;
+    if (!task->status)
+        return;
+    if (!(wait->value_bytes && returned_add_to_reply(values, &wait->job.facts, &task->reply)) && is_post(call) &&
+        wrote_no_row(call, wait->reported, task->status) && queue_returns(call))
+        returned_add_nulls(task->rows, &task->reply);
+}
+
+static void answer(PendingCall *call, cJSON *report)
+{
+    const JobLookup *job = ((JobWait *)call->state)->reported;
     int status = is_post(call) ? post_status(job->state) : 200;
-    if (is_post(call) && wrote_no_row(call, job, status) && queue_returns(call))
-        returned_default_to_nulls(report, call->task->rows);
     if (is_post(call) && !job->facts.has_outcome)
         json_add_integer(report, "rows", call->task->rows);
     if (status == 422)
@@ -147,26 +146,64 @@ static void answer(PendingCall *call, const JobLookup *job, cJSON *report)
     call_answer(call, status, report);
 }
 
-static bool may_have_returned(const PendingCall *call, const JobLookup *job)
+static bool measure_values(PendingCall *reader, const PendingCalls *ready, Error *err)
 {
-    /* For a GET, this process may not have the job's queue. */
-    return !job_state_is_waiting(job->state) && (!is_post(call) || queue_returns(call));
+    SCOPED(DbCall) sizes = db_call(NULL, "measure_returned_chunks");
+    VECTOR_EACH (call, ready) {
+        JobWait *wait = (*call)->state;
+        wait->value_bytes = may_have_returned(*call, wait->reported);
+        if (wait->value_bytes)
+            db_append_returned_job(&sizes, wait->job.facts.id);
+    }
+    if (db_appended(&sizes) && !call_run(reader, &sizes, err))
+        return false;
+    DbRow row = {sizes.result, -1};
+    VECTOR_EACH (call, ready) {
+        JobWait *wait = (*call)->state;
+        row.index += (int)wait->value_bytes;
+        wait->value_bytes = wait->value_bytes ? (size_t)db_get_int(row, "bytes") : 0;
+    }
+    return true;
 }
 
-/* A repeat gets the values of the first job, even if that is older than `history`. */
-static bool add_returned(PendingCall *const *calls, JobLookup *const *jobs, const cJSON *reports, Arena *arena,
-                         Error *err)
+/*
+ * Answers calls from `*next` on, until their values come to a step's bytes. One for whose values there is no memory
+ * goes on waiting while it can. Values that are larger than a step are left to run_large_read.
+ */
+static bool answer_some(PendingCall *reader, const PendingCalls *ready, size_t *next, Error *err)
 {
-    ReportedJob *wanted = arena_zeroed(arena, (size_t)cJSON_GetArraySize(reports) + 1, sizeof *wanted);
-    size_t at = 0, count = 0;
-    for (cJSON *report = reports->child; report; report = report->next, at++) {
-        const JobWait *wait = calls[at]->state;
-        if (wait->returned && *wait->returned)
-            cJSON_AddRawToObject(report, "returned", wait->returned);
-        else if (!wait->returned && may_have_returned(calls[at], jobs[at]))
-            wanted[count++] = (ReportedJob){&wait->job.facts, report};
+    SCOPED(Arena) arena = {0};
+    PendingCall **calls = arena_zeroed(&arena, ready->count - *next, sizeof(PendingCall *));
+    JobLookup **jobs = arena_zeroed(&arena, ready->count - *next, sizeof(JobLookup *));
+    SCOPED(ReturnedValues) values = returned_values_open();
+    size_t count = 0;
+    for (size_t bytes = 0; *next < ready->count && bytes < STEP_BYTES; ++*next) {
+        PendingCall *call = ready->items[*next];
+        JobWait *wait = call->state;
+        Error full;
+        if (!call_reserve(call, wait->value_bytes, &full)) {
+            if (call->is_last_chance)
+                call_fail(call, &full);
+            continue;
+        }
+        call->needs_run = wait->value_bytes > STEP_BYTES;
+        if (wait->value_bytes && !call->needs_run) {
+            db_append_returned_job(&values.chunks, wait->job.facts.id);
+            bytes += wait->value_bytes;
+        }
+        calls[count] = call;
+        jobs[count++] = wait->reported;
     }
-    return !count || returned_add_to_reports(calls[0], wanted, count, err);
+    AUTO(cJSON) reports = job_lookups_report(reader, jobs, count, err);
+    if (!reports || !returned_values_read(&values, reader, err))
+        return false;
+    loan_end(&reader->loan);
+    for (size_t i = 0; i < count; i++) {
+        answer(calls[i], cJSON_DetachItemFromArray(reports, 0));
+        if (!calls[i]->needs_run)
+            add_values(calls[i], &values);
+    }
+    return true;
 }
 
 static bool poll_jobs(PendingCall *const *calls, size_t count, Error *err)
@@ -174,21 +211,29 @@ static bool poll_jobs(PendingCall *const *calls, size_t count, Error *err)
     SCOPED(Arena) arena = {0};
     if (!read_jobs(calls, count, &arena, err))
         return false;
-    PendingCall **ready_calls = arena_zeroed(&arena, count, sizeof(PendingCall *));
-    JobLookup **ready_jobs = arena_zeroed(&arena, count, sizeof(JobLookup *));
-    size_t ready = 0;
+    PendingCalls ready = {arena_zeroed(&arena, count, sizeof(PendingCall *))};
     for (size_t i = 0; i < count; i++)
-        if ((ready_jobs[ready] = decide(calls[i])))
-            ready_calls[ready++] = calls[i];
-    AUTO(cJSON) reports = job_lookups_report(calls[0], ready_jobs, ready, err);
-    if (!reports || !add_returned(ready_calls, ready_jobs, reports, &arena, err))
+        if ((((JobWait *)calls[i]->state)->reported = decide(calls[i])))
+            ready.items[ready.count++] = calls[i];
+    bool succeeded = measure_values(calls[0], &ready, err);
+    for (size_t next = 0; succeeded && next < ready.count;)
+        succeeded = answer_some(calls[0], &ready, &next, err);
+    return succeeded;
+}
+
+static bool run_large_read(PendingCall *call, Error *err)
+{
+    SCOPED(ReturnedValues) values = returned_values_open();
+    db_append_returned_job(&values.chunks, ((JobWait *)call->state)->job.facts.id);
+    call->loan.kind = LOAN_LONG;
+    if (!returned_values_read(&values, call, err))
         return false;
-    for (size_t i = 0; i < ready; i++)
-        answer(ready_calls[i], ready_jobs[i], cJSON_DetachItemFromArray(reports, 0));
+    add_values(call, &values);
     return true;
 }
 
 static const Setting PARAMETERS[] = {{PARAMETER(JobWait, wait, SETTING_SECONDS), .max = MAX_REQUEST_WAIT}, {0}};
 
-const Operation GET_JOB = {PARAMETERS, sizeof(JobWait), prepare, .poll = poll_jobs};
-const Operation AWAIT_POST = {NULL, sizeof(JobWait), prepare, .poll = poll_jobs};
+const Operation GET_JOB = {PARAMETERS, sizeof(JobWait), prepare, run_large_read, .poll = poll_jobs};
+const Operation AWAIT_POST = {NULL, sizeof(JobWait), prepare, run_large_read, .poll = poll_jobs};
+const Operation CHECK_JOB = {NULL, sizeof(JobWait), prepare, .poll = poll_jobs};

@@ -1,11 +1,7 @@
 /* Joins the values as text, because cJSON would round their numbers. */
 #include "returned.h"
 
-#include "db/returned.h"
-
 #include <stdlib.h>
-
-typedef VECTOR(ReturnedRow) ReturnedRows;
 
 static int compare_numbers(int64_t a, int64_t b)
 {
@@ -60,53 +56,57 @@ static bool is_complete(const RowTotals *totals, const ReturnedRow *first, const
     return end - first == length || explained >= length;
 }
 
-static void add_list(const ReportedJob *job, const ReturnedRow *row, const ReturnedRow *end)
+static void add_list(const ReturnedRow *row, const ReturnedRow *end, int64_t length, Buffer *reply)
 {
-    int64_t length = MAX(job->facts->totals.rows, (int64_t)end[-1].row + 1);
-    if (!is_complete(&job->facts->totals, row, end, length))
-        return;
-    SCOPED(Buffer) list = {0};
+    reply->size--; /* the brace that closes the report */
+    buffer_add_text(reply, ",\"returned\":[");
     for (int64_t index = 0; index < length; index++) {
-        Span value = row < end && row->row == index ? row++->value : (Span){0};
-        buffer_add_char(&list, index ? ',' : '[');
-        buffer_add(&list, value.size ? value : SPAN("null"));
+        Span value = row != end && row->row == index ? row++->value : (Span){0};
+        buffer_add_text(reply, index ? "," : "");
+        buffer_add(reply, value.size ? value : SPAN("null"));
     }
-    buffer_add_char(&list, ']');
-    cJSON_AddRawToObject(job->report, "returned", buffer_text(&list));
+    buffer_add_text(reply, "]}");
 }
 
-static void add_to_report(const ReportedJob *job, const ReturnedRows *rows)
+bool returned_add_to_reply(const ReturnedValues *values, const JobFacts *job, Buffer *reply)
 {
-    const ReturnedRow key = {job->facts->id};
-    const ReturnedRow *first = bsearch(&key, rows->items, rows->count, sizeof key, compare_jobs), *end = first;
+    const ReturnedRows *rows = &values->rows;
+    const ReturnedRow key = {job->id};
+    const ReturnedRow *first = rows->count ? bsearch(&key, rows->items, rows->count, sizeof key, compare_jobs) : NULL;
+    const ReturnedRow *end = first;
     if (!first)
-        return;
+        return false;
     while (first > rows->items && !compare_jobs(first - 1, &key))
         first--;
     while (end < rows->items + rows->count && !compare_jobs(end, &key))
         end++;
-    add_list(job, first, end);
-}
-
-bool returned_add_to_reports(PendingCall *call, const ReportedJob *jobs, size_t count, Error *err)
-{
-    SCOPED(DbCall) read = db_call(NULL, "read_returned_chunks");
-    for (size_t i = 0; i < count; i++)
-        db_append_returned_job(&read, jobs[i].facts->id);
-    if (count && !call_run(call, &read, err))
+    int64_t length = MAX(job->totals.rows, (int64_t)end[-1].row + 1);
+    if (!is_complete(&job->totals, first, end, length))
         return false;
-    ReturnedRows rows = read_rows(&read);
-    for (size_t i = 0; rows.count && i < count; i++)
-        add_to_report(&jobs[i], &rows);
-    VECTOR_FREE(&rows);
+    add_list(first, end, length, reply);
     return true;
 }
 
-void returned_default_to_nulls(cJSON *report, uint32_t rows)
+void returned_add_nulls(uint32_t rows, Buffer *reply)
 {
-    if (json_get(report, "returned"))
-        return;
-    cJSON *list = cJSON_AddArrayToObject(report, "returned");
-    for (uint32_t i = 0; i < rows; i++)
-        cJSON_AddItemToArray(list, cJSON_CreateNull());
+    add_list(NULL, NULL, rows, reply);
+}
+
+ReturnedValues returned_values_open(void)
+{
+    return (ReturnedValues){db_call(NULL, "read_returned_chunks")};
+}
+
+bool returned_values_read(ReturnedValues *values, PendingCall *call, Error *err)
+{
+    if (db_appended(&values->chunks) && !call_run(call, &values->chunks, err))
+        return false;
+    values->rows = read_rows(&values->chunks);
+    return true;
+}
+
+void returned_values_free(ReturnedValues *values)
+{
+    db_call_free(&values->chunks);
+    VECTOR_FREE(&values->rows);
 }

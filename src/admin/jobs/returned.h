@@ -1,14 +1,23 @@
 /* Adds the values of `returning` to reports on jobs. */
 #pragma once
 
-#include "job_lookup.h"
+#include "../operation.h"
+#include "db/returned.h"
 
+typedef VECTOR(ReturnedRow) ReturnedRows;
+
+/* The stored values of some jobs. Name those with db_append_returned_job on `chunks`, and then read them. */
 typedef struct {
-    const JobFacts *facts;
-    cJSON *report;
-} ReportedJob;
+    DbCall chunks;
+    ReturnedRows rows; /* by job and row */
+} ReturnedValues;
 
-/* One statement for all. A job whose values were never kept, or are not all there any more, gets no `returned`. */
-bool returned_add_to_reports(PendingCall *call, const ReportedJob *jobs, size_t count, Error *err);
+ReturnedValues returned_values_open(void);
+bool returned_values_read(ReturnedValues *values, PendingCall *call, Error *err);
+void returned_values_free(ReturnedValues *values);
+DEFINE_SCOPED(ReturnedValues, returned_values_free)
+
+/* These add `returned` to a printed report. False for a job whose values were never kept, or are not all there now. */
+bool returned_add_to_reply(const ReturnedValues *values, const JobFacts *job, Buffer *reply);
 /* For a job that wrote no row. If it never reached its table, nothing was kept of it. */
-void returned_default_to_nulls(cJSON *report, uint32_t rows);
+void returned_add_nulls(uint32_t rows, Buffer *reply);

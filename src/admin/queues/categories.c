@@ -43,17 +43,16 @@ static void add_file_category(cJSON *items, const PendingCall *call, const Categ
     add_category(items, call, *in_file, false);
 }
 
-static StepResult refuse_unknown(const PendingCall *call, Error *err)
+static bool refuse_unknown(const PendingCall *call, Error *err)
 {
-    error_set(err, ERROR_NOT_FOUND, "there is no category \"%s\"", call->task->subject);
-    return STEP_FAILED;
+    return error_set(err, ERROR_NOT_FOUND, "there is no category \"%s\"", call->task->subject);
 }
 
-static StepResult step_read(PendingCall *call, Error *err)
+static bool run_read(PendingCall *call, Error *err)
 {
     SCOPED(DbCall) stored = db_call(NULL, "read_categories");
     if (!call_run(call, &stored, err))
-        return STEP_FAILED;
+        return false;
     AUTO(cJSON) reply = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(reply, "items");
     VECTOR_EACH (category, &call->config->categories)
@@ -66,8 +65,8 @@ static StepResult step_read(PendingCall *call, Error *err)
     return items->child ? call_answer(call, 200, cJSON_DetachItemFromArray(items, 0)) : refuse_unknown(call, err);
 }
 
-const Operation LIST_CATEGORIES = {.step = step_read};
-const Operation GET_CATEGORY = {.prepare = prepare_name, .step = step_read};
+const Operation LIST_CATEGORIES = {.run = run_read};
+const Operation GET_CATEGORY = {.prepare = prepare_name, .run = run_read};
 
 static bool prepare_put(PendingCall *call, Error *err)
 {
@@ -77,7 +76,7 @@ static bool prepare_put(PendingCall *call, Error *err)
                                 &call->arena, err);
 }
 
-static StepResult step_put(PendingCall *call, Error *err)
+static bool run_put(PendingCall *call, Error *err)
 {
     const CategoryConfig *limits = call->state;
     SCOPED(DbCall) put = db_call(NULL, "put_category");
@@ -85,10 +84,10 @@ static StepResult step_put(PendingCall *call, Error *err)
     db_arg(&put, "default_limit", db_int(limits->default_workers));
     db_arg(&put, "max_limit", db_int(limits->max_workers));
     db_arg(&put, "active_limit", db_int(limits->max_active_workers));
-    return call_run(call, &put, err) ? step_read(call, err) : STEP_FAILED;
+    return call_run(call, &put, err) && run_read(call, err);
 }
 
-const Operation PUT_CATEGORY = {NULL, sizeof(CategoryConfig), prepare_put, step_put, .affects_workers = true};
+const Operation PUT_CATEGORY = {NULL, sizeof(CategoryConfig), prepare_put, run_put, .affects_workers = true};
 
 static bool refuse_in_use(const char *category, const char *queue, Error *err)
 {
@@ -106,13 +105,13 @@ static bool prepare_delete(PendingCall *call, Error *err)
     return prepare_name(call, err);
 }
 
-static StepResult step_delete(PendingCall *call, Error *err)
+static bool run_delete(PendingCall *call, Error *err)
 {
     const char *name = call->task->subject;
     SCOPED(DbCall) removal = db_call(NULL, "delete_category");
     db_arg(&removal, "category_name", db_text(name));
     if (!call_run(call, &removal, err))
-        return STEP_FAILED;
+        return false;
     DbRow row = db_row(&removal);
     if (db_get_bool(row, "deleted")) {
         cJSON *reply = cJSON_CreateObject();
@@ -121,12 +120,10 @@ static StepResult step_delete(PendingCall *call, Error *err)
         return call_answer(call, 200, reply);
     }
     if (db_get_text(row, "used_by"))
-        refuse_in_use(name, db_get_text(row, "used_by"), err);
-    else if (config_category(call->config, name))
-        error_set(err, ERROR_CONFLICT, "category %s is in the configuration file: remove it there", name);
-    else
-        refuse_unknown(call, err);
-    return STEP_FAILED;
+        return refuse_in_use(name, db_get_text(row, "used_by"), err);
+    if (config_category(call->config, name))
+        return error_set(err, ERROR_CONFLICT, "category %s is in the configuration file: remove it there", name);
+    return refuse_unknown(call, err);
 }
 
-const Operation DELETE_CATEGORY = {.prepare = prepare_delete, .step = step_delete, .affects_workers = true};
+const Operation DELETE_CATEGORY = {.prepare = prepare_delete, .run = run_delete, .affects_workers = true};

@@ -24,80 +24,83 @@ static bool set_paused(PendingCall *call, bool paused, Error *err)
 
 typedef struct {
     Micros timeout;
-    bool is_stored, has_interrupted;
-    Barrier barrier;
 } Pause;
 
-static bool prepare_pause(PendingCall *call, Error *err)
+static bool interrupt_batches(PendingCall *call, const Barrier *barrier, bool terminate, Error *err)
 {
-    (void)err;
-    call->deadline += ((Pause *)call->state)->timeout;
-    return true;
-}
-
-static bool interrupt_batches(PendingCall *call, bool terminate, Error *err)
-{
-    Pause *pause = call->state;
     SCOPED(DbCall) interrupt = db_call(NULL, "interrupt_batches");
     db_arg(&interrupt, "queue_name", db_text(call->task->subject));
     db_arg(&interrupt, "terminate", db_bool(terminate));
-    for (size_t i = 0; i < pause->barrier.count; i++)
-        db_append(&interrupt, "transactions", db_text(pause->barrier.transactions[i]));
-    pause->has_interrupted = true;
+    for (size_t i = 0; i < barrier->count; i++)
+        db_append(&interrupt, "transactions", db_text(barrier->transactions[i]));
     return call_run(call, &interrupt, err);
 }
 
 /* Requests that are under way to a URL are waited for, but never interrupted. */
-static StepResult await_requests(PendingCall *call, Error *err)
+static bool await_requests(PendingCall *call, Micros until, bool *has_any, Error *err)
 {
-    const Pause *pause = call->state;
-    SCOPED(DbCall) leased = db_call(NULL, "has_leased_requests");
-    db_arg(&leased, "queue_name", db_text(call->task->subject));
-    if (!call_run(call, &leased, err))
-        return STEP_FAILED;
-    bool has_any = db_get_bool(db_row(&leased), "has_any");
-    if (has_any && !call->is_last_chance && clock_steady() < call->began + pause->timeout)
-        return STEP_WAITING;
-    return call_answer(call, 200, completion(!has_any && !pause->has_interrupted));
+    do {
+        SCOPED(DbCall) leased = db_call(NULL, "has_leased_requests");
+        db_arg(&leased, "queue_name", db_text(call->task->subject));
+        if (!call_run(call, &leased, err))
+            return false;
+        *has_any = db_get_bool(db_row(&leased), "has_any");
+    } while (*has_any && clock_steady() < until && call_pause(call));
+    return true;
 }
 
-static StepResult step_pause(PendingCall *call, Error *err)
+static bool run_pause(PendingCall *call, Error *err)
 {
-    Pause *pause = call->state;
-    if (!pause->is_stored) {
-        pause->is_stored = call_check_queue(call, err) && set_paused(call, true, err);
-        return pause->is_stored ? STEP_PROGRESSED : STEP_FAILED;
+    Micros timeout = ((Pause *)call->state)->timeout, until = call->began + timeout;
+    call->deadline += timeout;
+    Barrier barrier = {call->task->subject};
+    if (!call_check_queue(call, err) || !set_paused(call, true, err) || !barrier_update(&barrier, call, err))
+        return false;
+    bool has_interrupted = false, has_requests = false;
+    while (barrier.count) {
+        Micros overdue = clock_steady() - until;
+        has_interrupted = overdue >= 0;
+        if (has_interrupted && !interrupt_batches(call, &barrier, overdue > CANCEL_GRACE, err))
+            return false;
+        if (!call_pause(call))
+            return call_answer(call, 200, completion(false));
+        if (!barrier_update(&barrier, call, err))
+            return false;
     }
-    if (!barrier_update(&pause->barrier, call, call->task->subject, 0, err))
-        return STEP_FAILED;
-    if (barrier_is_passed(&pause->barrier))
-        return await_requests(call, err);
-    if (call->is_last_chance)
-        return call_answer(call, 200, completion(false));
-    Micros overdue = clock_steady() - call->began - pause->timeout;
-    return overdue < 0 || interrupt_batches(call, overdue > CANCEL_GRACE, err) ? STEP_WAITING : STEP_FAILED;
+    return await_requests(call, until, &has_requests, err) &&
+           call_answer(call, 200, completion(!has_requests && !has_interrupted));
 }
 
 static const Setting PAUSE_PARAMETERS[] = {{PARAMETER(Pause, timeout, SETTING_SECONDS), "10", .max = MAX_REQUEST_WAIT},
                                            {0}};
-const Operation PAUSE_QUEUE = {PAUSE_PARAMETERS, sizeof(Pause), prepare_pause, step_pause, .affects_workers = true};
+const Operation PAUSE_QUEUE = {PAUSE_PARAMETERS, sizeof(Pause), .run = run_pause, .affects_workers = true};
 
 typedef struct {
     RecoverChoice recover;
 } Resume;
 
-static StepResult step_resume(PendingCall *call, Error *err)
+static bool recover(PendingCall *call, Queue *queue, RecoverChoice choice, Error *err)
 {
-    Maintenance *maintenance = call->context->maintenance;
+    do {
+        loan_take_shared(&call->loan);
+        if (maintenance_recover(call->context->maintenance, queue, choice, err))
+            return true;
+    } while (call_pause_for_lock(call, err));
+    return false;
+}
+
+static bool run_resume(PendingCall *call, Error *err)
+{
+
     Queue *local = queues_find(call->context->process->queues, span_of(call->task->subject));
     RecoverChoice choice = ((Resume *)call->state)->recover;
     SCOPED(DbCall) give_up = db_call(NULL, "give_up_stranded_lanes");
     db_arg(&give_up, "queue_name", db_text(call->task->subject));
-    if (!call_check_queue(call, err) || (local && !maintenance_recover(maintenance, local, choice, err)) ||
+    if (!call_check_queue(call, err) || (local && !recover(call, local, choice, err)) ||
         (choice == RECOVER_FORGET && !call_run(call, &give_up, err)) || !set_paused(call, false, err))
-        return STEP_FAILED;
+        return false;
     Error ignored; /* the next round lifts the block too */
-    maintenance_sync_positions(maintenance, &ignored);
+    maintenance_sync_positions(call->context->maintenance, &ignored);
     cJSON *reply = cJSON_CreateObject();
     json_add_text(reply, "queue", call->task->subject);
     cJSON_AddFalseToObject(reply, "paused");
@@ -107,7 +110,7 @@ static StepResult step_resume(PendingCall *call, Error *err)
 static const char *const RECOVER_CHOICES[] = {"", "replay", "skip", "forget", NULL};
 static const Setting RESUME_PARAMETERS[] = {{PARAMETER(Resume, recover, SETTING_CHOICE), .choices = RECOVER_CHOICES},
                                             {0}};
-const Operation RESUME_QUEUE = {RESUME_PARAMETERS, sizeof(Resume), .step = step_resume, .affects_workers = true};
+const Operation RESUME_QUEUE = {RESUME_PARAMETERS, sizeof(Resume), .run = run_resume, .affects_workers = true};
 
 typedef struct {
     Micros timeout;
@@ -135,7 +138,7 @@ static bool has_drained(const PendingCall *call)
 }
 
 /* The jobs of a URL queue leave their lanes before they are sent. */
-static bool has_sent_requests(PendingCall *call)
+static bool has_sent_requests(const PendingCall *call, PendingCall *reader)
 {
     AUTO(QueueView) view = queue_view(call->awaited);
     if (!view->settings || !view->settings->url)
@@ -144,16 +147,16 @@ static bool has_sent_requests(PendingCall *call)
     db_arg(&unsent, "queue_name", db_text(call->task->subject));
     db_arg(&unsent, "accepted_by", db_time(((Drain *)call->state)->began_at));
     Error ignored;
-    return call_run(call, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
+    return call_run(reader, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
 }
 
 /* Rows in the journal of a process that has gone will not drain by waiting. */
-static void answer_drain(PendingCall *call, bool has_own_drained)
+static void answer_drain(PendingCall *call, PendingCall *reader, bool has_own_drained)
 {
     SCOPED(DbCall) count = db_call(NULL, "count_stranded_rows");
     db_arg(&count, "queue_name", db_text(call->task->subject));
     Error ignored;
-    int64_t stranded = call_run(call, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
+    int64_t stranded = call_run(reader, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
     cJSON *reply = completion(has_own_drained && !stranded);
     if (stranded)
         json_add_integer(reply, "stranded", stranded);
@@ -166,16 +169,17 @@ static bool poll_drains(PendingCall *const *calls, size_t count, Error *err)
     bool has_asked = false, is_synced = false;
     for (size_t i = 0; i < count; i++) {
         PendingCall *call = calls[i];
-        bool others_may_write = queue_spool(call->awaited, STORE_REDIS);
+        bool others_may_write = queue_is_shared(call->awaited);
         if (!has_asked && (others_may_write || has_drained(call))) {
             has_asked = true;
+            loan_take_shared(&calls[0]->loan);
             is_synced = maintenance_sync_positions(call->context->maintenance, err);
         }
         bool completed = has_drained(call) &&
                          (is_synced || !((Drain *)call->state)->marks.count || call->is_last_chance) &&
-                         has_sent_requests(call);
+                         has_sent_requests(call, calls[0]);
         if (completed || call->is_last_chance)
-            answer_drain(call, completed);
+            answer_drain(call, calls[0], completed);
     }
     return true;
 }
@@ -184,14 +188,14 @@ static const Setting DRAIN_PARAMETERS[] = {{PARAMETER(Drain, timeout, SETTING_SE
                                            {0}};
 const Operation DRAIN_QUEUE = {DRAIN_PARAMETERS, sizeof(Drain), prepare_drain, .poll = poll_drains};
 
-static StepResult step_restart(PendingCall *call, Error *err)
+static bool run_restart(PendingCall *call, Error *err)
 {
     SCOPED(DbCall) restart = db_call(NULL, "restart_workers");
     if (!call_run(call, &restart, err))
-        return STEP_FAILED;
+        return false;
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "restarts", db_get_int(db_row(&restart), "restarts"));
     return call_answer(call, 202, reply);
 }
 
-const Operation RESTART_WORKERS = {.step = step_restart, .affects_workers = true};
+const Operation RESTART_WORKERS = {.run = run_restart, .affects_workers = true};

@@ -18,13 +18,13 @@ static void add_schedule(cJSON *items, const ScheduleConfig *schedule, DbRow row
     json_add_text(item, "problem", db_get_text(row, "problem"));
 }
 
-static StepResult step_list(PendingCall *call, Error *err)
+static bool run_list(PendingCall *call, Error *err)
 {
     SCOPED(DbCall) read = db_call(NULL, "read_schedules");
     VECTOR_EACH (schedule, &call->config->schedules)
         db_append(&read, "names", db_text(schedule->name));
     if (!call_run(call, &read, err))
-        return STEP_FAILED;
+        return false;
     cJSON *reply = cJSON_CreateObject(), *items = cJSON_AddArrayToObject(reply, "items");
     DB_EACH_ROW (row, &read)
         if (token_has_queue(call->task->token, call->config->schedules.items[row.index].queue))
@@ -32,4 +32,4 @@ static StepResult step_list(PendingCall *call, Error *err)
     return call_answer(call, 200, reply);
 }
 
-const Operation LIST_SCHEDULES = {.step = step_list};
+const Operation LIST_SCHEDULES = {.run = run_list};

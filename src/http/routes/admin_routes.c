@@ -14,7 +14,9 @@ void admin_routes_relay(Request *request)
     Reply *reply = &request->reply;
     buffer_free(&reply->body);
     reply->body = task->reply;
+    reply->share = task->reply_share;
     task->reply = (Buffer){0};
+    task->reply_share = 0;
     reply_begin(reply, task->status, task->content_type);
     reply_add_header(reply, "Cache-Control", "no-store");
     metrics_count_refusal(task->status);

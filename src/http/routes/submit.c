@@ -13,8 +13,8 @@
 #include "submit.h"
 
 #include "../server/checker.h"
+#include "../server/lookup.h"
 #include "handlers.h"
-#include "lookup.h"
 
 #include <xxhash.h>
 
@@ -50,6 +50,7 @@ static void answer(Request *request, const char *state, Task *awaited)
 static void on_job_ended(Request *request)
 {
     Task *task = &request->task;
+    request_set_waiter(request, false);
     if (task->status)
         answer(request, job_state_name(task->job_state), task);
     else
@@ -63,7 +64,7 @@ static void answer_or_wait(Request *request, JobState state)
         return;
     }
     request_drop_body(request);
-    lookup_start(request, &AWAIT_POST, job_id_format(request->job.id).text, request->post.wait, on_job_ended);
+    lookup_await_job(request, on_job_ended);
 }
 
 static void on_stored(Request *request)
@@ -100,7 +101,8 @@ static bool check_waiting_room(const Request *request, Error *err)
 static void store(Request *request)
 {
     Post *post = &request->post;
-    request_set_storing(request, true); /* before the check, so that a stop sees either this or no post */
+    request_set_storing(request, true);      /* before the check, so that a stop sees either this or no post */
+    request_set_waiter(request, post->wait); /* before a worker can see the job */
     request_await(request, &post->append.message, on_stored);
     PostOutcome outcome = check_running(request, &post->error) && check_waiting_room(request, &post->error)
                               ? post_submit(post, request->loop->intake)
@@ -149,7 +151,7 @@ static void check_group(Request *request)
     if (!group || is_group_cached(request))
         store(request);
     else
-        lookup_start(request, &CHECK_GROUP, group, 0, on_group);
+        lookup_start(request, &CHECK_GROUP, group, on_group);
 }
 
 /* Only some states show that the first job still holds its key. Otherwise the post is stored, for a batch to decide. */
@@ -171,7 +173,7 @@ static void on_first_job(Request *request)
 static void check_key(Request *request)
 {
     if (request->post.options.key && key_cache_find(request->loop->shared->keys, &request->post, &request->job))
-        lookup_start(request, &GET_JOB, job_id_format(request->job.id).text, 0, on_first_job);
+        lookup_start(request, &CHECK_JOB, job_id_format(request->job.id).text, on_first_job);
     else
         check_group(request);
 }

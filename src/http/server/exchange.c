@@ -145,8 +145,22 @@ static bool check_size(const Loop *loop, uint64_t size, Error *err)
                      "the body is larger than max_body, which is %" PRId64 " bytes; send it in parts", limit);
 }
 
+/* The reply to a post that may have been stored is never turned into a refusal: its client would send it again. */
+static void cover_reply(Request *request)
+{
+    Reply *reply = &request->reply;
+    Error err;
+    if (process_cover_reply(request->loop->shared->process, &reply->share, reply->body.size, &err) ||
+        (request->endpoint && !request->post.dry_run))
+        return;
+    buffer_free(&reply->body);
+    reply->header_count = 0;
+    request_refuse(request, &err);
+}
+
 static enum MHD_Result send_reply(Request *request)
 {
+    cover_reply(request);
     Loop *loop = request->loop;
     Reply *reply = &request->reply;
     if (access_lists_origin(loop->config, request->head.origin)) {

@@ -7,10 +7,10 @@
  */
 #include "loop.h"
 
-#include "../routes/lookup.h"
 #include "checker.h"
 #include "client.h"
 #include "exchange.h"
+#include "lookup.h"
 #include "request.h"
 #include "util/system.h"
 
@@ -58,12 +58,16 @@ static void read_mail(Loop *loop)
     wakeup_clear(&loop->mailbox.wakeup);
     MessageList messages = mailbox_collect(&loop->mailbox);
     for (Message *message; (message = message_list_take(&messages));) {
-        if (message->sender == loop)
+        if (message->sender == loop) {
             lookup_finish(loop, message);
-        else if (message->sender)
+        } else if (message->sender == &loop->listener) {
+            lookups_take_commit(loop, ((CommitMessage *)message)->commit);
+            commit_message_free((CommitMessage *)message);
+        } else if (message->sender) {
             request_continue(message->sender);
-        else
+        } else {
             add_connection(loop, (Arrival *)message);
+        }
     }
 }
 
@@ -86,7 +90,9 @@ static bool await_work(Loop *loop, int epoll_fd, Micros next_sweep)
     bool claims_work = MHD_get_timeout(loop->daemon, &unused) == MHD_YES; /* it has no timeouts of its own */
     if (claims_work && (loop->progress || !loop->parked))
         return loop->mailbox.wakeup.signalled;
-    int timeout = claims_work ? PARKED_PAUSE_MS : LIST_EMPTY(&loop->clients) ? -1 : clock_poll_timeout(next_sweep);
+    int timeout = claims_work                                     ? PARKED_PAUSE_MS
+                  : LIST_EMPTY(&loop->clients) && !loop->requests ? -1
+                                                                  : clock_poll_timeout(next_sweep);
     struct pollfd watched[] = {{.fd = loop->mailbox.wakeup.fd, .events = POLLIN}, {.fd = epoll_fd, .events = POLLIN}};
     poll(watched, COUNT_OF(watched), timeout);
     return watched[0].revents;
@@ -98,7 +104,7 @@ static void *run(void *argument)
     int epoll_fd = MHD_get_daemon_info(loop->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     Micros next_sweep = 0, closing_time = NEVER;
     while (closing_time == NEVER || loop->requests) {
-        bool mail = await_work(loop, epoll_fd, next_sweep), stopping = loop->stopping;
+        bool mail = await_work(loop, epoll_fd, MIN(next_sweep, loop->lookups_due_at)), stopping = loop->stopping;
         loop->now = clock_steady();
         renew_config(loop);
         if (mail || stopping)
@@ -114,10 +120,14 @@ static void *run(void *argument)
             wakeup_signal(&loop->mailbox.wakeup);
         if (loop->now >= next_sweep) {
             clients_sweep(loop, loop->now >= closing_time);
-            lookups_sweep(loop);
+            loop->lookups_due_at = 0;
             next_sweep = loop->now + SWEEP_INTERVAL;
         }
+        if (loop->now >= loop->lookups_due_at)
+            lookups_sweep(loop);
     }
+    commit_listeners_remove(&loop->shared->process->commit_listeners, &loop->listener);
+    read_mail(loop); /* commits that nobody waits for any more */
     MHD_stop_daemon(loop->daemon);
     return NULL;
 }
@@ -165,6 +175,8 @@ Loop *loop_start(Shared *shared, Error *err)
         return NULL;
     }
     mailbox_open(&loop->mailbox);
+    loop->listener.mailbox = &loop->mailbox;
+    commit_listeners_add(&shared->process->commit_listeners, &loop->listener);
     loop->intake = intake_new(shared->process, MAX_INLINE_CHECK);
     renew_config(loop);
     loop->thread = system_thread("http", run, loop);

@@ -21,12 +21,20 @@ typedef struct {
     Micros until;
 } OpenGroup;
 
+/* The look-ups that requests wait for, by a hash of their job's lane. */
+typedef struct {
+    LIST_HEAD(, Lookup) list;
+    LaneId lane; /* of the latest commit */
+    uint64_t next_job;
+} LookupBucket;
+
 /* Only its own thread touches it, apart from the mailbox and the atomic fields. */
 typedef struct {
     Shared *shared;
     pthread_t thread;
     struct MHD_Daemon *daemon;
     Mailbox mailbox;
+    CommitListener listener;
     atomic_bool stopping;
     atomic_int storing; /* requests whose jobs are on their way into a store */
 
@@ -38,10 +46,11 @@ typedef struct {
     OpenGroup open_groups[16];
 
     LIST_HEAD(, Client) clients;
-    LIST_HEAD(, Lookup) lookups; /* that requests wait for */
-    Certificate *certificate;    /* for new connections */
-    int arrivals;                /* connections added since the last MHD_run */
-    Request *spare;              /* a list of those that can be used again */
+    LookupBucket lookups[64];
+    Micros lookups_due_at;    /* steady */
+    Certificate *certificate; /* for new connections */
+    int arrivals;             /* connections added since the last MHD_run */
+    Request *spare;           /* a list of those that can be used again */
     size_t spare_count;
     size_t requests; /* in flight, with or without a client */
     bool parked;     /* in this iteration, a request has waited without being suspended */

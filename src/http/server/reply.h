@@ -14,6 +14,7 @@ enum { REPLY_MAX_HEADERS = 14 };
 typedef struct {
     int status; /* 0: none yet */
     Buffer body;
+    size_t share; /* see process_cover_reply */
     Header headers[REPLY_MAX_HEADERS];
     size_t header_count;
 } Reply;

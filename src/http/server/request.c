@@ -21,6 +21,7 @@ Request *request_new(Loop *loop, Client *client)
     request->loop = loop;
     request->client = client;
     request->token = NULL;
+    request->endpoint = NULL;
     request->parameters.count = request->received = request->reply.header_count = 0;
     request->headers.count = request->key_refreshes = 0;
     request->query_token = (Span){0};
@@ -65,8 +66,10 @@ void request_release(Request *request)
         return;
     }
     loop->requests--;
+    request_set_waiter(request, false);
     request_drop_body(request);
-    buffer_free(&request->task.reply);
+    task_free_reply(&request->task, request->loop->shared->process);
+    process_cover_reply(loop->shared->process, &request->reply.share, 0, NULL);
     if (request->config)
         config_unref(TAKE(request->config));
     if (loop->spare_count == MAX_SPARE) {
@@ -115,9 +118,18 @@ void request_set_storing(Request *request, bool is_storing)
     request->is_storing = is_storing;
 }
 
+void request_set_waiter(Request *request, bool is_waiter)
+{
+    if (request->is_waiter == is_waiter)
+        return;
+    request->is_waiter = is_waiter;
+    request->loop->listener.waiters += is_waiter ? 1 : -1;
+    queue_add_waiters(request->queue, is_waiter ? 1 : -1);
+}
+
 Task *request_task(Request *request, const Operation *operation, const char *subject)
 {
-    buffer_free(&request->task.reply);
+    task_free_reply(&request->task, request->loop->shared->process);
     request->task = (Task){.operation = operation,
                            .subject = subject,
                            .token = request->token,

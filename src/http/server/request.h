@@ -42,7 +42,7 @@ struct Request {
     Queue *queue;
     Post post;
     FirstJob job; /* that the reply is about */
-    bool is_repeat, is_storing;
+    bool is_repeat, is_storing, is_waiter;
     bool rows_are_valid, table_refreshed, is_verified;
     uint64_t group_news; /* as it was before the group was checked */
     char location[sizeof JOBS_PATH + UUID_LENGTH];
@@ -64,6 +64,8 @@ void request_drop_body(Request *request);
 void request_await(Request *request, Message *message, Step *next);
 /* Counts the request among those whose jobs are on their way into a store, until its message is back. */
 void request_set_storing(Request *request, bool is_storing);
+/* Counts it among those that wait for a commit in its queue. */
+void request_set_waiter(Request *request, bool is_waiter);
 /* Clears `request->task` for a new question, which the caller completes. */
 Task *request_task(Request *request, const Operation *operation, const char *subject);
 /* Sends that task to the admin module. */

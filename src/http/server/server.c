@@ -165,6 +165,7 @@ Server *server_start(Process *process, Admin *admin, Error *err)
     Server *server = NEW(Server);
     server->shared = (Shared){process,        admin,      key_cache_new(),    recent_jobs_new(),
                               linger_start(), jwks_new(), rate_limiter_new(), .tls = wants_tls(config)};
+    server->shared.budget.free_bytes = BUDGET_FREE_BYTES;
     pthread_mutex_init(&server->lock, NULL);
     if (!open_server(server, config, err)) {
         server_stop(server);

@@ -4,10 +4,13 @@
 #include "admin/admin.h"
 #include "auth/jwks.h"
 #include "auth/rate_limiter.h"
-#include "budget.h"
+
 #include "ingest/key_cache.h"
 #include "ingest/recent_jobs.h"
 #include "linger.h"
+
+/* Of each request's body, body_budget does not count this much. max_clients bounds the sum of these. */
+enum { BUDGET_FREE_BYTES = 2048 };
 
 typedef struct {
     Process *process;
@@ -22,5 +25,5 @@ typedef struct {
     atomic_bool is_leaving;      /* clients are asked to go to another process */
     _Atomic int64_t connections; /* with those on their way to a loop */
     _Atomic uint64_t group_news; /* grows whenever a client may have learnt that a group has ended */
-    Budget budget;
+    Budget budget;               /* for requests' bodies */
 } Shared;

@@ -201,34 +201,15 @@ bool batch_record(const BatchContext *batch, const BatchJobs *jobs, const Chunk 
     return true;
 }
 
-/* False if the values do not fit. */
-static bool list_returned(const BatchJob *job, WrittenJob *written)
-{
-    size_t size = 0;
-    for (size_t i = 0; job->returned && i < job->job.rest.rows; i++) {
-        Span value = job->returned[i].data ? job->returned[i] : SPAN("null");
-        if (size + value.size + sizeof ",]" > sizeof written->returned)
-            return false;
-        written->returned[size++] = i ? ',' : '[';
-        memcpy(written->returned + size, value.data, value.size);
-        size += value.size;
-        written->returned[size] = ']';
-    }
-    return true;
-}
-
 void batch_announce(const BatchContext *batch, const BatchJobs *jobs, const Chunk *chunk, size_t count,
                     Position position)
 {
     Queue *queue = batch->assignment->queue;
     if (!batch->scope->lane || !queue_has_waiters(queue))
         return;
-    WrittenJob *written = arena_zeroed(batch->arena, count + 1, sizeof *written), *next = written;
-    for (const BatchJob *job = jobs->items; job < jobs->items + count; job++) {
-        const BatchRow *rows = job->row_count ? chunk->rows.items + job->first_index : NULL;
-        *next = (WrittenJob){job->job.rest.id};
-        next += !needs_record(job, rows, job->row_count) && list_returned(job, next);
-    }
-    recent_batches_add(queue_recent_batches(queue), batch->scope->lane, position.start.jobs, written,
-                       (size_t)(next - written));
+    AUTO(Commit) commit = commit_new(batch->scope->lane, position.start.jobs);
+    for (const BatchJob *job = jobs->items; job < jobs->items + count; job++)
+        if (!needs_record(job, job->row_count ? chunk->rows.items + job->first_index : NULL, job->row_count))
+            commit_add_job(commit, job->job.rest.id.number, job->returned, job->job.rest.rows);
+    queue_announce_commit(queue, commit);
 }

@@ -1,4 +1,4 @@
-/* One allowance of memory for the bodies of all requests. Any thread. Zero is unused. */
+/* One allowance of memory for many buffers. Any thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,14 +6,12 @@
 #include <stddef.h>
 
 typedef struct {
+    size_t free_bytes; /* of each buffer are not counted, so that large ones never shut out small ones */
     atomic_size_t used;
 } Budget;
 
-/* Not counted of each body, so that large uploads never shut out single rows. max_clients bounds the sum of these. */
-enum { BUDGET_FREE_BYTES = 2048 };
-
 /*
  * Makes `*share` cover `size` bytes, or fails and leaves it. A share that is the only one may pass the limit, so that
- * no body is refused for ever. Size 0 gives it back.
+ * nothing is refused for ever. Size 0 gives it back.
  */
 bool budget_cover(Budget *budget, size_t limit, size_t *share, size_t size);

@@ -1,9 +1,9 @@
-/* Shares body_budget among requests, without a lock. */
-#include "budget.h"
+/* Shares a budget among its users, without a lock. */
+#include "util/budget.h"
 
 bool budget_cover(Budget *budget, size_t limit, size_t *share, size_t size)
 {
-    size_t wanted = size > BUDGET_FREE_BYTES ? size - BUDGET_FREE_BYTES : 0;
+    size_t wanted = size > budget->free_bytes ? size - budget->free_bytes : 0;
     if (wanted == *share)
         return true;
     size_t used = budget->used, others;
