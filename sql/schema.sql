@@ -213,7 +213,10 @@ create table weir.failed_rows (
     atomic boolean not null default false,
     lost boolean not null default false, -- it stands for rows that could not be read, so it cannot be retried
     "constraint" text,
-    pg_detail text -- the error's DETAIL. It may quote other rows of the table, so only operators see it
+    pg_detail text, -- the error's DETAIL. It may quote other rows of the table, so only operators see it
+    -- Set if it failed together with the rest of its atomic 'job' or its 'request', and not for a fault of its own. Then
+    -- what follows the first colon of `detail` may quote another of those rows.
+    failed_with text
 );
 create index on weir.failed_rows (queue, id);
 create index on weir.failed_rows (job);

@@ -45,11 +45,15 @@ typedef struct {
     const char *constraint, *detail;
 } ErrorFields;
 
+/* Whether rows fail for a fault of their own, or together with the others of an atomic job or a request. */
+typedef enum { FAILED_ALONE, FAILED_WITH_JOB, FAILED_WITH_REQUEST } FailedWith;
+
 typedef struct {
     const char *column;
     bool atomic;
     bool lost; /* the rows could not be read, so they cannot be retried */
     ErrorFields fields;
+    FailedWith failed_with;
 } FailureInfo;
 
 /* Also counts the rows. */

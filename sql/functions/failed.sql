@@ -3,20 +3,15 @@
 create function internal.add_failed_rows(
     queue_name text, job_ids uuid[], first_rows bigint[], row_counts bigint[], payloads text[], job_options bytea[],
     accepted_ats timestamptz[], column_names text[], sqlstates text[], details text[], attempts_used bigint[],
-    are_atomic boolean[], are_lost boolean[], constraint_names text[], pg_details text[]
+    are_atomic boolean[], are_lost boolean[], constraint_names text[], pg_details text[], failed_withs text[]
 ) returns void language plpgsql as $$
 begin
     insert into weir.failed_rows (queue, job, "row", rows, payload, options, accepted_at, "column", sqlstate, detail,
-                                  attempts, atomic, lost, "constraint", pg_detail)
+                                  attempts, atomic, lost, "constraint", pg_detail, failed_with)
     select queue_name, f.* from unnest(job_ids, first_rows, row_counts, payloads, job_options, accepted_ats,
                                        column_names, sqlstates, details, attempts_used, are_atomic, are_lost,
-                                       constraint_names, pg_details) f;
+                                       constraint_names, pg_details, failed_withs) f;
 end $$;
-
--- Whether the row failed only because another of its atomic job did. src/worker/bad_rows/outcome.c words these messages.
-create function internal.failed_with_its_job(f weir.failed_rows) returns boolean language sql immutable as $$
-    select f.atomic and f.detail like 'the job is atomic, and %'
-$$;
 
 -- Only the message names it for a row that was refused at COMMIT.
 create function internal.constraint_of(f weir.failed_rows) returns text language sql immutable as $$
@@ -27,7 +22,7 @@ $$;
 -- The same for rows that failed for the same reason: the SQLSTATE, and then the constraint, the column or the message.
 -- In a message, what is in quotes and each word with a digit or an @ is taken for a value, and becomes a star.
 create function internal.cause_of(f weir.failed_rows) returns text language sql immutable as $$
-    select f.sqlstate || case when internal.failed_with_its_job(f) then ':atomic:' else ':' end
+    select f.sqlstate || case when f.failed_with = 'job' then ':atomic:' else ':' end
            || regexp_replace(coalesce(internal.constraint_of(f), f."column", left(regexp_replace(
                   left(f.detail, 400), '"[^"]*"|(?<!\S)''[^'']*''|[^\s"(]*[0-9@][^\s"),;]*', '*', 'g'), 200)),
                              '[[:cntrl:]]', ' ', 'g')

@@ -65,11 +65,10 @@ end $$;
 create function internal.erase_failed_rows(ids bigint[], old_counts bigint[], new_counts bigint[], payloads text[],
                                            out total bigint, out is_stale boolean) language plpgsql as $$
 declare
-    atomic_jobs uuid[];
-    answered_jobs uuid[];
+    job_ids uuid[];
 begin
     with entries as materialized (
-        select e.*, f.queue, f.job, f.atomic, f.detail like 'the receiver answered %' as is_answer
+        select e.*, f.queue, f.job
         from unnest(ids, old_counts, new_counts, payloads) e (id, old_rows, rows, payload)
         join weir.failed_rows f on f.id = e.id and f.rows = e.old_rows
         order by f.id for update of f
@@ -81,15 +80,12 @@ begin
         insert into weir.count_changes (queue, name, amount)
         select e.queue, c.name, sum(c.amount) from entries e, internal.forgotten_counts(e.old_rows - e.rows) c group by 1, 2
     )
-    select coalesce(sum(e.old_rows - e.rows), 0), count(*) < cardinality(ids),
-           array_agg(distinct e.job) filter (where e.atomic), array_agg(distinct e.job) filter (where e.is_answer)
-    into total, is_stale, atomic_jobs, answered_jobs from entries e;
-    -- The other rows of an atomic job repeat the message of the one at fault, which may quote it.
-    update weir.failed_rows f set detail = 'the job is atomic, and one of its rows failed'
-    where f.job = any (atomic_jobs) and internal.failed_with_its_job(f) and f.detail like '%:%';
-    -- Likewise all rows of a request to a URL have its reply. src/target/url/webhook.c words these messages.
+    select coalesce(sum(e.old_rows - e.rows), 0), count(*) < cardinality(ids), array_agg(distinct e.job)
+    into total, is_stale, job_ids from entries e;
+
+    -- The rows that failed with an erased one have its message, which may quote it.
     update weir.failed_rows f set detail = split_part(f.detail, ':', 1)
-    where f.job = any (answered_jobs) and f.detail like 'the receiver answered %:%';
+    where f.job = any (job_ids) and f.failed_with is not null and f.detail like '%:%';
 end $$;
 
 -- The copies of jobs' rows that callbacks will get.

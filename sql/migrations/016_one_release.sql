@@ -18,3 +18,8 @@ alter table weir.migrations drop if exists min_version, add build text, add rele
 -- Release 0.1.0 named a failed row's constraint only in the message.
 update weir.failed_rows set "constraint" = substring(detail from 'violates [a-z ]+ constraint "([^"]+)"')
 where "constraint" is null and sqlstate like '23%';
+
+-- Only the message told which rows had failed together with others.
+alter table weir.failed_rows add failed_with text;
+update weir.failed_rows set failed_with = case when detail like 'the job is atomic, and %' then 'job' else 'request' end
+where atomic and detail like 'the job is atomic, and %' or detail like 'the receiver answered %';

@@ -40,6 +40,7 @@ void batch_result_free(BatchResult *result)
 
 void batch_result_fail(BatchResult *result, const RowRange *range, FailureInfo info)
 {
+    static const char *const FAILED_WITH[] = {[FAILED_WITH_JOB] = "job", [FAILED_WITH_REQUEST] = "request"};
     DbCall *call = &result->calls[RESULT_FAILED_ROWS];
     db_append_row_range(call, range);
     db_append(call, "payloads", db_any_text(range->body));
@@ -48,6 +49,7 @@ void batch_result_fail(BatchResult *result, const RowRange *range, FailureInfo i
     db_append(call, "are_lost", db_bool(info.lost));
     db_append(call, "constraint_names", db_any_text(span_of(info.fields.constraint)));
     db_append(call, "pg_details", db_any_text(span_of(info.fields.detail)));
+    db_append(call, "failed_withs", db_text(FAILED_WITH[info.failed_with]));
     result->counts.of[COUNT_FAILED] += range->rows;
 }
 

@@ -84,3 +84,20 @@ def test_a_stored_webhook_keeps_its_id_its_attempts_and_its_rows(db, serve, rece
     eventually(lambda: not weir.get("/v1/calls")["total"])
     assert receiver.ids == [stored] and receiver.rows == [{"n": 2, "note": "called"}]
     assert receiver.data[0]["info"].items() >= {"job": call["job"], "status": "done"}.items()
+
+
+def test_failed_rows_of_0_2_0_keep_what_their_messages_told(db, serve):
+    for dump in "tables.sql", "weir.sql":
+        db.sql((FIXTURES / "0.2.0" / dump).read_text())
+    db.sql(
+        """insert into weir.failed_rows (queue, job, "row", payload, options, accepted_at, sqlstate, detail, attempts, atomic)
+        select 'old', gen_random_uuid(), 1, '{}', '', now(), 'P0001', detail, 1, true
+        from unnest(array['no', 'the job is atomic, and its row 1 failed: no', 'the receiver answered 400: no']) detail"""
+    )
+    db.sql("create table other (n int)")
+    serve("[queue other]")
+    assert db.column("select failed_with from weir.failed_rows where queue = 'old' order by id") == [
+        None,
+        "job",
+        "request",
+    ]

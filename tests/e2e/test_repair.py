@@ -7,7 +7,7 @@ import pytest
 
 from harness import eventually
 
-QUEUES = 8
+QUEUES = 9
 serial = itertools.count()
 TABLE = """
     create table {q} (
@@ -137,3 +137,8 @@ def test_failed_rows_are_forgotten_after_their_retention(db, serve):
     eventually(lambda: db.count("weir.failed_rows") == 3)
     weir.assert_balanced(failed=1, forgotten=1)
     weir.assert_balanced("kept", failed=2, forgotten=0)
+
+
+def test_a_row_at_fault_is_not_taken_for_another_by_its_message(weir, q):
+    weir.post([{"say": "the job is atomic, and so on"}], q, atomic=True, wait=30).expect(422)
+    assert causes(weir, q) == {"P0001:the job is atomic, and so on": 1}

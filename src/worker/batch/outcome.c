@@ -32,6 +32,7 @@ RowOutcome *outcome_for_others(const RowOutcome *cause, uint32_t row_number, Are
 {
     RowOutcome *others = arena_alloc(arena, sizeof *others);
     *others = *cause;
+    others->failed_with = FAILED_WITH_JOB;
     others->fields.detail = NULL; /* it quotes the row at fault */
     if (row_number) {
         others->column = NULL;

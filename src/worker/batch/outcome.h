@@ -21,6 +21,7 @@ typedef struct {
     const char *sqlstate, *detail, *column;
     int64_t attempts; /* used, this one included */
     ErrorFields fields;
+    FailedWith failed_with;
     /* For ROW_WAITS: */
     Micros run_at;
     bool needs_partition;

@@ -97,8 +97,9 @@ static void record_range(Recorder *recorder, uint32_t first_row, int64_t rows, c
         recorder->id.text, first_row,      rows, outcome->attempts, job->rest.accepted_at, buffer_span(&options), body,
         outcome->sqlstate, outcome->detail};
     if (outcome->kind == ROW_FAILS) {
-        batch_result_fail(recorder->result, &range,
-                          (FailureInfo){outcome->column, job->options->atomic, lost, outcome->fields});
+        batch_result_fail(
+            recorder->result, &range,
+            (FailureInfo){outcome->column, job->options->atomic, lost, outcome->fields, outcome->failed_with});
         recorder->outcome.failed += rows;
         return;
     }

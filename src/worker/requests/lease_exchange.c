@@ -61,7 +61,9 @@ static void fail_rows(const Ending *ending, const UrlRequest *request, RowRange 
         if (decoder_next(exchanger->decoder, &exchanger->arena, &row, &ignored) == DECODED_ROW)
             row_add_json(&row, &text);
         range.body = text.size ? buffer_span(&text) : SPAN("\"\"");
-        batch_result_fail(ending->result, &range, (FailureInfo){.atomic = request->options.atomic, .lost = !text.size});
+        batch_result_fail(
+            ending->result, &range,
+            (FailureInfo){.atomic = request->options.atomic, .lost = !text.size, .failed_with = FAILED_WITH_REQUEST});
     }
     end_request(ending, &request->job, (JobOutcome){.failed = request->job.rows});
 }
