@@ -9,12 +9,12 @@ static bool is_running(const DbCall *running, const char *transaction)
     return false;
 }
 
-bool barrier_update(Barrier *barrier, PendingCall *call, Error *err)
+bool barrier_update(Barrier *barrier, Execution *exec, Error *err)
 {
     SCOPED(DbCall) running = db_call(NULL, "running_batches");
     db_arg(&running, "queue_name", db_text(barrier->queue));
     db_arg(&running, "lane_id", db_int(barrier->lane));
-    if (!call_run(call, &running, err))
+    if (!exec_call(exec, &running, err))
         return false;
     size_t count = 0;
     if (barrier->transactions) {
@@ -22,9 +22,9 @@ bool barrier_update(Barrier *barrier, PendingCall *call, Error *err)
             if (is_running(&running, barrier->transactions[i]))
                 barrier->transactions[count++] = barrier->transactions[i];
     } else {
-        barrier->transactions = arena_zeroed(&call->arena, db_row_count(&running) + 1, sizeof(char *));
+        barrier->transactions = arena_zeroed(&exec->arena, db_row_count(&running) + 1, sizeof(char *));
         DB_EACH_ROW (row, &running)
-            barrier->transactions[count++] = db_copy_text(row, "transaction", &call->arena);
+            barrier->transactions[count++] = db_copy_text(row, "transaction", &exec->arena);
     }
 
     barrier->count = count;

@@ -18,4 +18,4 @@ typedef struct {
 } Barrier;
 
 /* Call it after the row is committed, until `count` is 0. */
-bool barrier_update(Barrier *barrier, PendingCall *call, Error *err);
+bool barrier_update(Barrier *barrier, Execution *exec, Error *err);

@@ -1,4 +1,4 @@
-/* The life of a pending call, and what all operations use. */
+/* The life of an execution, and what all operations use. */
 #include "operation.h"
 
 #include "parameters.h"
@@ -17,71 +17,71 @@ void task_free_reply(Task *task, Process *process)
     process_cover_reply(process, &task->reply_share, 0, NULL);
 }
 
-PendingCall *call_new(const AdminContext *context, Task *task)
+Execution *exec_new(const AdminContext *context, Task *task)
 {
     const Operation *operation = task->operation;
-    PendingCall *call = NEW(PendingCall);
-    *call = (PendingCall){task, context, process_config(context->process), .began = clock_steady()};
-    call->deadline = call->began;
-    call->loan = (Loan){context->lender, operation->is_long ? LOAN_LONG : LOAN_SHORT};
-    call->state = arena_zeroed(&call->arena, 1, operation->state_size + 1);
+    Execution *exec = NEW(Execution);
+    *exec = (Execution){task, context, process_config(context->process), .began = clock_steady()};
+    exec->deadline = exec->began;
+    exec->loan = (Loan){context->lender, operation->is_long ? LOAN_LONG : LOAN_SHORT};
+    exec->state = arena_zeroed(&exec->arena, 1, operation->state_size + 1);
     Error err;
-    if (parameters_read_query(task, operation->parameters, call->state, &call->arena, &err) &&
-        (!operation->prepare || operation->prepare(call, &err)))
-        return call;
-    call_fail(call, &err);
-    call_finish(call);
+    if (parameters_read_query(task, operation->parameters, exec->state, &exec->arena, &err) &&
+        (!operation->prepare || operation->prepare(exec, &err)))
+        return exec;
+    exec_fail(exec, &err);
+    exec_finish(exec);
     return NULL;
 }
 
-void call_finish(PendingCall *call)
+void exec_finish(Execution *exec)
 {
-    assert(call->is_answered);
-    loan_end(&call->loan);
-    message_return(&call->task->message);
-    config_unref(call->config);
-    arena_free(&call->arena);
-    free(call);
+    assert(exec->is_answered);
+    loan_end(&exec->loan);
+    message_return(&exec->task->message);
+    config_unref(exec->config);
+    arena_free(&exec->arena);
+    free(exec);
 }
 
-bool call_reserve(PendingCall *call, size_t bytes, Error *err)
+bool exec_reserve(Execution *exec, size_t bytes, Error *err)
 {
-    return process_cover_reply(call->context->process, &call->task->reply_share, bytes, err);
+    return process_cover_reply(exec->context->process, &exec->task->reply_share, bytes, err);
 }
 
-bool call_answer(PendingCall *call, int status, cJSON *reply)
+bool exec_answer(Execution *exec, int status, cJSON *reply)
 {
-    assert(!call->is_answered);
+    assert(!exec->is_answered);
     if (!reply)
         return false;
-    Task *task = call->task;
-    call->is_answered = true;
+    Task *task = exec->task;
+    exec->is_answered = true;
     task->status = status;
     json_print(reply, &task->reply);
     cJSON_Delete(reply);
     Error err;
-    if (task->reply.size > task->reply_share && !call_reserve(call, task->reply.size, &err))
-        call_fail(call, &err);
+    if (task->reply.size > task->reply_share && !exec_reserve(exec, task->reply.size, &err))
+        exec_fail(exec, &err);
     return true;
 }
 
-void call_fail(PendingCall *call, const Error *err)
+void exec_fail(Execution *exec, const Error *err)
 {
-    call->is_answered = true;
-    call->task->status = 0;
-    call->task->error = *err;
-    task_free_reply(call->task, call->context->process);
+    exec->is_answered = true;
+    exec->task->status = 0;
+    exec->task->error = *err;
+    task_free_reply(exec->task, exec->context->process);
 }
 
-Pg *call_pg(PendingCall *call, Error *err)
+Pg *exec_pg(Execution *exec, Error *err)
 {
-    return loan_pg(&call->loan, TRANSACTION_DURABLE, err);
+    return loan_pg(&exec->loan, TRANSACTION_DURABLE, err);
 }
 
-bool call_run_all(PendingCall *call, DbCall *const *calls, size_t count, Error *err)
+bool exec_call_all(Execution *exec, DbCall *const *calls, size_t count, Error *err)
 {
     do {
-        Pg *pg = call_pg(call, err);
+        Pg *pg = exec_pg(exec, err);
         if (!pg)
             return false;
         for (size_t i = 0; i < count; i++)
@@ -89,65 +89,65 @@ bool call_run_all(PendingCall *call, DbCall *const *calls, size_t count, Error *
                 calls[i]->pg = pg;
         if (db_run_all(calls, count, err))
             return true;
-    } while (call->loan.kind != LOAN_URGENT && call_pause_for_lock(call, err));
+    } while (exec->loan.kind != LOAN_URGENT && exec_pause_for_lock(exec, err));
     return false;
 }
 
-bool call_run(PendingCall *call, DbCall *db, Error *err)
+bool exec_call(Execution *exec, DbCall *db, Error *err)
 {
-    return call_run_all(call, &db, 1, err);
+    return exec_call_all(exec, &db, 1, err);
 }
 
-bool call_next_step(PendingCall *call)
+bool exec_next_step(Execution *exec)
 {
-    loan_end(&call->loan);
-    call->deadline = MAX(call->deadline, clock_steady() + STALL_TIMEOUT);
-    call->pause = 0;
-    return !call->context->stopping;
+    loan_end(&exec->loan);
+    exec->deadline = MAX(exec->deadline, clock_steady() + STALL_TIMEOUT);
+    exec->pause = 0;
+    return !exec->context->stopping;
 }
 
-static bool sleep_if_time_is_left(PendingCall *call, Micros time)
+static bool sleep_if_time_is_left(Execution *exec, Micros time)
 {
-    loan_end(&call->loan);
-    if (call->context->stopping || clock_steady() >= call->deadline)
+    loan_end(&exec->loan);
+    if (exec->context->stopping || clock_steady() >= exec->deadline)
         return false;
     usleep((useconds_t)time);
     return true;
 }
 
-bool call_pause(PendingCall *call)
+bool exec_pause(Execution *exec)
 {
-    call->pause = MIN(call->pause + PAUSE_STEP, MAX_PAUSE);
-    return sleep_if_time_is_left(call, call->pause);
+    exec->pause = MIN(exec->pause + PAUSE_STEP, MAX_PAUSE);
+    return sleep_if_time_is_left(exec, exec->pause);
 }
 
-bool call_pause_for_lock(PendingCall *call, const Error *err)
+bool exec_pause_for_lock(Execution *exec, const Error *err)
 {
-    return error_is_lock_wait(err) && sleep_if_time_is_left(call, PAUSE_AFTER_LOCK);
+    return error_is_lock_wait(err) && sleep_if_time_is_left(exec, PAUSE_AFTER_LOCK);
 }
 
-void call_add_token_queues(const PendingCall *call, DbCall *db)
+void exec_add_token_queues(const Execution *exec, DbCall *db)
 {
     static const char *ALL[] = {"*"};
-    Names queues = call->task->token ? call->task->token->queues : (Names){ALL, COUNT_OF(ALL)};
+    Names queues = exec->task->token ? exec->task->token->queues : (Names){ALL, COUNT_OF(ALL)};
     for (size_t i = 0; i < queues.count; i++)
         db_append(db, "token_queues", db_text(queues.items[i]));
 }
 
-bool call_check_queue(PendingCall *call, Error *err)
+bool exec_check_queue(Execution *exec, Error *err)
 {
-    return call_check_queue_named(call, call->task->subject, err);
+    return exec_check_queue_named(exec, exec->task->subject, err);
 }
 
-bool call_check_queue_named(PendingCall *call, const char *queue, Error *err)
+bool exec_check_queue_named(Execution *exec, const char *queue, Error *err)
 {
     Span name = span_of(queue);
-    if (queues_find(call->context->process->queues, name))
+    if (queues_find(exec->context->process->queues, name))
         return true;
     if (config_name_is_valid(name)) {
         SCOPED(DbCall) known = db_call(NULL, "knows_queue");
         db_arg(&known, "queue_name", db_text(name.data));
-        if (!call_run(call, &known, err))
+        if (!exec_call(exec, &known, err))
             return false;
         if (db_get_bool(db_row(&known), "is_known"))
             return true;

@@ -38,24 +38,24 @@ typedef struct {
     Queue *awaited;      /* set by `prepare`: while the task waits, this queue's batches start without delay */
     bool is_last_chance; /* the deadline has passed, or weir is stopping: answer now */
     bool needs_run;      /* set with the answer: `run` completes it */
-} PendingCall;
+} Execution;
 
-typedef VECTOR(PendingCall *) PendingCalls;
+typedef VECTOR(Execution *) Executions;
 
 struct Operation {
     const Setting *parameters; /* of the query; they fill the state. NULL: it takes none */
     size_t state_size;
     /* Optional: checks the rest of the request, without asking PostgreSQL. */
-    bool (*prepare)(PendingCall *call, Error *err);
+    bool (*prepare)(Execution *exec, Error *err);
 
     /* Answers or fails. It goes on after its client has gone, so that no change is left half made. */
-    bool (*run)(PendingCall *call, Error *err);
+    bool (*run)(Execution *exec, Error *err);
     bool is_long;         /* its steps run on a worker's connection */
     bool affects_workers; /* they are told of the change before the caller is */
 
-    /* All statements go through the first call. Answers those that it can. After a failure, those whose last chance
+    /* All statements go through the first one. Answers those that it can. After a failure, those whose last chance
      * this was fail with the error. */
-    bool (*poll)(PendingCall *const *calls, size_t count, Error *err);
+    bool (*poll)(Execution *const *execs, size_t count, Error *err);
 
     /* Fills in the task's status and reply. */
     bool (*report)(const StatusInput *input, Task *task, Error *err);
@@ -71,32 +71,32 @@ struct Operation {
 enum { STEP_ROWS = 2000, STEP_BYTES = 4 << 20 };
 
 /* Reads the query, and runs `prepare`. Sends the task back, and gives NULL, if the request is wrong. */
-PendingCall *call_new(const AdminContext *context, Task *task);
-/* Sends the task back, and frees the call. */
-void call_finish(PendingCall *call);
+Execution *exec_new(const AdminContext *context, Task *task);
+/* Sends the task back, and frees the execution. */
+void exec_finish(Execution *exec);
 
 /* Takes over the reply. False only if that is NULL. One for which there is no memory now becomes a refusal. */
-bool call_answer(PendingCall *call, int status, cJSON *reply);
-void call_fail(PendingCall *call, const Error *err);
+bool exec_answer(Execution *exec, int status, cJSON *reply);
+void exec_fail(Execution *exec, const Error *err);
 /* Sets memory aside for a reply that is still to be built. Fails with ERROR_FULL. */
-bool call_reserve(PendingCall *call, size_t bytes, Error *err);
+bool exec_reserve(Execution *exec, size_t bytes, Error *err);
 
 /* The step's connection, for durable transactions. NULL while PostgreSQL is out of reach. */
-Pg *call_pg(PendingCall *call, Error *err);
+Pg *exec_pg(Execution *exec, Error *err);
 /* Runs them in one transaction. If that meets a lock, `run` lets the connection go for a moment, and tries again. */
-bool call_run_all(PendingCall *call, DbCall *const *calls, size_t count, Error *err);
-bool call_run(PendingCall *call, DbCall *db, Error *err);
+bool exec_call_all(Execution *exec, DbCall *const *calls, size_t count, Error *err);
+bool exec_call(Execution *exec, DbCall *db, Error *err);
 
 /* These end a step. The first follows progress, and is false if weir is stopping. */
-bool call_next_step(PendingCall *call);
+bool exec_next_step(Execution *exec);
 /* Sleeps a little longer each time. Also false once the deadline has passed. */
-bool call_pause(PendingCall *call);
+bool exec_pause(Execution *exec);
 /* Likewise, but false at once unless the error is from a lock. */
-bool call_pause_for_lock(PendingCall *call, const Error *err);
+bool exec_pause_for_lock(Execution *exec, const Error *err);
 
 /* Adds the argument `token_queues`: the queues that the caller may see, where "*" stands for all. */
-void call_add_token_queues(const PendingCall *call, DbCall *db);
+void exec_add_token_queues(const Execution *exec, DbCall *db);
 
 /* Fails with ERROR_NOT_FOUND unless this process or the database knows the queue that is the task's subject. */
-bool call_check_queue(PendingCall *call, Error *err);
-bool call_check_queue_named(PendingCall *call, const char *queue, Error *err);
+bool exec_check_queue(Execution *exec, Error *err);
+bool exec_check_queue_named(Execution *exec, const char *queue, Error *err);

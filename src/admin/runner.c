@@ -1,4 +1,4 @@
-/* A queue of calls, and up to MAX_THREADS that take from it. */
+/* A queue of executions, and up to MAX_THREADS that take from it. */
 #include "runner.h"
 
 #include "util/system.h"
@@ -7,7 +7,7 @@ enum { MAX_THREADS = 64 };
 
 struct Runner {
     pthread_mutex_t lock; /* guards the rest */
-    PendingCalls calls;   /* oldest first */
+    Executions execs;     /* oldest first */
     size_t running;
     VECTOR(pthread_t) ended; /* and not joined yet */
     pthread_cond_t thread_ended;
@@ -28,38 +28,38 @@ static void tell_workers(const AdminContext *context)
     wakeup_signal(&context->process->progress);
 }
 
-static void run_call(PendingCall *call)
+static void execute(Execution *exec)
 {
-    const Operation *operation = call->task->operation;
-    call->deadline = MAX(call->deadline, clock_steady()) + STALL_TIMEOUT;
+    const Operation *operation = exec->task->operation;
+    exec->deadline = MAX(exec->deadline, clock_steady()) + STALL_TIMEOUT;
     Error err;
-    if (!operation->run(call, &err))
-        call_fail(call, &err);
-    loan_end(&call->loan);
-    if (operation->affects_workers && call->task->status)
-        tell_workers(call->context);
-    call_finish(call);
+    if (!operation->run(exec, &err))
+        exec_fail(exec, &err);
+    loan_end(&exec->loan);
+    if (operation->affects_workers && exec->task->status)
+        tell_workers(exec->context);
+    exec_finish(exec);
 }
 
 /* After NULL, the thread counts as ended. */
-static PendingCall *take_call(Runner *runner)
+static Execution *take_next(Runner *runner)
 {
     LOCKED(&runner->lock);
-    if (!runner->calls.count) {
+    if (!runner->execs.count) {
         runner->running--;
         VECTOR_PUSH(&runner->ended, pthread_self());
         pthread_cond_signal(&runner->thread_ended);
         return NULL;
     }
-    PendingCall *call = runner->calls.items[0];
-    VECTOR_REMOVE(&runner->calls, 0);
-    return call;
+    Execution *exec = runner->execs.items[0];
+    VECTOR_REMOVE(&runner->execs, 0);
+    return exec;
 }
 
 static void *run(void *runner)
 {
-    for (PendingCall *call; (call = take_call(runner));)
-        run_call(call);
+    for (Execution *exec; (exec = take_next(runner));)
+        execute(exec);
     return NULL;
 }
 
@@ -69,11 +69,11 @@ static void join_ended(Runner *runner)
         pthread_join(runner->ended.items[--runner->ended.count], NULL);
 }
 
-void runner_add(Runner *runner, PendingCall *call)
+void runner_add(Runner *runner, Execution *exec)
 {
     LOCKED(&runner->lock);
     join_ended(runner);
-    VECTOR_PUSH(&runner->calls, call);
+    VECTOR_PUSH(&runner->execs, exec);
     if (runner->running < MAX_THREADS) {
         runner->running++;
         system_thread("operation", run, runner);
@@ -87,7 +87,7 @@ void runner_free(Runner *runner)
         pthread_cond_wait(&runner->thread_ended, &runner->lock);
     pthread_mutex_unlock(&runner->lock);
     join_ended(runner);
-    VECTOR_FREE(&runner->calls);
+    VECTOR_FREE(&runner->execs);
     VECTOR_FREE(&runner->ended);
     free(runner);
 }

@@ -6,7 +6,7 @@
 typedef struct Runner Runner;
 
 Runner *runner_new(void);
-/* Waits for the calls that are left. */
+/* Waits for the executions that are left. */
 void runner_free(Runner *runner);
-/* Takes over the call, and finishes it. */
-void runner_add(Runner *runner, PendingCall *call);
+/* Takes over the execution, and finishes it. */
+void runner_add(Runner *runner, Execution *exec);

@@ -15,7 +15,7 @@ struct Waits {
     atomic_bool stopping;
 
     /* The thread's own: */
-    PendingCalls calls;
+    Executions execs;
     Micros poll_at, pause; /* steady. The pause grows from idle_step to idle_max */
     Micros not_before;
 };
@@ -28,53 +28,53 @@ static void reset_backoff(Waits *waits)
 
 static void admit(Waits *waits, Task *task)
 {
-    PendingCall *call = call_new(waits->context, task);
-    if (call && !task->operation->poll) {
-        runner_add(waits->runner, call);
-    } else if (call) {
-        call->loan.kind = LOAN_URGENT;
-        if (call->awaited)
-            queue_add_waiters(call->awaited, 1);
-        VECTOR_PUSH(&waits->calls, call);
+    Execution *exec = exec_new(waits->context, task);
+    if (exec && !task->operation->poll) {
+        runner_add(waits->runner, exec);
+    } else if (exec) {
+        exec->loan.kind = LOAN_URGENT;
+        if (exec->awaited)
+            queue_add_waiters(exec->awaited, 1);
+        VECTOR_PUSH(&waits->execs, exec);
         reset_backoff(waits);
     }
 }
 
-/* Polls the calls that have the same function as the first, and leaves the others in the list. */
-static void poll_first_kind(PendingCalls *left)
+/* Polls the tasks that have the same function as the first, and leaves the others in the list. */
+static void poll_first_kind(Executions *left)
 {
     const Operation *first = left->items[0]->task->operation;
-    PendingCalls same = {0};
+    Executions same = {0};
     size_t others = 0;
-    VECTOR_EACH (call, left)
-        if ((*call)->task->operation->poll == first->poll)
-            VECTOR_PUSH(&same, *call);
+    VECTOR_EACH (exec, left)
+        if ((*exec)->task->operation->poll == first->poll)
+            VECTOR_PUSH(&same, *exec);
         else
-            left->items[others++] = *call;
+            left->items[others++] = *exec;
     left->count = others;
 
     Error err;
     bool polled = first->poll(same.items, same.count, &err);
     loan_end(&same.items[0]->loan);
     if (!polled)
-        VECTOR_EACH (call, &same)
-            if (!(*call)->is_answered && ((*call)->is_last_chance || clock_steady() >= (*call)->deadline))
-                call_fail(*call, &err);
+        VECTOR_EACH (exec, &same)
+            if (!(*exec)->is_answered && ((*exec)->is_last_chance || clock_steady() >= (*exec)->deadline))
+                exec_fail(*exec, &err);
     VECTOR_FREE(&same);
 }
 
-static void poll_all(const PendingCalls *calls, bool is_stopping, Micros now)
+static void poll_all(const Executions *execs, bool is_stopping, Micros now)
 {
     static const Error CLIENT_GONE = {ERROR_STOPPING, "", "the client has gone"};
-    PendingCalls left = {0};
-    VECTOR_EACH (each, calls) {
-        PendingCall *call = *each;
+    Executions left = {0};
+    VECTOR_EACH (each, execs) {
+        Execution *exec = *each;
 
-        call->is_last_chance = is_stopping || now >= call->deadline;
-        if (call->task->abandoned)
-            call_fail(call, &CLIENT_GONE);
+        exec->is_last_chance = is_stopping || now >= exec->deadline;
+        if (exec->task->abandoned)
+            exec_fail(exec, &CLIENT_GONE);
         else
-            VECTOR_PUSH(&left, call);
+            VECTOR_PUSH(&left, exec);
     }
     while (left.count)
         poll_first_kind(&left);
@@ -86,11 +86,11 @@ static Micros poll_if_due(Waits *waits)
 {
     bool is_stopping = waits->context->stopping;
     Micros start = clock_steady();
-    if (!waits->calls.count || (start < waits->poll_at && !is_stopping))
-        return waits->calls.count ? waits->poll_at : NEVER;
-    poll_all(&waits->calls, is_stopping, start);
+    if (!waits->execs.count || (start < waits->poll_at && !is_stopping))
+        return waits->execs.count ? waits->poll_at : NEVER;
+    poll_all(&waits->execs, is_stopping, start);
 
-    const ServerConfig *server = &(*VECTOR_LAST(&waits->calls))->config->server;
+    const ServerConfig *server = &(*VECTOR_LAST(&waits->execs))->config->server;
     Micros end = clock_steady();
     waits->pause = MAX(MIN(waits->pause + server->idle_step, server->idle_max), MILLISECOND);
     waits->poll_at = end + waits->pause;
@@ -98,21 +98,21 @@ static Micros poll_if_due(Waits *waits)
     waits->not_before = end - start > SLOW_POLL ? end + MIN(end - start, server->idle_max) : 0;
 
     size_t staying = 0;
-    VECTOR_EACH (each, &waits->calls) {
-        PendingCall *call = *each;
-        if (!call->is_answered) {
-            waits->poll_at = call->deadline > start ? MIN(waits->poll_at, call->deadline) : waits->poll_at;
-            waits->calls.items[staying++] = call;
+    VECTOR_EACH (each, &waits->execs) {
+        Execution *exec = *each;
+        if (!exec->is_answered) {
+            waits->poll_at = exec->deadline > start ? MIN(waits->poll_at, exec->deadline) : waits->poll_at;
+            waits->execs.items[staying++] = exec;
             continue;
         }
-        if (call->awaited)
-            queue_add_waiters(call->awaited, -1);
-        if (call->needs_run && call->task->status)
-            runner_add(waits->runner, call);
+        if (exec->awaited)
+            queue_add_waiters(exec->awaited, -1);
+        if (exec->needs_run && exec->task->status)
+            runner_add(waits->runner, exec);
         else
-            call_finish(call);
+            exec_finish(exec);
     }
-    waits->calls.count = staying;
+    waits->execs.count = staying;
     waits->poll_at = MAX(waits->poll_at, waits->not_before);
     return staying ? waits->poll_at : NEVER;
 }
@@ -126,7 +126,7 @@ static void *run(void *argument)
         for (Message *message; (message = message_list_take(&messages));)
             admit(waits, (Task *)message);
         Micros poll_at = poll_if_due(waits);
-        struct pollfd wakeups[] = {{mail->fd, POLLIN}, {waits->calls.count ? jobs_moved->fd : -1, POLLIN}};
+        struct pollfd wakeups[] = {{mail->fd, POLLIN}, {waits->execs.count ? jobs_moved->fd : -1, POLLIN}};
         poll(wakeups, COUNT_OF(wakeups), clock_poll_timeout(poll_at));
         if (wakeups[0].revents)
             wakeup_clear(mail);
@@ -153,7 +153,7 @@ void waits_stop(Waits *waits)
     wakeup_signal(&waits->mailbox.wakeup);
     pthread_join(waits->thread, NULL);
     mailbox_close(&waits->mailbox);
-    VECTOR_FREE(&waits->calls);
+    VECTOR_FREE(&waits->execs);
     free(waits);
 }
 

@@ -32,28 +32,28 @@ static void add_entry(FailedList *list, DbRow row)
     list->bytes += (int64_t)strlen(db_get_text(row, "payload"));
 }
 
-static bool run_list(PendingCall *call, Error *err)
+static bool run_list(Execution *exec, Error *err)
 {
-    FailedList *list = call->state;
+    FailedList *list = exec->state;
     FailedScan *scan = &list->scan;
-    if (!failed_scan_begin(scan, call, err))
+    if (!failed_scan_begin(scan, exec, err))
         return false;
     AUTO(cJSON) reply = cJSON_CreateObject();
     list->items = cJSON_AddArrayToObject(reply, "items");
     do {
         SCOPED(DbCall) entries = db_call(NULL, "read_failed_rows");
-        if (!failed_scan_step(scan, call, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
+        if (!failed_scan_step(scan, exec, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
             return false;
         DB_EACH_ROW (row, &entries)
             add_entry(list, row);
-        if (!call_reserve(call, (size_t)list->bytes, err))
+        if (!exec_reserve(exec, (size_t)list->bytes, err))
             return false;
-    } while (!scan->has_ended && list->entries < list->limit && list->bytes < MAX_PAGE_BYTES && call_next_step(call));
+    } while (!scan->has_ended && list->entries < list->limit && list->bytes < MAX_PAGE_BYTES && exec_next_step(exec));
     if (scan->has_ended)
         cJSON_AddNullToObject(reply, "next");
     else
         json_add_id(reply, "next", scan->cursor);
-    return call_answer(call, 200, TAKE(reply));
+    return exec_answer(exec, 200, TAKE(reply));
 }
 
 static const Setting LIST_PARAMETERS[] = {
@@ -64,19 +64,19 @@ static const Setting LIST_PARAMETERS[] = {
 };
 const Operation LIST_FAILED = {LIST_PARAMETERS, sizeof(FailedList), failed_scan_prepare, run_list};
 
-static bool run_forget(PendingCall *call, Error *err)
+static bool run_forget(Execution *exec, Error *err)
 {
-    FailedScan *scan = call->state;
-    if (!failed_scan_begin(scan, call, err))
+    FailedScan *scan = exec->state;
+    if (!failed_scan_begin(scan, exec, err))
         return false;
     int64_t rows = 0;
     do {
         SCOPED(DbCall) forget = db_call(NULL, "forget_failed_rows");
-        if (!failed_scan_step(scan, call, STEP_ROWS, STEP_BYTES, &forget, err))
+        if (!failed_scan_step(scan, exec, STEP_ROWS, STEP_BYTES, &forget, err))
             return false;
         rows += db_get_int(db_row(&forget), "total");
-    } while (!scan->has_ended && call_next_step(call));
-    return call_answer(call, 200, failed_change_reply(rows, scan->has_ended));
+    } while (!scan->has_ended && exec_next_step(exec));
+    return exec_answer(exec, 200, failed_change_reply(rows, scan->has_ended));
 }
 
 static const Setting FORGET_PARAMETERS[] = {FAILED_FILTERS, {PARAMETER(FailedScan, all, SETTING_BOOL)}, {0}};
@@ -94,14 +94,14 @@ static bool refuse_unknown_row(const Task *task, Error *err)
                      text_excerpt(span_of(task->subject)).text, text_excerpt(span_of(task->item)).text);
 }
 
-static bool prepare_fix(PendingCall *call, Error *err)
+static bool prepare_fix(Execution *exec, Error *err)
 {
     static const Setting ROW_ID = {PARAMETER(FailedScan, id, SETTING_COUNT), .min = 1};
-    FailedFix *fix = call->state;
-    if (!setting_parse(&ROW_ID, fix, span_of(call->task->item), &call->arena, err))
-        return refuse_unknown_row(call->task, err);
+    FailedFix *fix = exec->state;
+    if (!setting_parse(&ROW_ID, fix, span_of(exec->task->item), &exec->arena, err))
+        return refuse_unknown_row(exec->task, err);
     Field value;
-    if (!parameters_read_json(call->task->body, &value, err))
+    if (!parameters_read_json(exec->task->body, &value, err))
         return false;
     fix->payload = value.value;
     return value.kind == VALUE_OBJECT ||
@@ -120,26 +120,26 @@ static bool check_fixable(const Task *task, const DbCall *entry, Error *err)
                                                                "one that made it fail, which has an entry of its own");
 }
 
-static bool run_fix(PendingCall *call, Error *err)
+static bool run_fix(Execution *exec, Error *err)
 {
-    FailedFix *fix = call->state;
+    FailedFix *fix = exec->state;
     SCOPED(DbCall) entry = db_call(NULL, "read_failed_rows");
-    if (!failed_scan_begin(&fix->scan, call, err) || !failed_scan_step(&fix->scan, call, 1, 1, &entry, err) ||
-        !check_fixable(call->task, &entry, err))
+    if (!failed_scan_begin(&fix->scan, exec, err) || !failed_scan_step(&fix->scan, exec, 1, 1, &entry, err) ||
+        !check_fixable(exec->task, &entry, err))
         return false;
 
     SCOPED(DbCall) update = db_call(entry.pg, "fix_failed_row");
     db_arg(&update, "row_id", db_int(fix->scan.id));
     db_arg(&update, "fixed", db_any_text(fix->payload));
-    if (!call_run(call, &update, err))
+    if (!exec_call(exec, &update, err))
         return false;
     int64_t rows = db_get_int(db_row(&update), "total");
     if (!rows)
-        return refuse_unknown_row(call->task, err);
+        return refuse_unknown_row(exec->task, err);
     cJSON *reply = cJSON_CreateObject();
     json_add_text(reply, "job", db_get_uuid(db_row(&entry), "job").text);
     json_add_integer(reply, "rows", rows);
-    return call_answer(call, 202, reply);
+    return exec_answer(exec, 202, reply);
 }
 
 const Operation FIX_FAILED = {NULL, sizeof(FailedFix), prepare_fix, run_fix, .is_long = true, .affects_workers = true};

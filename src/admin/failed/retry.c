@@ -33,11 +33,11 @@ static void append_changed(DbCall *rewrite, const Retry *retry, const FailedEntr
     db_append(rewrite, "payloads", db_any_text(buffer_span(&payload)));
 }
 
-static bool retry_next_entries(PendingCall *call, Retry *retry, Error *err)
+static bool retry_next_entries(Execution *exec, Retry *retry, Error *err)
 {
-    int64_t max_entries = MIN(STEP_ROWS, STEP_BYTES / (int64_t)(call->task->body.size + 1));
+    int64_t max_entries = MIN(STEP_ROWS, STEP_BYTES / (int64_t)(exec->task->body.size + 1));
     SCOPED(FailedStep) step = {0};
-    if (!failed_scan_find(&retry->scan, call, max_entries, STEP_BYTES, &step, err))
+    if (!failed_scan_find(&retry->scan, exec, max_entries, STEP_BYTES, &step, err))
         return false;
     SCOPED(DbCall) rewrite = db_call(step.source.pg, "rewrite_failed_rows");
     SCOPED(DbCall) requeue = db_call(NULL, "retry_failed_rows");
@@ -51,47 +51,47 @@ static bool retry_next_entries(PendingCall *call, Retry *retry, Error *err)
             retry->last_atomic_job = entry->job;
         }
     }
-    if (!call_run_all(call, (DbCall *[]){db_appended(&rewrite) ? &rewrite : NULL, &requeue}, 2, err))
+    if (!exec_call_all(exec, (DbCall *[]){db_appended(&rewrite) ? &rewrite : NULL, &requeue}, 2, err))
         return false;
     retry->rows += db_get_int(db_row(&requeue), "total");
     return true;
 }
 
-static bool retry_next_atomic_jobs(PendingCall *call, Retry *retry, Error *err)
+static bool retry_next_atomic_jobs(Execution *exec, Retry *retry, Error *err)
 {
     SCOPED(DbCall) requeue = db_call(NULL, "retry_atomic_jobs");
     for (size_t i = retry->atomic_done; i < MIN(retry->atomic_ids.count, retry->atomic_done + STEP_ROWS); i++)
         db_append(&requeue, "ids", db_int(retry->atomic_ids.items[i]));
     db_arg(&requeue, "max_entries", db_int(STEP_ROWS));
     db_arg(&requeue, "max_bytes", db_int(STEP_BYTES));
-    if (!call_run(call, &requeue, err))
+    if (!exec_call(exec, &requeue, err))
         return false;
     retry->atomic_done += (size_t)db_get_int(db_row(&requeue), "taken");
     retry->rows += db_get_int(db_row(&requeue), "total");
     return true;
 }
 
-static bool retry_all(PendingCall *call, Retry *retry, Error *err)
+static bool retry_all(Execution *exec, Retry *retry, Error *err)
 {
     FailedScan *scan = &retry->scan;
-    if (!row_edit_parse(call->task->body, &call->arena, &retry->edit, err) || !failed_scan_begin(scan, call, err))
+    if (!row_edit_parse(exec->task->body, &exec->arena, &retry->edit, err) || !failed_scan_begin(scan, exec, err))
         return false;
     scan->needs_payloads = retry->edit.count > 0;
     do {
-        if (!retry_next_entries(call, retry, err))
+        if (!retry_next_entries(exec, retry, err))
             return false;
-    } while (!scan->has_ended && call_next_step(call));
-    while (retry->atomic_done < retry->atomic_ids.count && call_next_step(call))
-        if (!retry_next_atomic_jobs(call, retry, err))
+    } while (!scan->has_ended && exec_next_step(exec));
+    while (retry->atomic_done < retry->atomic_ids.count && exec_next_step(exec))
+        if (!retry_next_atomic_jobs(exec, retry, err))
             return false;
     bool is_done = scan->has_ended && retry->atomic_done == retry->atomic_ids.count;
-    return call_answer(call, 202, failed_change_reply(retry->rows, is_done));
+    return exec_answer(exec, 202, failed_change_reply(retry->rows, is_done));
 }
 
-static bool run(PendingCall *call, Error *err)
+static bool run(Execution *exec, Error *err)
 {
-    Retry *retry = call->state;
-    bool is_answered = retry_all(call, retry, err);
+    Retry *retry = exec->state;
+    bool is_answered = retry_all(exec, retry, err);
     VECTOR_FREE(&retry->edit);
     VECTOR_FREE(&retry->atomic_ids);
     return is_answered;

@@ -17,42 +17,42 @@ bool failed_scan_check_sqlstate(const char *text, Error *err)
                      text_excerpt(span_of(text)).text);
 }
 
-static bool parse_time(PendingCall *call, const char *name, const char *text, Micros *time, Error *err)
+static bool parse_time(Execution *exec, const char *name, const char *text, Micros *time, Error *err)
 {
     *time = NEVER;
     if (!text)
         return true;
-    SCOPED(DbCall) parse = db_call(call_pg(call, err), "parse_time");
+    SCOPED(DbCall) parse = db_call(exec_pg(exec, err), "parse_time");
     if (!parse.pg)
         return false;
     db_arg(&parse, "given", db_any_text(span_of(text)));
-    if (!call_run(call, &parse, err))
+    if (!exec_call(exec, &parse, err))
         return false;
     *time = db_get_time(db_row(&parse), "moment");
     return *time != NEVER || error_set(err, ERROR_USAGE, "%s must be a time such as 2026-01-31T08:00:00Z", name);
 }
 
-bool failed_scan_prepare(PendingCall *call, Error *err)
+bool failed_scan_prepare(Execution *exec, Error *err)
 {
-    FailedScan *scan = call->state;
+    FailedScan *scan = exec->state;
     return !scan->contains ||
-           row_pattern_parse(scan->contains, config_queue(call->config, call->task->subject), &scan->pattern, err);
+           row_pattern_parse(scan->contains, config_queue(exec->config, exec->task->subject), &scan->pattern, err);
 }
 
-bool failed_scan_prepare_change(PendingCall *call, Error *err)
+bool failed_scan_prepare_change(Execution *exec, Error *err)
 {
-    const FailedScan *scan = call->state;
+    const FailedScan *scan = exec->state;
     if (scan->all || scan->id || scan->job || scan->sqlstate || scan->cause || scan->contains || scan->since ||
         scan->until)
-        return failed_scan_prepare(call, err);
+        return failed_scan_prepare(exec, err);
     return error_set(err, ERROR_USAGE,
                      "say which rows, with id, job, sqlstate, cause, contains, since or until, or send all=true");
 }
 
-bool failed_scan_begin(FailedScan *scan, PendingCall *call, Error *err)
+bool failed_scan_begin(FailedScan *scan, Execution *exec, Error *err)
 {
-    return call_check_queue(call, err) && parse_time(call, "since", scan->since, &scan->since_time, err) &&
-           parse_time(call, "until", scan->until, &scan->until_time, err);
+    return exec_check_queue(exec, err) && parse_time(exec, "since", scan->since, &scan->since_time, err) &&
+           parse_time(exec, "until", scan->until, &scan->until_time, err);
 }
 
 cJSON *failed_change_reply(int64_t rows, bool completed)
@@ -107,10 +107,10 @@ static bool has_matching_row(const FailedScan *scan, const FailedEntry *entry)
 }
 
 /* SQL applies every filter but `contains`. */
-static bool find_ids(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *find,
+static bool find_ids(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *find,
                      Error *err)
 {
-    db_arg(find, "queue_name", db_text(call->task->subject));
+    db_arg(find, "queue_name", db_text(exec->task->subject));
     db_arg(find, "wanted_id", db_int_or_null(scan->id));
     db_arg(find, "wanted_job", db_uuid(scan->job));
     db_arg(find, "wanted_sqlstate", db_text(scan->sqlstate));
@@ -121,21 +121,21 @@ static bool find_ids(FailedScan *scan, PendingCall *call, int64_t max_entries, i
     db_arg(find, "last_id", db_int_or_null(scan->last_id));
     db_arg(find, "max_entries", db_int(scan->contains ? SEARCHED_PER_STEP : max_entries));
     db_arg(find, "max_bytes", db_int(scan->contains ? MIN(max_bytes, STEP_BYTES) : max_bytes));
-    return call_run(call, find, err);
+    return exec_call(exec, find, err);
 }
 
-bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, FailedStep *step,
+bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedStep *step,
                       Error *err)
 {
     SCOPED(DbCall) find = db_call(NULL, "find_failed_rows");
-    if (!find_ids(scan, call, max_entries, max_bytes, &find, err))
+    if (!find_ids(scan, exec, max_entries, max_bytes, &find, err))
         return false;
     scan->last_id = db_get_int(db_row(&find), "last_id");
     scan->cursor = db_get_int(db_row(&find), "next_after");
     step->source = db_call(NULL, "read_failed_entries");
     db_arg(&step->source, "ids", db_get_int_array(db_row(&find), "ids"));
     db_arg(&step->source, "with_payloads", db_bool(scan->needs_payloads || scan->contains));
-    if (!call_run(call, &step->source, err))
+    if (!exec_call(exec, &step->source, err))
         return false;
     DB_EACH_ROW (row, &step->source) {
         FailedEntry entry = {db_get_int(row, "id"),    db_get_int(row, "rows"),
@@ -153,13 +153,13 @@ bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, 
     return true;
 }
 
-bool failed_scan_step(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *then,
+bool failed_scan_step(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
                       Error *err)
 {
     SCOPED(FailedStep) step = {0};
-    if (!failed_scan_find(scan, call, max_entries, max_bytes, &step, err))
+    if (!failed_scan_find(scan, exec, max_entries, max_bytes, &step, err))
         return false;
     VECTOR_EACH (entry, &step.entries)
         db_append(then, "ids", db_int(entry->id));
-    return call_run(call, then, err);
+    return exec_call(exec, then, err);
 }

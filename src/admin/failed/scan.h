@@ -35,10 +35,10 @@ bool failed_scan_check_sqlstate(const char *text, Error *err);
 // clang-format on
 
 /* An operation's `prepare`. One that changes rows needs a filter, or `all`. */
-bool failed_scan_prepare(PendingCall *call, Error *err);
-bool failed_scan_prepare_change(PendingCall *call, Error *err);
+bool failed_scan_prepare(Execution *exec, Error *err);
+bool failed_scan_prepare_change(Execution *exec, Error *err);
 /* Checks the queue, and reads the filters' times. */
-bool failed_scan_begin(FailedScan *scan, PendingCall *call, Error *err);
+bool failed_scan_begin(FailedScan *scan, Execution *exec, Error *err);
 cJSON *failed_change_reply(int64_t rows, bool completed);
 
 /* A row of weir.failed_rows. It stands for one row of a job, or for many of a large atomic one. */
@@ -60,10 +60,10 @@ void failed_step_free(FailedStep *step);
 DEFINE_SCOPED(FailedStep, failed_step_free)
 
 /* Moves past the next entries, up to a number and about so many bytes of payload. There may be none, yet more later. */
-bool failed_scan_find(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, FailedStep *step,
+bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedStep *step,
                       Error *err);
 /* Finds the next entries, and runs `then` with their `ids`. */
-bool failed_scan_step(FailedScan *scan, PendingCall *call, int64_t max_entries, int64_t max_bytes, DbCall *then,
+bool failed_scan_step(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
                       Error *err);
 
 /* Gives the JSON of each of an entry's rows in turn. */

@@ -120,20 +120,20 @@ static cJSON *summary_to_json(const Causes *causes)
 }
 
 /* The first step is a short one, so that the few failed rows of most queues are summed up without a worker. */
-static bool run(PendingCall *call, Error *err)
+static bool run(Execution *exec, Error *err)
 {
-    FailedScan *scan = call->state;
+    FailedScan *scan = exec->state;
     SCOPED(Causes) causes = {0};
-    if (!failed_scan_begin(scan, call, err))
+    if (!failed_scan_begin(scan, exec, err))
         return false;
-    for (;; call->loan.kind = LOAN_LONG) {
+    for (;; exec->loan.kind = LOAN_LONG) {
         SCOPED(DbCall) found = db_call(NULL, "summarize_failed_rows");
-        if (!failed_scan_step(scan, call, STEP_ROWS, INT64_MAX, &found, err))
+        if (!failed_scan_step(scan, exec, STEP_ROWS, INT64_MAX, &found, err))
             return false;
         add_causes(&causes, &found);
         if (scan->has_ended)
-            return call_answer(call, 200, summary_to_json(&causes));
-        if (!call_next_step(call))
+            return exec_answer(exec, 200, summary_to_json(&causes));
+        if (!exec_next_step(exec))
             return error_set(err, ERROR_STOPPING, "weir is stopping");
     }
 }

@@ -19,11 +19,11 @@ static bool check_id(const char *text, Error *err)
     return parameters_check_uuid("id", text, err);
 }
 
-static DbCall find_calls(Pg *pg, const PendingCall *call, const char *after, int64_t limit)
+static DbCall find_calls(Pg *pg, const Execution *exec, const char *after, int64_t limit)
 {
-    const CallsRequest *request = call->state;
+    const CallsRequest *request = exec->state;
     DbCall find = db_call(pg, "find_calls");
-    call_add_token_queues(call, &find);
+    exec_add_token_queues(exec, &find);
     db_arg(&find, "after", db_uuid(after ? after : UUID_BEFORE_ALL));
     db_arg(&find, "call_id", db_uuid(request->id));
     db_arg(&find, "state", db_text(STATE_CHOICES[request->state]));
@@ -34,17 +34,17 @@ static DbCall find_calls(Pg *pg, const PendingCall *call, const char *after, int
 }
 
 /* Finds the next calls, and gives them to a function of SQL. */
-static bool run_on_calls(PendingCall *call, int64_t limit, DbCall *function, int64_t *found, Uuid *last, Error *err)
+static bool run_on_calls(Execution *exec, int64_t limit, DbCall *function, int64_t *found, Uuid *last, Error *err)
 {
-    SCOPED(DbCall) find = find_calls(function->pg, call, ((CallsRequest *)call->state)->cursor, limit);
-    if (!call_run(call, &find, err))
+    SCOPED(DbCall) find = find_calls(function->pg, exec, ((CallsRequest *)exec->state)->cursor, limit);
+    if (!exec_call(exec, &find, err))
         return false;
     DB_EACH_ROW (row, &find) {
         *last = db_get_uuid(row, "job");
         db_append(function, "job_ids", db_uuid(last->text));
     }
     *found = (int64_t)db_row_count(&find);
-    return call_run(call, function, err);
+    return exec_call(exec, function, err);
 }
 
 static void add_uuid(cJSON *item, const char *name, Uuid uuid)
@@ -76,28 +76,28 @@ static void add_call(cJSON *items, DbRow row, Arena *arena)
     json_add_time(item, "created_at", db_get_time(row, "created_at"));
 }
 
-static bool run_list(PendingCall *call, Error *err)
+static bool run_list(Execution *exec, Error *err)
 {
-    const CallsRequest *request = call->state;
-    Pg *pg = call_pg(call, err);
+    const CallsRequest *request = exec->state;
+    Pg *pg = exec_pg(exec, err);
     if (!pg)
         return false;
     SCOPED(DbCall) list = db_call(pg, "read_calls");
-    SCOPED(DbCall) count = find_calls(pg, call, NULL, MAX_COUNTED);
+    SCOPED(DbCall) count = find_calls(pg, exec, NULL, MAX_COUNTED);
     int64_t found;
     Uuid last = {0}, shown = {0};
-    if (!run_on_calls(call, request->limit + 1, &list, &found, &last, err) || !call_run(call, &count, err))
+    if (!run_on_calls(exec, request->limit + 1, &list, &found, &last, err) || !exec_call(exec, &count, err))
         return false;
     cJSON *reply = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(reply, "items");
     DB_EACH_ROW (row, &list)
         if (row.index < request->limit) {
-            add_call(items, row, &call->arena);
+            add_call(items, row, &exec->arena);
             shown = db_get_uuid(row, "id");
         }
     add_uuid(reply, "next", found <= request->limit ? (Uuid){0} : *shown.text ? shown : last);
     json_add_integer(reply, "total", (int64_t)db_row_count(&count));
-    return call_answer(call, 200, reply);
+    return exec_answer(exec, 200, reply);
 }
 
 static const Setting LIST_PARAMETERS[] = {
@@ -110,42 +110,42 @@ static const Setting LIST_PARAMETERS[] = {
 };
 const Operation LIST_CALLS = {LIST_PARAMETERS, sizeof(CallsRequest), .run = run_list};
 
-static bool prepare_change(PendingCall *call, Error *err)
+static bool prepare_change(Execution *exec, Error *err)
 {
-    const CallsRequest *request = call->state;
+    const CallsRequest *request = exec->state;
     return request->id || request->callback || request->queue || request->all ||
            error_set(err, ERROR_USAGE, "say which calls, with id, callback or queue, or send all=true");
 }
 
-static bool change_calls(PendingCall *call, const char *function, int status, Error *err)
+static bool change_calls(Execution *exec, const char *function, int status, Error *err)
 {
-    CallsRequest *request = call->state;
+    CallsRequest *request = exec->state;
     int64_t found;
     do {
-        SCOPED(DbCall) change = db_call(call_pg(call, err), function);
+        SCOPED(DbCall) change = db_call(exec_pg(exec, err), function);
         Uuid last = {0};
-        if (!change.pg || !run_on_calls(call, STEP_ROWS, &change, &found, &last, err))
+        if (!change.pg || !run_on_calls(exec, STEP_ROWS, &change, &found, &last, err))
             return false;
         request->changed += db_get_int(db_row(&change), "total");
-        request->cursor = arena_strdup(&call->arena, last.text);
-    } while (found == STEP_ROWS && call_next_step(call));
+        request->cursor = arena_strdup(&exec->arena, last.text);
+    } while (found == STEP_ROWS && exec_next_step(exec));
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "calls", request->changed);
     cJSON_AddBoolToObject(reply, "completed", found < STEP_ROWS);
-    return call_answer(call, status, reply);
+    return exec_answer(exec, status, reply);
 }
 
 /* A call that waits is sent early only if it is named. */
-static bool run_retry(PendingCall *call, Error *err)
+static bool run_retry(Execution *exec, Error *err)
 {
-    CallsRequest *request = call->state;
+    CallsRequest *request = exec->state;
     request->state = request->id ? ANY_CALL : FAILED_CALLS;
-    return change_calls(call, "retry_calls", 202, err);
+    return change_calls(exec, "retry_calls", 202, err);
 }
 
-static bool run_drop(PendingCall *call, Error *err)
+static bool run_drop(Execution *exec, Error *err)
 {
-    return change_calls(call, "drop_calls", 200, err);
+    return change_calls(exec, "drop_calls", 200, err);
 }
 
 static const Setting CHANGE_PARAMETERS[] = {

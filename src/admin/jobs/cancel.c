@@ -28,53 +28,53 @@ typedef struct {
     JobLookup job;
 } JobChange;
 
-static bool is_cancel(const PendingCall *call)
+static bool is_cancel(const Execution *exec)
 {
-    return call->task->operation == &CANCEL_JOB;
+    return exec->task->operation == &CANCEL_JOB;
 }
 
-static bool prepare(PendingCall *call, Error *err)
+static bool prepare(Execution *exec, Error *err)
 {
-    return job_lookup_open_subject(call, &((JobChange *)call->state)->job, err);
+    return job_lookup_open_subject(exec, &((JobChange *)exec->state)->job, err);
 }
 
-static bool read_job(PendingCall *call, Error *err)
+static bool read_job(Execution *exec, Error *err)
 {
-    JobLookup *job = &((JobChange *)call->state)->job;
-    if (!job_lookups_read(call, &job, 1, &call->arena, err))
+    JobLookup *job = &((JobChange *)exec->state)->job;
+    if (!job_lookups_read(exec, &job, 1, &exec->arena, err))
         return false;
-    if (job->facts.totals.rows > STEP_ROWS && call->loan.kind != LOAN_LONG) {
-        loan_end(&call->loan);
-        call->loan.kind = LOAN_LONG;
+    if (job->facts.totals.rows > STEP_ROWS && exec->loan.kind != LOAN_LONG) {
+        loan_end(&exec->loan);
+        exec->loan.kind = LOAN_LONG;
     }
     return true;
 }
 
-static bool answer_with_job(PendingCall *call, Error *err)
+static bool answer_with_job(Execution *exec, Error *err)
 {
-    JobLookup *job = &((JobChange *)call->state)->job;
-    if (!read_job(call, err) || !job_lookup_check(job, NULL, err))
+    JobLookup *job = &((JobChange *)exec->state)->job;
+    if (!read_job(exec, err) || !job_lookup_check(job, NULL, err))
         return false;
-    AUTO(cJSON) reports = job_lookups_report(call, &job, 1, err);
-    return call_answer(call, 200, cJSON_DetachItemFromArray(reports, 0));
+    AUTO(cJSON) reports = job_lookups_report(exec, &job, 1, err);
+    return exec_answer(exec, 200, cJSON_DetachItemFromArray(reports, 0));
 }
 
-static bool refuse_too_late(PendingCall *call, Error *err)
+static bool refuse_too_late(Execution *exec, Error *err)
 {
-    const JobLookup *job = &((JobChange *)call->state)->job;
-    if (!read_job(call, err) || !job_lookup_check(job, NULL, err))
+    const JobLookup *job = &((JobChange *)exec->state)->job;
+    if (!read_job(exec, err) || !job_lookup_check(job, NULL, err))
         return false;
-    if (job->state == JOB_CANCELLED && is_cancel(call)) /* by someone else */
-        return answer_with_job(call, err);
+    if (job->state == JOB_CANCELLED && is_cancel(exec)) /* by someone else */
+        return answer_with_job(exec, err);
     if (job_state_is_waiting(job->state))
         return error_set(err, ERROR_CONFLICT, "too late: some of the job's rows are written or have failed");
     return error_set(err, ERROR_CONFLICT, "too late: the job has ended, and its state is %s",
                      job_state_name(job->state));
 }
 
-static bool wait_for_batch(PendingCall *call, Error *err)
+static bool wait_for_batch(Execution *exec, Error *err)
 {
-    return call_pause(call) ||
+    return exec_pause(exec) ||
            error_set(err, ERROR_STILL_RUNNING,
                      "a batch or a request that may have the job is still running, so it is not known yet whether the "
                      "request came in time: ask again");
@@ -89,62 +89,62 @@ static DbCall command_call(const JobChange *change, const char *function)
 }
 
 /* A release's delay counts from the request. */
-static DbValue remaining_delay(const PendingCall *call)
+static DbValue remaining_delay(const Execution *exec)
 {
-    return db_interval(MAX(((JobChange *)call->state)->delay - (clock_steady() - call->began), 0));
+    return db_interval(MAX(((JobChange *)exec->state)->delay - (clock_steady() - exec->began), 0));
 }
 
 /* Steps 1 and 2. */
-static bool put_command(PendingCall *call, Error *err)
+static bool put_command(Execution *exec, Error *err)
 {
-    JobChange *change = call->state;
+    JobChange *change = exec->state;
     SCOPED(DbCall) put = command_call(change, "put_command");
-    db_arg(&put, "delay", is_cancel(call) ? db_interval(NEVER) : remaining_delay(call));
-    if (!call_run(call, &put, err))
+    db_arg(&put, "delay", is_cancel(exec) ? db_interval(NEVER) : remaining_delay(exec));
+    if (!exec_call(exec, &put, err))
         return false;
     if (!db_get_bool(db_row(&put), "stored"))
         return error_set(err, ERROR_CONFLICT, "the job is being cancelled");
     Barrier barrier = {.lane = change->job.facts.id.lane};
-    while (barrier_update(&barrier, call, err)) {
+    while (barrier_update(&barrier, exec, err)) {
         if (!barrier.count)
             return true;
-        if (!wait_for_batch(call, err))
+        if (!wait_for_batch(exec, err))
             break;
     }
     return false;
 }
 
 /* Runs one of the functions that say whether the command `was_there`. */
-static bool settle_command(PendingCall *call, bool confirms, bool *was_there, Error *err)
+static bool settle_command(Execution *exec, bool confirms, bool *was_there, Error *err)
 {
-    SCOPED(DbCall) update = command_call(call->state, confirms ? "confirm_cancel" : "withdraw_command");
+    SCOPED(DbCall) update = command_call(exec->state, confirms ? "confirm_cancel" : "withdraw_command");
     if (!confirms)
-        db_arg(&update, "only_release", db_bool(!is_cancel(call)));
-    if (!call_run(call, &update, err))
+        db_arg(&update, "only_release", db_bool(!is_cancel(exec)));
+    if (!exec_call(exec, &update, err))
         return false;
     *was_there = db_get_bool(db_row(&update), "was_there");
     return true;
 }
 
 /* One transaction, however large the job is: all of it is cancelled, or none. */
-static bool cancel_waiting_job(PendingCall *call, bool *changed, Error *err)
+static bool cancel_waiting_job(Execution *exec, bool *changed, Error *err)
 {
     do {
         SCOPED(DbCall) cancel = db_call(NULL, "cancel_waiting_job");
-        db_arg(&cancel, "job_id", db_uuid(call->task->subject));
-        if (!call_run(call, &cancel, err))
+        db_arg(&cancel, "job_id", db_uuid(exec->task->subject));
+        if (!exec_call(exec, &cancel, err))
             return false;
         *changed = db_get_bool(db_row(&cancel), "changed");
         if (!db_get_bool(db_row(&cancel), "busy"))
             return true;
-    } while (wait_for_batch(call, err));
+    } while (wait_for_batch(exec, err));
     return false;
 }
 
 /* Each part is a step. One with a row that a batch or a request has is tried again after the others. */
-static bool release_parts(PendingCall *call, const DbCall *parts, bool *changed, bool *has_moved_on, Error *err)
+static bool release_parts(Execution *exec, const DbCall *parts, bool *changed, bool *has_moved_on, Error *err)
 {
-    bool *is_done = arena_zeroed(&call->arena, db_row_count(parts) + 1, sizeof *is_done), is_busy;
+    bool *is_done = arena_zeroed(&exec->arena, db_row_count(parts) + 1, sizeof *is_done), is_busy;
     do {
         is_busy = false;
         DB_EACH_ROW (part, parts) {
@@ -152,32 +152,32 @@ static bool release_parts(PendingCall *call, const DbCall *parts, bool *changed,
                 continue;
             SCOPED(DbCall) release = db_call(NULL, "release_waiting_rows");
             db_arg(&release, "row_ids", db_get_int_array(part, "row_ids"));
-            db_arg(&release, "delay", remaining_delay(call));
-            if (!call_run(call, &release, err))
+            db_arg(&release, "delay", remaining_delay(exec));
+            if (!exec_call(exec, &release, err))
                 return false;
             *changed |= db_get_bool(db_row(&release), "changed");
             *has_moved_on |= db_get_bool(db_row(&release), "has_moved_on");
             is_done[part.index] = !db_get_bool(db_row(&release), "busy");
             is_busy |= !is_done[part.index];
-            if (is_done[part.index] && !call_next_step(call) && (size_t)part.index + 1 < db_row_count(parts))
+            if (is_done[part.index] && !exec_next_step(exec) && (size_t)part.index + 1 < db_row_count(parts))
                 return error_set(err, ERROR_STOPPING,
                                  "weir is stopping, and has released a part of the job: ask again");
         }
-    } while (is_busy && wait_for_batch(call, err));
+    } while (is_busy && wait_for_batch(exec, err));
     return !is_busy;
 }
 
 /* Rows that a batch takes meanwhile may come back to wait, under higher ids. */
-static bool release_waiting_job(PendingCall *call, bool *changed, Error *err)
+static bool release_waiting_job(Execution *exec, bool *changed, Error *err)
 {
     int64_t after = 0;
     for (bool has_moved_on = true; has_moved_on;) {
         SCOPED(DbCall) parts = db_call(NULL, "split_waiting_job");
-        db_arg(&parts, "job_id", db_uuid(call->task->subject));
+        db_arg(&parts, "job_id", db_uuid(exec->task->subject));
         db_arg(&parts, "after", db_int(after));
         db_arg(&parts, "part_size", db_int(STEP_ROWS));
         has_moved_on = false;
-        if (!call_run(call, &parts, err) || !release_parts(call, &parts, changed, &has_moved_on, err))
+        if (!exec_call(exec, &parts, err) || !release_parts(exec, &parts, changed, &has_moved_on, err))
             return false;
         DB_EACH_ROW (part, &parts)
             after = MAX(after, db_get_int(part, "last_id"));
@@ -186,51 +186,51 @@ static bool release_waiting_job(PendingCall *call, bool *changed, Error *err)
 }
 
 /* For a job that has left its lane, has begun to, or was lost with it. */
-static bool change_job_past_lane(PendingCall *call, bool has_command, Error *err)
+static bool change_job_past_lane(Execution *exec, bool has_command, Error *err)
 {
-    const JobLookup *job = &((JobChange *)call->state)->job;
+    const JobLookup *job = &((JobChange *)exec->state)->job;
     /* The process of a job that seems lost may be alive, and about to confirm a command for it. */
     if (job->state == JOB_CANCELLED || job_loss(&job->facts))
-        return refuse_too_late(call, err);
+        return refuse_too_late(exec, err);
     bool was_there;
-    if (!settle_command(call, false, &was_there, err))
+    if (!settle_command(exec, false, &was_there, err))
         return false;
     /* A release that a batch has applied came in time, even if the job has ended since. */
-    bool came_in_time = has_command && !was_there && !is_cancel(call);
-    while (!is_cancel(call) && job_is_begun(&job->facts))
-        if (!wait_for_batch(call, err) || !read_job(call, err))
+    bool came_in_time = has_command && !was_there && !is_cancel(exec);
+    while (!is_cancel(exec) && job_is_begun(&job->facts))
+        if (!wait_for_batch(exec, err) || !read_job(exec, err))
             return false;
-    if (!(is_cancel(call) ? cancel_waiting_job : release_waiting_job)(call, &came_in_time, err))
+    if (!(is_cancel(exec) ? cancel_waiting_job : release_waiting_job)(exec, &came_in_time, err))
         return false;
-    return came_in_time ? answer_with_job(call, err) : refuse_too_late(call, err);
+    return came_in_time ? answer_with_job(exec, err) : refuse_too_late(exec, err);
 }
 
-static bool run(PendingCall *call, Error *err)
+static bool run(Execution *exec, Error *err)
 {
-    const JobLookup *job = &((JobChange *)call->state)->job;
+    const JobLookup *job = &((JobChange *)exec->state)->job;
     do {
-        if (!read_job(call, err))
+        if (!read_job(exec, err))
             return false;
-    } while (job_lookup_may_appear(call, job) && call_pause(call));
-    if (!job_lookup_check(job, call->task->token, err))
+    } while (job_lookup_may_appear(exec, job) && exec_pause(exec));
+    if (!job_lookup_check(job, exec->task->token, err))
         return false;
 
     bool has_command = false;
     while (job_awaits_first_batch(&job->facts, job->state)) {
-        if (!put_command(call, err) || !read_job(call, err))
+        if (!put_command(exec, err) || !read_job(exec, err))
             return false;
         has_command = true;
         if (!job_awaits_first_batch(&job->facts, job->state))
             break;
-        if (is_cancel(call) && !settle_command(call, true, &has_command, err))
+        if (is_cancel(exec) && !settle_command(exec, true, &has_command, err))
             return false;
         if (has_command)
-            return answer_with_job(call, err);
+            return answer_with_job(exec, err);
         /* A batch has just applied the command, or a failover has lost it. */
-        if (!read_job(call, err))
+        if (!read_job(exec, err))
             return false;
     }
-    return change_job_past_lane(call, has_command, err);
+    return change_job_past_lane(exec, has_command, err);
 }
 
 static const Setting RELEASE_PARAMETERS[] = {{PARAMETER(JobChange, delay, SETTING_SECONDS)}, {0}};

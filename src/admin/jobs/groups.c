@@ -16,10 +16,10 @@ typedef struct {
     int64_t jobs;
 } GroupRequest;
 
-static bool prepare_id(PendingCall *call, Error *err)
+static bool prepare_id(Execution *exec, Error *err)
 {
-    Span id = span_of(call->task->subject);
-    call->deadline += ((GroupRequest *)call->state)->wait;
+    Span id = span_of(exec->task->subject);
+    exec->deadline += ((GroupRequest *)exec->state)->wait;
     return uuid_is_valid(id) || error_set(err, ERROR_NOT_FOUND, "there is no group \"%s\"", text_excerpt(id).text);
 }
 
@@ -52,16 +52,16 @@ static void add_id(cJSON *reply, const char *id)
     json_add_text(reply, "id", lower.text);
 }
 
-static cJSON *report_group(PendingCall *call, const GroupFacts *group, Error *err)
+static cJSON *report_group(Execution *exec, const GroupFacts *group, Error *err)
 {
-    Pg *pg = loan_pg(&call->loan, TRANSACTION_SNAPSHOT, err);
+    Pg *pg = loan_pg(&exec->loan, TRANSACTION_SNAPSHOT, err);
     SCOPED(DbCall) jobs = db_call(pg, "count_group_jobs");
     SCOPED(DbCall) rows = db_call(pg, "read_group_counts");
     SCOPED(DbCall) output = db_call(pg, "read_group_output");
-    DbCall *calls[] = {&jobs, &rows, &output};
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        db_arg(calls[i], "wanted", db_uuid(group->id));
-    if (!pg || !db_run_all(calls, COUNT_OF(calls), err))
+    DbCall *reads[] = {&jobs, &rows, &output};
+    for (size_t i = 0; i < COUNT_OF(reads); i++)
+        db_arg(reads[i], "wanted", db_uuid(group->id));
+    if (!pg || !db_run_all(reads, COUNT_OF(reads), err))
         return NULL;
 
     cJSON *reply = cJSON_CreateObject();
@@ -89,38 +89,38 @@ static cJSON *report_group(PendingCall *call, const GroupFacts *group, Error *er
 }
 
 /* `reports` holds those of this poll by id, so that a group which many wait for is read once. */
-static bool answer_if_ready(PendingCall *call, const GroupFacts *group, cJSON *reports, PendingCall *reader, Error *err)
+static bool answer_if_ready(Execution *exec, const GroupFacts *group, cJSON *reports, Execution *reader, Error *err)
 {
-    const GroupRequest *request = call->state;
-    bool is_check = call->task->operation == &CHECK_GROUP;
+    const GroupRequest *request = exec->state;
+    bool is_check = exec->task->operation == &CHECK_GROUP;
     Error refusal;
-    if (!check_access(call->task, group, &refusal) ||
+    if (!check_access(exec->task, group, &refusal) ||
         (is_check && group->has_ended &&
          !error_set(&refusal, ERROR_CONFLICT, "group %s has ended, and takes no more jobs", group->id))) {
-        call_fail(call, &refusal);
+        exec_fail(exec, &refusal);
     } else if (is_check) {
-        call_answer(call, 200, cJSON_CreateObject());
-    } else if (call->is_last_chance || group->has_ended || (request->until == UNTIL_SIGNAL && group->signalled)) {
+        exec_answer(exec, 200, cJSON_CreateObject());
+    } else if (exec->is_last_chance || group->has_ended || (request->until == UNTIL_SIGNAL && group->signalled)) {
         if (!json_get(reports, group->id) &&
             !cJSON_AddItemToObject(reports, group->id, report_group(reader, group, err)))
             return false;
-        call->task->shows_group = true;
-        call_answer(call, 200, cJSON_CreateObjectReference(json_get(reports, group->id)->child));
+        exec->task->shows_group = true;
+        exec_answer(exec, 200, cJSON_CreateObjectReference(json_get(reports, group->id)->child));
     }
     return true;
 }
 
-static bool poll_groups(PendingCall *const *calls, size_t count, Error *err)
+static bool poll_groups(Execution *const *execs, size_t count, Error *err)
 {
     SCOPED(Arena) arena = {0};
     GroupFacts *groups = arena_zeroed(&arena, count, sizeof *groups);
     for (size_t i = 0; i < count; i++)
-        groups[i].id = calls[i]->task->subject;
-    Pg *pg = call_pg(calls[0], err);
+        groups[i].id = execs[i]->task->subject;
+    Pg *pg = exec_pg(execs[0], err);
     bool succeeded = pg && db_read_groups(pg, groups, count, &arena, err);
     AUTO(cJSON) reports = cJSON_CreateObject();
     for (size_t i = 0; succeeded && i < count; i++)
-        succeeded = answer_if_ready(calls[i], &groups[i], reports, calls[0], err);
+        succeeded = answer_if_ready(execs[i], &groups[i], reports, execs[0], err);
     return succeeded;
 }
 
@@ -133,74 +133,74 @@ static const Setting WAIT_PARAMETERS[] = {
 const Operation GET_GROUP = {WAIT_PARAMETERS, sizeof(GroupRequest), prepare_id, .poll = poll_groups};
 const Operation CHECK_GROUP = {NULL, sizeof(GroupRequest), prepare_id, .poll = poll_groups};
 
-static bool check_callback(const PendingCall *call, const char *callback, Error *err)
+static bool check_callback(const Execution *exec, const char *callback, Error *err)
 {
-    const TokenConfig *token = call->task->token;
+    const TokenConfig *token = exec->task->token;
     if (token && !token_lists(token->parameters, "callback"))
         return error_set(err, ERROR_FORBIDDEN, "this token may not set \"callback\"; add it to the token's parameters");
-    return config_callback(call->config, callback) ||
+    return config_callback(exec->config, callback) ||
            error_set(err, ERROR_USAGE, "callback \"%s\" is not in the configuration: add a [callback] section",
                      text_excerpt(span_of(callback)).text);
 }
 
-static bool prepare_create(PendingCall *call, Error *err)
+static bool prepare_create(Execution *exec, Error *err)
 {
     static const Setting BODY[] = {{PARAMETER(GroupRequest, output, SETTING_BOOL)},
                                    {PARAMETER(GroupRequest, callback, SETTING_TEXT), .max = 200},
                                    {0}};
-    GroupRequest *request = call->state;
+    GroupRequest *request = exec->state;
     request->output = true;
-    return parameters_read_body(call->task, BODY, (Names){0}, request, &call->arena, err) &&
-           (!request->callback || check_callback(call, request->callback, err));
+    return parameters_read_body(exec->task, BODY, (Names){0}, request, &exec->arena, err) &&
+           (!request->callback || check_callback(exec, request->callback, err));
 }
 
-static bool run_create(PendingCall *call, Error *err)
+static bool run_create(Execution *exec, Error *err)
 {
-    const GroupRequest *request = call->state;
+    const GroupRequest *request = exec->state;
     SCOPED(DbCall) create = db_call(NULL, "create_group");
-    db_arg(&create, "token_name", db_text(call->task->token ? call->task->token->name : NULL));
+    db_arg(&create, "token_name", db_text(exec->task->token ? exec->task->token->name : NULL));
     db_arg(&create, "keep_output", db_bool(request->output));
     db_arg(&create, "callback_name", db_text(request->callback));
-    if (!call_run(call, &create, err))
+    if (!exec_call(exec, &create, err))
         return false;
     cJSON *reply = cJSON_CreateObject();
     add_id(reply, db_get_uuid(db_row(&create), "id").text);
-    return call_answer(call, 201, reply);
+    return exec_answer(exec, 201, reply);
 }
 
 const Operation CREATE_GROUP = {NULL, sizeof(GroupRequest), prepare_create, run_create};
 
-static bool prepare_close(PendingCall *call, Error *err)
+static bool prepare_close(Execution *exec, Error *err)
 {
     static const Setting BODY[] = {{PARAMETER(GroupRequest, jobs, SETTING_COUNT), .max = INT64_C(1) << 48}, {0}};
-    GroupRequest *request = call->state;
+    GroupRequest *request = exec->state;
     request->jobs = -1;
-    if (!parameters_read_body(call->task, BODY, (Names){0}, request, &call->arena, err))
+    if (!parameters_read_body(exec->task, BODY, (Names){0}, request, &exec->arena, err))
         return false;
     if (request->jobs < 0)
         return error_set(err, ERROR_USAGE, "jobs is missing: send {\"jobs\": n}, the number posted to the group");
-    return prepare_id(call, err);
+    return prepare_id(exec, err);
 }
 
-static bool read_group(PendingCall *call, GroupFacts *group, Error *err)
+static bool read_group(Execution *exec, GroupFacts *group, Error *err)
 {
-    Pg *pg = call_pg(call, err);
-    return pg && db_read_groups(pg, group, 1, &call->arena, err) && check_access(call->task, group, err);
+    Pg *pg = exec_pg(exec, err);
+    return pg && db_read_groups(pg, group, 1, &exec->arena, err) && check_access(exec->task, group, err);
 }
 
 /* Until the group has ended, closing it again corrects the number. */
-static bool run_close(PendingCall *call, Error *err)
+static bool run_close(Execution *exec, Error *err)
 {
-    int64_t jobs = ((GroupRequest *)call->state)->jobs;
-    GroupFacts group = {call->task->subject};
+    int64_t jobs = ((GroupRequest *)exec->state)->jobs;
+    GroupFacts group = {exec->task->subject};
     SCOPED(DbCall) close = db_call(NULL, "close_group");
     db_arg(&close, "wanted", db_uuid(group.id));
     db_arg(&close, "jobs", db_int(jobs));
-    call->task->shows_group = true;
-    if (!read_group(call, &group, err) || !call_run(call, &close, err) || !read_group(call, &group, err))
+    exec->task->shows_group = true;
+    if (!read_group(exec, &group, err) || !exec_call(exec, &close, err) || !read_group(exec, &group, err))
         return false;
     if (group.expected_jobs == jobs)
-        return call_answer(call, 200, report_group(call, &group, err));
+        return exec_answer(exec, 200, report_group(exec, &group, err));
     if (group.has_ended)
         return error_set(err, ERROR_CONFLICT, "the group was closed with %" PRId64 " jobs, and has ended",
                          group.expected_jobs);

@@ -28,21 +28,21 @@ static bool has_wanted_state(const JobListing *listing, JobState state)
 }
 
 /* A key is stored as a hash of it and its queue. */
-static bool add_key_hashes(PendingCall *call, const JobListing *listing, DbCall *find, Error *err)
+static bool add_key_hashes(Execution *exec, const JobListing *listing, DbCall *find, Error *err)
 {
     SCOPED(DbCall) queues = db_call(NULL, "list_job_queues");
     db_arg(&queues, "queue_name", db_text(listing->queue));
-    call_add_token_queues(call, &queues);
-    if (!call_run(call, &queues, err))
+    exec_add_token_queues(exec, &queues);
+    if (!exec_call(exec, &queues, err))
         return false;
     DB_EACH_ROW (row, &queues)
         db_append(find, "hashes", db_uuid(idempotency_key_hash(db_get_text(row, "queue"), listing->key).text));
     return true;
 }
 
-static bool find_candidates(PendingCall *call, const JobListing *listing, DbCall *find, Error *err)
+static bool find_candidates(Execution *exec, const JobListing *listing, DbCall *find, Error *err)
 {
-    if ((listing->key && !add_key_hashes(call, listing, find, err)) || !(find->pg = call_pg(call, err)))
+    if ((listing->key && !add_key_hashes(exec, listing, find, err)) || !(find->pg = exec_pg(exec, err)))
         return false;
     db_arg(find, "queue_name", db_text(listing->queue));
     db_arg(find, "job_name", db_any_text(span_of(listing->name)));
@@ -51,8 +51,8 @@ static bool find_candidates(PendingCall *call, const JobListing *listing, DbCall
     db_arg(find, "only_unwritten", db_bool(listing->state > DONE));
     db_arg(find, "before", db_uuid(listing->before.text));
     db_arg(find, "max_jobs", db_int(STEP_ROWS));
-    call_add_token_queues(call, find);
-    return call_run(call, find, err);
+    exec_add_token_queues(exec, find);
+    return exec_call(exec, find, err);
 }
 
 static bool is_full(const JobListing *listing)
@@ -61,10 +61,10 @@ static bool is_full(const JobListing *listing)
 }
 
 /* Looks up no more candidates than the page has room for. `is_last` tells whether no job follows those. */
-static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last, Error *err)
+static bool add_next_jobs(Execution *exec, JobListing *listing, bool *is_last, Error *err)
 {
     SCOPED(DbCall) find = db_call(NULL, "find_jobs");
-    if (!find_candidates(call, listing, &find, err))
+    if (!find_candidates(exec, listing, &find, err))
         return false;
     SCOPED(Arena) arena = {0};
     int64_t room = listing->limit - cJSON_GetArraySize(listing->items);
@@ -84,7 +84,7 @@ static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last,
         jobs[count] = arena_alloc(&arena, sizeof(JobLookup));
         *jobs[count++] = (JobLookup){{id}};
     }
-    if (!job_lookups_read(call, jobs, count, &arena, err))
+    if (!job_lookups_read(exec, jobs, count, &arena, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!has_wanted_state(listing, jobs[i]->state))
@@ -102,21 +102,21 @@ static bool add_next_jobs(PendingCall *call, JobListing *listing, bool *is_last,
     return true;
 }
 
-static bool run(PendingCall *call, Error *err)
+static bool run(Execution *exec, Error *err)
 {
-    JobListing *listing = call->state;
-    if (listing->queue && !call_check_queue_named(call, listing->queue, err))
+    JobListing *listing = exec->state;
+    if (listing->queue && !exec_check_queue_named(exec, listing->queue, err))
         return false;
     memcpy(listing->before.text, listing->cursor ? listing->cursor : UUID_AFTER_ALL, UUID_LENGTH);
     AUTO(cJSON) reply = cJSON_CreateObject();
     listing->items = cJSON_AddArrayToObject(reply, "items");
     bool is_last;
     do {
-        if (!add_next_jobs(call, listing, &is_last, err))
+        if (!add_next_jobs(exec, listing, &is_last, err))
             return false;
-    } while (!is_last && !is_full(listing) && call_next_step(call));
+    } while (!is_last && !is_full(listing) && exec_next_step(exec));
     json_add_text(reply, "next", is_last ? NULL : listing->before.text);
-    return call_answer(call, 200, TAKE(reply));
+    return exec_answer(exec, 200, TAKE(reply));
 }
 
 static const Setting PARAMETERS[] = {

@@ -16,19 +16,19 @@ static Queue *find_local_queue(const Queues *queues, JobId id)
     return NULL;
 }
 
-JobLookup job_lookup_open(const PendingCall *call, JobId id, Queue *queue)
+JobLookup job_lookup_open(const Execution *exec, JobId id, Queue *queue)
 {
-    queue = queue ? queue : find_local_queue(call->context->process->queues, id);
+    queue = queue ? queue : find_local_queue(exec->context->process->queues, id);
     return (JobLookup){{id, queue ? queue_name(queue) : NULL, .is_local = queue != NULL}};
 }
 
-bool job_lookup_open_subject(const PendingCall *call, JobLookup *lookup, Error *err)
+bool job_lookup_open_subject(const Execution *exec, JobLookup *lookup, Error *err)
 {
     JobId id;
-    Span subject = span_of(call->task->subject);
+    Span subject = span_of(exec->task->subject);
     if (!job_id_parse(subject, &id))
         return error_set(err, ERROR_NOT_FOUND, "there is no job \"%s\"", text_excerpt(subject).text);
-    *lookup = job_lookup_open(call, id, call->task->queue);
+    *lookup = job_lookup_open(exec, id, exec->task->queue);
     return true;
 }
 
@@ -72,22 +72,22 @@ static void add_recent_facts(JobFacts *facts, RecentJobs *recent_jobs, Arena *ar
         facts->name = arena_strdup(arena, recent.name);
 }
 
-static void add_argument(DbCall *call, JobId id)
+static void add_argument(DbCall *query, JobId id)
 {
-    db_append(call, "job_ids", db_uuid(job_id_format(id).text));
-    db_append(call, "lane_ids", db_int(id.lane));
-    db_append(call, "numbers", db_int(id.number));
+    db_append(query, "job_ids", db_uuid(job_id_format(id).text));
+    db_append(query, "lane_ids", db_int(id.lane));
+    db_append(query, "numbers", db_int(id.number));
 }
 
-static void finish_lookup(const PendingCall *call, JobLookup *lookup, Arena *arena)
+static void finish_lookup(const Execution *exec, JobLookup *lookup, Arena *arena)
 {
-    add_recent_facts(&lookup->facts, call->task->recent_jobs, arena);
-    lookup->state = job_state(&lookup->facts, call->config->server.history);
+    add_recent_facts(&lookup->facts, exec->task->recent_jobs, arena);
+    lookup->state = job_state(&lookup->facts, exec->config->server.history);
     lookup->is_read = true;
 }
 
 /* For a local job that has left its lane, and has no record. */
-static void set_written(const PendingCall *call, JobLookup *lookup, Arena *arena)
+static void set_written(const Execution *exec, JobLookup *lookup, Arena *arena)
 {
     lookup->facts = (JobFacts){
         .id = lookup->facts.id,
@@ -98,47 +98,47 @@ static void set_written(const PendingCall *call, JobLookup *lookup, Arena *arena
         .command_run_at = NEVER,
         .waiting_run_at = NEVER,
     };
-    finish_lookup(call, lookup, arena);
+    finish_lookup(exec, lookup, arena);
 }
 
 /* Finishes the look-ups of jobs that simply succeeded, and adds the others that have moved to `unclear`. */
-static bool read_news(PendingCall *call, const JobLookups *lookups, JobLookups *unclear, Arena *arena, Error *err)
+static bool read_news(Execution *exec, const JobLookups *lookups, JobLookups *unclear, Arena *arena, Error *err)
 {
     if (!lookups->items)
         return true;
     SCOPED(DbCall) moved = db_call(NULL, "find_moved_jobs");
     VECTOR_EACH (lookup, lookups)
         add_argument(&moved, (*lookup)->facts.id);
-    if (!call_run(call, &moved, err))
+    if (!exec_call(exec, &moved, err))
         return false;
     DB_EACH_ROW (row, &moved) {
         JobLookup *lookup = lookups->items[db_get_int(row, "index") - 1];
         if (db_get_bool(row, "is_plain"))
-            set_written(call, lookup, arena);
+            set_written(exec, lookup, arena);
         else
             VECTOR_PUSH(unclear, lookup);
     }
     return true;
 }
 
-static bool read_in_full(PendingCall *call, const JobLookups *lookups, Arena *arena, Error *err)
+static bool read_in_full(Execution *exec, const JobLookups *lookups, Arena *arena, Error *err)
 {
     if (!lookups->items)
         return true;
     SCOPED(DbCall) jobs = db_call(NULL, "read_jobs");
     VECTOR_EACH (lookup, lookups)
         add_argument(&jobs, (*lookup)->facts.id);
-    if (!call_run(call, &jobs, err))
+    if (!exec_call(exec, &jobs, err))
         return false;
     DB_EACH_ROW (row, &jobs) {
         JobLookup *lookup = lookups->items[db_get_int(row, "index") - 1];
         read_facts(&lookup->facts, row, arena);
-        finish_lookup(call, lookup, arena);
+        finish_lookup(exec, lookup, arena);
     }
     return true;
 }
 
-bool job_lookups_read(PendingCall *call, JobLookup *const *lookups, size_t count, Arena *arena, Error *err)
+bool job_lookups_read(Execution *exec, JobLookup *const *lookups, size_t count, Arena *arena, Error *err)
 {
     JobLookups for_news = {0}, in_full = {0};
     for (size_t i = 0; i < count; i++) {
@@ -146,16 +146,16 @@ bool job_lookups_read(PendingCall *call, JobLookup *const *lookups, size_t count
         lookups[i]->is_read = false;
         VECTOR_PUSH(list, lookups[i]);
     }
-    bool was_read = read_news(call, &for_news, &in_full, arena, err) && read_in_full(call, &in_full, arena, err);
+    bool was_read = read_news(exec, &for_news, &in_full, arena, err) && read_in_full(exec, &in_full, arena, err);
     VECTOR_FREE(&for_news);
     VECTOR_FREE(&in_full);
     return was_read;
 }
 
-bool job_lookup_may_appear(const PendingCall *call, const JobLookup *lookup)
+bool job_lookup_may_appear(const Execution *exec, const JobLookup *lookup)
 {
-    return lookup->state == JOB_UNKNOWN && llabs(job_age(&lookup->facts)) < MINUTE && !call->context->stopping &&
-           clock_steady() < call->began + REPORT_LAG;
+    return lookup->state == JOB_UNKNOWN && llabs(job_age(&lookup->facts)) < MINUTE && !exec->context->stopping &&
+           clock_steady() < exec->began + REPORT_LAG;
 }
 
 bool job_lookup_check(const JobLookup *lookup, const TokenConfig *token, Error *err)
@@ -205,7 +205,7 @@ void job_lookup_describe(const JobLookup *lookup, cJSON *report)
         add_error(report, 1, NULL, "XX001", job_loss(facts));
 }
 
-cJSON *job_lookups_report(PendingCall *call, JobLookup *const *lookups, size_t count, Error *err)
+cJSON *job_lookups_report(Execution *exec, JobLookup *const *lookups, size_t count, Error *err)
 {
     AUTO(cJSON) reports = cJSON_CreateArray();
     SCOPED(Arena) arena = {0};
@@ -221,7 +221,7 @@ cJSON *job_lookups_report(PendingCall *call, JobLookup *const *lookups, size_t c
             *next++ = report;
         }
     }
-    if (next > with_errors && !call_run(call, &errors, err))
+    if (next > with_errors && !exec_call(exec, &errors, err))
         return NULL;
     DB_EACH_ROW (row, &errors)
         add_error(with_errors[db_get_int(row, "index") - 1], db_get_int(row, "row"), db_get_text(row, "column"),

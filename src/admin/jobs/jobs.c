@@ -13,72 +13,72 @@ typedef struct {
     size_t value_bytes; /* at most so many are stored for `returning` */
 } JobWait;
 
-static bool is_post(const PendingCall *call)
+static bool is_post(const Execution *exec)
 {
-    return call->task->operation == &AWAIT_POST;
+    return exec->task->operation == &AWAIT_POST;
 }
 
-static bool prepare(PendingCall *call, Error *err)
+static bool prepare(Execution *exec, Error *err)
 {
-    JobWait *wait = call->state;
-    if (!job_lookup_open_subject(call, &wait->job, err))
+    JobWait *wait = exec->state;
+    if (!job_lookup_open_subject(exec, &wait->job, err))
         return false;
-    call->deadline += is_post(call) ? call->task->wait : wait->wait;
-    call->awaited = queues_find(call->context->process->queues, span_of(wait->job.facts.queue));
+    exec->deadline += is_post(exec) ? exec->task->wait : wait->wait;
+    exec->awaited = queues_find(exec->context->process->queues, span_of(wait->job.facts.queue));
     return true;
 }
 
 /* Whether the post turned out to be a repeat, so that another job must be read. */
-static bool switch_to_first_job(PendingCall *call)
+static bool switch_to_first_job(Execution *exec)
 {
-    JobWait *wait = call->state;
+    JobWait *wait = exec->state;
     JobId first;
-    if (!is_post(call) || wait->follows_first || !wait->job.is_read || !wait->job.facts.is_repeat ||
+    if (!is_post(exec) || wait->follows_first || !wait->job.is_read || !wait->job.facts.is_repeat ||
         !job_id_parse(span_of(wait->job.facts.duplicate_of.text), &first))
         return false;
     wait->repeat = wait->job;
     wait->repeat.facts.name = NULL; /* it lives only as long as this poll */
     wait->follows_first = true;
-    wait->job = job_lookup_open(call, first, NULL);
+    wait->job = job_lookup_open(exec, first, NULL);
     return true;
 }
 
-static bool read_jobs(PendingCall *const *calls, size_t count, Arena *arena, Error *err)
+static bool read_jobs(Execution *const *execs, size_t count, Arena *arena, Error *err)
 {
     JobLookups lookups = {0};
     for (size_t i = 0; i < count; i++) {
-        JobLookup *job = &((JobWait *)calls[i]->state)->job;
+        JobLookup *job = &((JobWait *)execs[i]->state)->job;
         job->only_news =
-            job->facts.is_local && !calls[i]->is_last_chance && (is_post(calls[i]) || !calls[i]->task->token);
+            job->facts.is_local && !execs[i]->is_last_chance && (is_post(execs[i]) || !execs[i]->task->token);
         VECTOR_PUSH(&lookups, job);
     }
-    bool was_read = job_lookups_read(calls[0], lookups.items, lookups.count, arena, err);
+    bool was_read = job_lookups_read(execs[0], lookups.items, lookups.count, arena, err);
     lookups.count = 0;
     for (size_t i = 0; was_read && i < count; i++)
-        if (switch_to_first_job(calls[i]))
-            VECTOR_PUSH(&lookups, &((JobWait *)calls[i]->state)->job);
-    was_read = was_read && job_lookups_read(calls[0], lookups.items, lookups.count, arena, err);
+        if (switch_to_first_job(execs[i]))
+            VECTOR_PUSH(&lookups, &((JobWait *)execs[i]->state)->job);
+    was_read = was_read && job_lookups_read(execs[0], lookups.items, lookups.count, arena, err);
     VECTOR_FREE(&lookups);
     return was_read;
 }
 
-/* Gives the job to report on, if the call is to be answered with one now. */
-static JobLookup *decide(PendingCall *call)
+/* Gives the job to report on, if the task is to be answered with one now. */
+static JobLookup *decide(Execution *exec)
 {
-    JobWait *wait = call->state;
+    JobWait *wait = exec->state;
     JobLookup *job = &wait->job;
-    if (!job->is_read || job_lookup_may_appear(call, job))
+    if (!job->is_read || job_lookup_may_appear(exec, job))
         return NULL;
-    if (is_post(call) && job->state == JOB_GONE && wait->follows_first)
+    if (is_post(exec) && job->state == JOB_GONE && wait->follows_first)
         return &wait->repeat;
-    if (is_post(call) && job->state == JOB_GONE && !job->facts.has_failed_rows)
+    if (is_post(exec) && job->state == JOB_GONE && !job->facts.has_failed_rows)
         job->state = JOB_DONE; /* it was waited for longer than `history` */
     Error err;
-    if (!job_lookup_check(job, is_post(call) ? NULL : call->task->token, &err)) {
-        call_fail(call, &err);
+    if (!job_lookup_check(job, is_post(exec) ? NULL : exec->task->token, &err)) {
+        exec_fail(exec, &err);
         return NULL;
     }
-    return job_state_is_waiting(job->state) && !call->is_last_chance ? NULL : job;
+    return job_state_is_waiting(job->state) && !exec->is_last_chance ? NULL : job;
 }
 
 static void add_problem(cJSON *report, JobState state)
@@ -102,64 +102,64 @@ static int post_status(JobState state)
     return state == JOB_DONE || state == JOB_DUPLICATE ? 201 : state == JOB_PARTIAL ? 200 : 422;
 }
 
-static bool queue_returns(const PendingCall *call)
+static bool queue_returns(const Execution *exec)
 {
-    AUTO(QueueView) view = queue_view(call->task->queue);
-    return view->settings && token_gets_returned(call->task->token, view->settings);
+    AUTO(QueueView) view = queue_view(exec->task->queue);
+    return view->settings && token_gets_returned(exec->task->token, view->settings);
 }
 
-static bool wrote_no_row(const PendingCall *call, const JobLookup *job, int status)
+static bool wrote_no_row(const Execution *exec, const JobLookup *job, int status)
 {
     return status == 422 || (job->state == JOB_DUPLICATE && !job->facts.is_repeat) ||
-           (job->state == JOB_DONE && !call->task->rows);
+           (job->state == JOB_DONE && !exec->task->rows);
 }
 
-static bool may_have_returned(const PendingCall *call, const JobLookup *job)
+static bool may_have_returned(const Execution *exec, const JobLookup *job)
 {
     /* For a GET, this process may not have the job's queue. */
     return !job_state_is_waiting(job->state) &&
-           (is_post(call) ? queue_returns(call) : call->task->operation == &GET_JOB);
+           (is_post(exec) ? queue_returns(exec) : exec->task->operation == &GET_JOB);
 }
 
 /* Completes an answer. A repeat gets the values of the first job, even if that is older than `history`. */
-static void add_values(PendingCall *call, const ReturnedValues *values)
+static void add_values(Execution *exec, const ReturnedValues *values)
 {
-    const JobWait *wait = call->state;
-    Task *task = call->task;
+    const JobWait *wait = exec->state;
+    Task *task = exec->task;
     if (!task->status)
         return;
-    if (!(wait->value_bytes && returned_add_to_reply(values, &wait->job.facts, &task->reply)) && is_post(call) &&
-        wrote_no_row(call, wait->reported, task->status) && queue_returns(call))
+    if (!(wait->value_bytes && returned_add_to_reply(values, &wait->job.facts, &task->reply)) && is_post(exec) &&
+        wrote_no_row(exec, wait->reported, task->status) && queue_returns(exec))
         returned_add_nulls(task->rows, &task->reply);
 }
 
-static void answer(PendingCall *call, cJSON *report)
+static void answer(Execution *exec, cJSON *report)
 {
-    const JobLookup *job = ((JobWait *)call->state)->reported;
-    int status = is_post(call) ? post_status(job->state) : 200;
-    if (is_post(call) && !job->facts.has_outcome)
-        json_add_integer(report, "rows", call->task->rows);
+    const JobLookup *job = ((JobWait *)exec->state)->reported;
+    int status = is_post(exec) ? post_status(job->state) : 200;
+    if (is_post(exec) && !job->facts.has_outcome)
+        json_add_integer(report, "rows", exec->task->rows);
     if (status == 422)
         add_problem(report, job->state);
-    call->task->job = job->facts.id;
-    call->task->job_state = job->state;
-    call_answer(call, status, report);
+    exec->task->job = job->facts.id;
+    exec->task->job_state = job->state;
+    exec_answer(exec, status, report);
 }
 
-static bool measure_values(PendingCall *reader, const PendingCalls *ready, Error *err)
+static bool measure_values(Execution *reader, const Executions *ready, Error *err)
 {
     SCOPED(DbCall) sizes = db_call(NULL, "measure_returned_chunks");
-    VECTOR_EACH (call, ready) {
-        JobWait *wait = (*call)->state;
-        wait->value_bytes = may_have_returned(*call, wait->reported);
+    VECTOR_EACH (exec, ready) {
+        JobWait *wait = (*exec)->state;
+        wait->value_bytes = may_have_returned(*exec, wait->reported);
         if (wait->value_bytes)
             db_append_returned_job(&sizes, wait->job.facts.id);
     }
-    if (db_appended(&sizes) && !call_run(reader, &sizes, err))
+    if (db_appended(&sizes) && !exec_call(reader, &sizes, err))
         return false;
     DbRow row = {sizes.result, -1};
-    VECTOR_EACH (call, ready) {
-        JobWait *wait = (*call)->state;
+    VECTOR_EACH (exec, ready) {
+        JobWait *wait = (*exec)->state;
         row.index += (int)wait->value_bytes;
         wait->value_bytes = wait->value_bytes ? (size_t)db_get_int(row, "bytes") : 0;
     }
@@ -167,31 +167,31 @@ static bool measure_values(PendingCall *reader, const PendingCalls *ready, Error
 }
 
 /*
- * Answers calls from `*next` on, until their values come to a step's bytes. One for whose values there is no memory
+ * Answers tasks from `*next` on, until their values come to a step's bytes. One for whose values there is no memory
  * goes on waiting while it can. Values that are larger than a step are left to run_large_read.
  */
-static bool answer_some(PendingCall *reader, const PendingCalls *ready, size_t *next, Error *err)
+static bool answer_some(Execution *reader, const Executions *ready, size_t *next, Error *err)
 {
     SCOPED(Arena) arena = {0};
-    PendingCall **calls = arena_zeroed(&arena, ready->count - *next, sizeof(PendingCall *));
+    Execution **execs = arena_zeroed(&arena, ready->count - *next, sizeof(Execution *));
     JobLookup **jobs = arena_zeroed(&arena, ready->count - *next, sizeof(JobLookup *));
     SCOPED(ReturnedValues) values = returned_values_open();
     size_t count = 0;
     for (size_t bytes = 0; *next < ready->count && bytes < STEP_BYTES; ++*next) {
-        PendingCall *call = ready->items[*next];
-        JobWait *wait = call->state;
+        Execution *exec = ready->items[*next];
+        JobWait *wait = exec->state;
         Error full;
-        if (!call_reserve(call, wait->value_bytes, &full)) {
-            if (call->is_last_chance)
-                call_fail(call, &full);
+        if (!exec_reserve(exec, wait->value_bytes, &full)) {
+            if (exec->is_last_chance)
+                exec_fail(exec, &full);
             continue;
         }
-        call->needs_run = wait->value_bytes > STEP_BYTES;
-        if (wait->value_bytes && !call->needs_run) {
+        exec->needs_run = wait->value_bytes > STEP_BYTES;
+        if (wait->value_bytes && !exec->needs_run) {
             db_append_returned_job(&values.chunks, wait->job.facts.id);
             bytes += wait->value_bytes;
         }
-        calls[count] = call;
+        execs[count] = exec;
         jobs[count++] = wait->reported;
     }
     AUTO(cJSON) reports = job_lookups_report(reader, jobs, count, err);
@@ -199,36 +199,36 @@ static bool answer_some(PendingCall *reader, const PendingCalls *ready, size_t *
         return false;
     loan_end(&reader->loan);
     for (size_t i = 0; i < count; i++) {
-        answer(calls[i], cJSON_DetachItemFromArray(reports, 0));
-        if (!calls[i]->needs_run)
-            add_values(calls[i], &values);
+        answer(execs[i], cJSON_DetachItemFromArray(reports, 0));
+        if (!execs[i]->needs_run)
+            add_values(execs[i], &values);
     }
     return true;
 }
 
-static bool poll_jobs(PendingCall *const *calls, size_t count, Error *err)
+static bool poll_jobs(Execution *const *execs, size_t count, Error *err)
 {
     SCOPED(Arena) arena = {0};
-    if (!read_jobs(calls, count, &arena, err))
+    if (!read_jobs(execs, count, &arena, err))
         return false;
-    PendingCalls ready = {arena_zeroed(&arena, count, sizeof(PendingCall *))};
+    Executions ready = {arena_zeroed(&arena, count, sizeof(Execution *))};
     for (size_t i = 0; i < count; i++)
-        if ((((JobWait *)calls[i]->state)->reported = decide(calls[i])))
-            ready.items[ready.count++] = calls[i];
-    bool succeeded = measure_values(calls[0], &ready, err);
+        if ((((JobWait *)execs[i]->state)->reported = decide(execs[i])))
+            ready.items[ready.count++] = execs[i];
+    bool succeeded = measure_values(execs[0], &ready, err);
     for (size_t next = 0; succeeded && next < ready.count;)
-        succeeded = answer_some(calls[0], &ready, &next, err);
+        succeeded = answer_some(execs[0], &ready, &next, err);
     return succeeded;
 }
 
-static bool run_large_read(PendingCall *call, Error *err)
+static bool run_large_read(Execution *exec, Error *err)
 {
     SCOPED(ReturnedValues) values = returned_values_open();
-    db_append_returned_job(&values.chunks, ((JobWait *)call->state)->job.facts.id);
-    call->loan.kind = LOAN_LONG;
-    if (!returned_values_read(&values, call, err))
+    db_append_returned_job(&values.chunks, ((JobWait *)exec->state)->job.facts.id);
+    exec->loan.kind = LOAN_LONG;
+    if (!returned_values_read(&values, exec, err))
         return false;
-    add_values(call, &values);
+    add_values(exec, &values);
     return true;
 }
 

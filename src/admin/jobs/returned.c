@@ -97,9 +97,9 @@ ReturnedValues returned_values_open(void)
     return (ReturnedValues){db_call(NULL, "read_returned_chunks")};
 }
 
-bool returned_values_read(ReturnedValues *values, PendingCall *call, Error *err)
+bool returned_values_read(ReturnedValues *values, Execution *exec, Error *err)
 {
-    if (db_appended(&values->chunks) && !call_run(call, &values->chunks, err))
+    if (db_appended(&values->chunks) && !exec_call(exec, &values->chunks, err))
         return false;
     values->rows = read_rows(&values->chunks);
     return true;

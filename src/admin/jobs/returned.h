@@ -13,7 +13,7 @@ typedef struct {
 } ReturnedValues;
 
 ReturnedValues returned_values_open(void);
-bool returned_values_read(ReturnedValues *values, PendingCall *call, Error *err);
+bool returned_values_read(ReturnedValues *values, Execution *exec, Error *err);
 void returned_values_free(ReturnedValues *values);
 DEFINE_SCOPED(ReturnedValues, returned_values_free)
 

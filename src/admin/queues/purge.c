@@ -34,67 +34,67 @@ typedef struct {
     Uuid job;
 } PurgeCursor;
 
-static bool prepare(PendingCall *call, Error *err)
+static bool prepare(Execution *exec, Error *err)
 {
-    if (!((Purge *)call->state)->scan.contains)
+    if (!((Purge *)exec->state)->scan.contains)
         return error_set(err, ERROR_USAGE, "say which rows to erase, as in contains={\"user_id\": 7}");
-    return failed_scan_prepare(call, err);
+    return failed_scan_prepare(exec, err);
 }
 
-static bool await_lanes(PendingCall *call, Purge *purge, Error *err)
+static bool await_lanes(Execution *exec, Purge *purge, Error *err)
 {
     Micros asked_at = clock_wall();
-    Queue *queue = queues_find(call->context->process->queues, span_of(call->task->subject));
-    LaneMarks marks = queue ? lane_marks_take(queue, &call->arena) : (LaneMarks){0};
-    call->deadline += purge->timeout;
+    Queue *queue = queues_find(exec->context->process->queues, span_of(exec->task->subject));
+    LaneMarks marks = queue ? lane_marks_take(queue, &exec->arena) : (LaneMarks){0};
+    exec->deadline += purge->timeout;
     do {
-        SCOPED(DbCall) others = db_call(call_pg(call, err), "count_rows_in_other_lanes");
+        SCOPED(DbCall) others = db_call(exec_pg(exec, err), "count_rows_in_other_lanes");
         if (!others.pg)
             return false;
-        db_arg(&others, "queue_name", db_text(call->task->subject));
-        db_arg(&others, "process_name", db_any_text(span_of(call->context->process->name)));
+        db_arg(&others, "queue_name", db_text(exec->task->subject));
+        db_arg(&others, "process_name", db_any_text(span_of(exec->context->process->name)));
         db_arg(&others, "accepted_by", db_time(asked_at));
         for (size_t i = 0; i < marks.count; i++)
             db_append(&others, "lane_ids", db_int(marks.items[i].lane));
-        if (!call_run(call, &others, err))
+        if (!exec_call(exec, &others, err))
             return false;
         purge->pending = db_get_int(db_row(&others), "total") + (queue ? lane_marks_rows_left(&marks) : 0);
-        Micros waited = clock_steady() - call->began;
+        Micros waited = clock_steady() - exec->began;
         bool may_hear_more = db_get_bool(db_row(&others), "has_other_processes") && waited < REPORT_LAG;
         bool may_drain = purge->pending && waited < purge->timeout && !(queue && queue_is_paused(queue));
         if (!may_hear_more && !may_drain)
             return true;
-    } while (call_pause(call));
+    } while (exec_pause(exec));
     purge->was_stopped = true;
     return true;
 }
 
 /* Ends a step. If it sets `is_stale`, some entry had changed, and the step must be taken again. */
-static bool run_erasure(PendingCall *call, DbCall *erase, int64_t *total, bool *is_stale, Error *err)
+static bool run_erasure(Execution *exec, DbCall *erase, int64_t *total, bool *is_stale, Error *err)
 {
     *is_stale = false;
     if (db_appended(erase)) {
-        if (!call_run(call, erase, err))
+        if (!exec_call(exec, erase, err))
             return false;
         *total += db_get_int(db_row(erase), "total");
         *is_stale = db_get_bool(db_row(erase), "is_stale");
     }
-    ((Purge *)call->state)->was_stopped = !(*is_stale ? call_pause(call) : call_next_step(call));
+    ((Purge *)exec->state)->was_stopped = !(*is_stale ? exec_pause(exec) : exec_next_step(exec));
     return true;
 }
 
 /* Goes from the cursor to the end of the table. */
-static bool erase_from(PendingCall *call, const PurgedTable *table, PurgeCursor *cursor, int64_t *total, Error *err)
+static bool erase_from(Execution *exec, const PurgedTable *table, PurgeCursor *cursor, int64_t *total, Error *err)
 {
-    const Purge *purge = call->state;
+    const Purge *purge = exec->state;
     for (bool has_more = true; has_more && !purge->was_stopped;) {
         SCOPED(DbCall) read = db_call(NULL, table->read);
-        db_arg(&read, "queue_name", db_text(call->task->subject));
+        db_arg(&read, "queue_name", db_text(exec->task->subject));
         db_arg(&read, "after",
                table->by_job ? db_uuid(*cursor->job.text ? cursor->job.text : UUID_BEFORE_ALL) : db_int(cursor->id));
         db_arg(&read, "max_entries", db_int(STEP_ROWS));
         db_arg(&read, "max_bytes", db_int(STEP_BYTES));
-        if (!call_run(call, &read, err))
+        if (!exec_call(exec, &read, err))
             return false;
 
         SCOPED(DbCall) erase = db_call(NULL, table->erase);
@@ -109,7 +109,7 @@ static bool erase_from(PendingCall *call, const PurgedTable *table, PurgeCursor 
                 return false;
         }
         bool is_stale;
-        if (!run_erasure(call, &erase, total, &is_stale, err))
+        if (!run_erasure(exec, &erase, total, &is_stale, err))
             return false;
         *cursor = is_stale ? *cursor : last;
         has_more = is_stale || db_row_count(&read) == STEP_ROWS || bytes >= STEP_BYTES;
@@ -214,19 +214,19 @@ static void append_failed(DbCall *erase, const RowPattern *pattern, const Failed
 }
 
 /* Leaves the scan ready for the entries that have come since it began. */
-static bool erase_failed(PendingCall *call, Purge *purge, Error *err)
+static bool erase_failed(Execution *exec, Purge *purge, Error *err)
 {
     FailedScan *scan = &purge->scan;
     while (!scan->has_ended && !purge->was_stopped) {
         FailedScan before = *scan;
         SCOPED(FailedStep) step = {0};
-        if (!failed_scan_find(scan, call, STEP_ROWS, STEP_BYTES, &step, err))
+        if (!failed_scan_find(scan, exec, STEP_ROWS, STEP_BYTES, &step, err))
             return false;
         SCOPED(DbCall) erase = db_call(step.source.pg, "erase_failed_rows");
         VECTOR_EACH (entry, &step.entries)
             append_failed(&erase, &scan->pattern, entry);
         bool is_stale;
-        if (!run_erasure(call, &erase, &purge->failed, &is_stale, err))
+        if (!run_erasure(exec, &erase, &purge->failed, &is_stale, err))
             return false;
         *scan = is_stale ? before : *scan;
     }
@@ -237,31 +237,31 @@ static bool erase_failed(PendingCall *call, Purge *purge, Error *err)
 }
 
 /* The callbacks' copies come first, because erasing a job's last row ends the job and makes its callback due. */
-static bool erase_everywhere(PendingCall *call, Purge *purge, Error *err)
+static bool erase_everywhere(Execution *exec, Purge *purge, Error *err)
 {
     PurgeCursor waiting = {0};
-    if (!erase_from(call, &KEPT, &(PurgeCursor){0}, &purge->copies, err))
+    if (!erase_from(exec, &KEPT, &(PurgeCursor){0}, &purge->copies, err))
         return false;
     for (int pass = 0; pass < 2; pass++)
-        if (!erase_from(call, &WAITING, &waiting, &purge->waiting, err) || !erase_failed(call, purge, err))
+        if (!erase_from(exec, &WAITING, &waiting, &purge->waiting, err) || !erase_failed(exec, purge, err))
             return false;
-    return erase_from(call, &KEPT, &(PurgeCursor){0}, &purge->copies, err) &&
-           erase_from(call, &OUTPUT, &(PurgeCursor){0}, &purge->copies, err) &&
-           erase_from(call, &RETURNED, &(PurgeCursor){0}, &purge->copies, err);
+    return erase_from(exec, &KEPT, &(PurgeCursor){0}, &purge->copies, err) &&
+           erase_from(exec, &OUTPUT, &(PurgeCursor){0}, &purge->copies, err) &&
+           erase_from(exec, &RETURNED, &(PurgeCursor){0}, &purge->copies, err);
 }
 
-static bool run(PendingCall *call, Error *err)
+static bool run(Execution *exec, Error *err)
 {
-    Purge *purge = call->state;
-    if (!failed_scan_begin(&purge->scan, call, err) || !await_lanes(call, purge, err))
+    Purge *purge = exec->state;
+    if (!failed_scan_begin(&purge->scan, exec, err) || !await_lanes(exec, purge, err))
         return false;
     bool has_left_stores = !purge->pending && !purge->was_stopped;
-    call_next_step(call);
-    call->loan.kind = LOAN_LONG;
-    if (!erase_everywhere(call, purge, err))
+    exec_next_step(exec);
+    exec->loan.kind = LOAN_LONG;
+    if (!erase_everywhere(exec, purge, err))
         return false;
 
-    Micros retain = call->config->server.retain;
+    Micros retain = exec->config->server.retain;
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "rows", purge->failed + purge->waiting);
     json_add_integer(reply, "failed", purge->failed);
@@ -270,7 +270,7 @@ static bool run(PendingCall *call, Error *err)
     json_add_integer(reply, "unsearched", purge->pending);
     cJSON_AddBoolToObject(reply, "completed", !purge->was_stopped && !purge->pending);
     json_add_time(reply, "stores_clear_at", has_left_stores ? clock_wall() + retain + retain / 8 + TRIM_LAG : NEVER);
-    return call_answer(call, 200, reply);
+    return exec_answer(exec, 200, reply);
 }
 
 static const Setting PARAMETERS[] = {

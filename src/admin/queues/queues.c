@@ -14,61 +14,61 @@ static cJSON *completion(bool completed)
     return reply;
 }
 
-static bool set_paused(PendingCall *call, bool paused, Error *err)
+static bool set_paused(Execution *exec, bool paused, Error *err)
 {
     SCOPED(DbCall) update = db_call(NULL, "set_paused");
-    db_arg(&update, "queue_name", db_text(call->task->subject));
+    db_arg(&update, "queue_name", db_text(exec->task->subject));
     db_arg(&update, "paused", db_bool(paused));
-    return call_run(call, &update, err);
+    return exec_call(exec, &update, err);
 }
 
 typedef struct {
     Micros timeout;
 } Pause;
 
-static bool interrupt_batches(PendingCall *call, const Barrier *barrier, bool terminate, Error *err)
+static bool interrupt_batches(Execution *exec, const Barrier *barrier, bool terminate, Error *err)
 {
     SCOPED(DbCall) interrupt = db_call(NULL, "interrupt_batches");
-    db_arg(&interrupt, "queue_name", db_text(call->task->subject));
+    db_arg(&interrupt, "queue_name", db_text(exec->task->subject));
     db_arg(&interrupt, "terminate", db_bool(terminate));
     for (size_t i = 0; i < barrier->count; i++)
         db_append(&interrupt, "transactions", db_text(barrier->transactions[i]));
-    return call_run(call, &interrupt, err);
+    return exec_call(exec, &interrupt, err);
 }
 
 /* Requests that are under way to a URL are waited for, but never interrupted. */
-static bool await_requests(PendingCall *call, Micros until, bool *has_any, Error *err)
+static bool await_requests(Execution *exec, Micros until, bool *has_any, Error *err)
 {
     do {
         SCOPED(DbCall) leased = db_call(NULL, "has_leased_requests");
-        db_arg(&leased, "queue_name", db_text(call->task->subject));
-        if (!call_run(call, &leased, err))
+        db_arg(&leased, "queue_name", db_text(exec->task->subject));
+        if (!exec_call(exec, &leased, err))
             return false;
         *has_any = db_get_bool(db_row(&leased), "has_any");
-    } while (*has_any && clock_steady() < until && call_pause(call));
+    } while (*has_any && clock_steady() < until && exec_pause(exec));
     return true;
 }
 
-static bool run_pause(PendingCall *call, Error *err)
+static bool run_pause(Execution *exec, Error *err)
 {
-    Micros timeout = ((Pause *)call->state)->timeout, until = call->began + timeout;
-    call->deadline += timeout;
-    Barrier barrier = {call->task->subject};
-    if (!call_check_queue(call, err) || !set_paused(call, true, err) || !barrier_update(&barrier, call, err))
+    Micros timeout = ((Pause *)exec->state)->timeout, until = exec->began + timeout;
+    exec->deadline += timeout;
+    Barrier barrier = {exec->task->subject};
+    if (!exec_check_queue(exec, err) || !set_paused(exec, true, err) || !barrier_update(&barrier, exec, err))
         return false;
     bool has_interrupted = false, has_requests = false;
     while (barrier.count) {
         Micros overdue = clock_steady() - until;
         has_interrupted = overdue >= 0;
-        if (has_interrupted && !interrupt_batches(call, &barrier, overdue > CANCEL_GRACE, err))
+        if (has_interrupted && !interrupt_batches(exec, &barrier, overdue > CANCEL_GRACE, err))
             return false;
-        if (!call_pause(call))
-            return call_answer(call, 200, completion(false));
-        if (!barrier_update(&barrier, call, err))
+        if (!exec_pause(exec))
+            return exec_answer(exec, 200, completion(false));
+        if (!barrier_update(&barrier, exec, err))
             return false;
     }
-    return await_requests(call, until, &has_requests, err) &&
-           call_answer(call, 200, completion(!has_requests && !has_interrupted));
+    return await_requests(exec, until, &has_requests, err) &&
+           exec_answer(exec, 200, completion(!has_requests && !has_interrupted));
 }
 
 static const Setting PAUSE_PARAMETERS[] = {{PARAMETER(Pause, timeout, SETTING_SECONDS), "10", .max = MAX_REQUEST_WAIT},
@@ -79,32 +79,32 @@ typedef struct {
     RecoverChoice recover;
 } Resume;
 
-static bool recover(PendingCall *call, Queue *queue, RecoverChoice choice, Error *err)
+static bool recover(Execution *exec, Queue *queue, RecoverChoice choice, Error *err)
 {
     do {
-        loan_take_shared(&call->loan);
-        if (maintenance_recover(call->context->maintenance, queue, choice, err))
+        loan_take_shared(&exec->loan);
+        if (maintenance_recover(exec->context->maintenance, queue, choice, err))
             return true;
-    } while (call_pause_for_lock(call, err));
+    } while (exec_pause_for_lock(exec, err));
     return false;
 }
 
-static bool run_resume(PendingCall *call, Error *err)
+static bool run_resume(Execution *exec, Error *err)
 {
 
-    Queue *local = queues_find(call->context->process->queues, span_of(call->task->subject));
-    RecoverChoice choice = ((Resume *)call->state)->recover;
+    Queue *local = queues_find(exec->context->process->queues, span_of(exec->task->subject));
+    RecoverChoice choice = ((Resume *)exec->state)->recover;
     SCOPED(DbCall) give_up = db_call(NULL, "give_up_stranded_lanes");
-    db_arg(&give_up, "queue_name", db_text(call->task->subject));
-    if (!call_check_queue(call, err) || (local && !recover(call, local, choice, err)) ||
-        (choice == RECOVER_FORGET && !call_run(call, &give_up, err)) || !set_paused(call, false, err))
+    db_arg(&give_up, "queue_name", db_text(exec->task->subject));
+    if (!exec_check_queue(exec, err) || (local && !recover(exec, local, choice, err)) ||
+        (choice == RECOVER_FORGET && !exec_call(exec, &give_up, err)) || !set_paused(exec, false, err))
         return false;
     Error ignored; /* the next round lifts the block too */
-    maintenance_sync_positions(call->context->maintenance, &ignored);
+    maintenance_sync_positions(exec->context->maintenance, &ignored);
     cJSON *reply = cJSON_CreateObject();
-    json_add_text(reply, "queue", call->task->subject);
+    json_add_text(reply, "queue", exec->task->subject);
     cJSON_AddFalseToObject(reply, "paused");
-    return call_answer(call, 200, reply);
+    return exec_answer(exec, 200, reply);
 }
 
 static const char *const RECOVER_CHOICES[] = {"", "replay", "skip", "forget", NULL};
@@ -118,68 +118,68 @@ typedef struct {
     LaneMarks marks;
 } Drain;
 
-static bool prepare_drain(PendingCall *call, Error *err)
+static bool prepare_drain(Execution *exec, Error *err)
 {
-    Drain *drain = call->state;
-    Span name = span_of(call->task->subject);
-    call->deadline += drain->timeout;
+    Drain *drain = exec->state;
+    Span name = span_of(exec->task->subject);
+    exec->deadline += drain->timeout;
     drain->began_at = clock_wall();
-    call->awaited = queues_find(call->context->process->queues, name);
-    if (!call->awaited)
+    exec->awaited = queues_find(exec->context->process->queues, name);
+    if (!exec->awaited)
         return error_set(err, ERROR_NOT_FOUND, "this process has no queue \"%s\"", text_excerpt(name).text);
-    drain->marks = lane_marks_take(call->awaited, &call->arena);
+    drain->marks = lane_marks_take(exec->awaited, &exec->arena);
     return true;
 }
 
-static bool has_drained(const PendingCall *call)
+static bool has_drained(const Execution *exec)
 {
-    const Drain *drain = call->state;
-    return lane_marks_are_passed(&drain->marks) && !queue_is_blocked_by(call->awaited, BLOCKED_BY_RECOVERY);
+    const Drain *drain = exec->state;
+    return lane_marks_are_passed(&drain->marks) && !queue_is_blocked_by(exec->awaited, BLOCKED_BY_RECOVERY);
 }
 
 /* The jobs of a URL queue leave their lanes before they are sent. */
-static bool has_sent_requests(const PendingCall *call, PendingCall *reader)
+static bool has_sent_requests(const Execution *exec, Execution *reader)
 {
-    AUTO(QueueView) view = queue_view(call->awaited);
+    AUTO(QueueView) view = queue_view(exec->awaited);
     if (!view->settings || !view->settings->url)
         return true;
     SCOPED(DbCall) unsent = db_call(NULL, "has_unsent_requests");
-    db_arg(&unsent, "queue_name", db_text(call->task->subject));
-    db_arg(&unsent, "accepted_by", db_time(((Drain *)call->state)->began_at));
+    db_arg(&unsent, "queue_name", db_text(exec->task->subject));
+    db_arg(&unsent, "accepted_by", db_time(((Drain *)exec->state)->began_at));
     Error ignored;
-    return call_run(reader, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
+    return exec_call(reader, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
 }
 
 /* Rows in the journal of a process that has gone will not drain by waiting. */
-static void answer_drain(PendingCall *call, PendingCall *reader, bool has_own_drained)
+static void answer_drain(Execution *exec, Execution *reader, bool has_own_drained)
 {
     SCOPED(DbCall) count = db_call(NULL, "count_stranded_rows");
-    db_arg(&count, "queue_name", db_text(call->task->subject));
+    db_arg(&count, "queue_name", db_text(exec->task->subject));
     Error ignored;
-    int64_t stranded = call_run(reader, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
+    int64_t stranded = exec_call(reader, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
     cJSON *reply = completion(has_own_drained && !stranded);
     if (stranded)
         json_add_integer(reply, "stranded", stranded);
-    call_answer(call, 200, reply);
+    exec_answer(exec, 200, reply);
 }
 
 /* Only positions that were read since a drain began count: a failover may have set them back. */
-static bool poll_drains(PendingCall *const *calls, size_t count, Error *err)
+static bool poll_drains(Execution *const *execs, size_t count, Error *err)
 {
     bool has_asked = false, is_synced = false;
     for (size_t i = 0; i < count; i++) {
-        PendingCall *call = calls[i];
-        bool others_may_write = queue_is_shared(call->awaited);
-        if (!has_asked && (others_may_write || has_drained(call))) {
+        Execution *exec = execs[i];
+        bool others_may_write = queue_is_shared(exec->awaited);
+        if (!has_asked && (others_may_write || has_drained(exec))) {
             has_asked = true;
-            loan_take_shared(&calls[0]->loan);
-            is_synced = maintenance_sync_positions(call->context->maintenance, err);
+            loan_take_shared(&execs[0]->loan);
+            is_synced = maintenance_sync_positions(exec->context->maintenance, err);
         }
-        bool completed = has_drained(call) &&
-                         (is_synced || !((Drain *)call->state)->marks.count || call->is_last_chance) &&
-                         has_sent_requests(call, calls[0]);
-        if (completed || call->is_last_chance)
-            answer_drain(call, calls[0], completed);
+        bool completed = has_drained(exec) &&
+                         (is_synced || !((Drain *)exec->state)->marks.count || exec->is_last_chance) &&
+                         has_sent_requests(exec, execs[0]);
+        if (completed || exec->is_last_chance)
+            answer_drain(exec, execs[0], completed);
     }
     return true;
 }
@@ -188,14 +188,14 @@ static const Setting DRAIN_PARAMETERS[] = {{PARAMETER(Drain, timeout, SETTING_SE
                                            {0}};
 const Operation DRAIN_QUEUE = {DRAIN_PARAMETERS, sizeof(Drain), prepare_drain, .poll = poll_drains};
 
-static bool run_restart(PendingCall *call, Error *err)
+static bool run_restart(Execution *exec, Error *err)
 {
     SCOPED(DbCall) restart = db_call(NULL, "restart_workers");
-    if (!call_run(call, &restart, err))
+    if (!exec_call(exec, &restart, err))
         return false;
     cJSON *reply = cJSON_CreateObject();
     json_add_integer(reply, "restarts", db_get_int(db_row(&restart), "restarts"));
-    return call_answer(call, 202, reply);
+    return exec_answer(exec, 202, reply);
 }
 
 const Operation RESTART_WORKERS = {.run = run_restart, .affects_workers = true};

@@ -18,18 +18,18 @@ static void add_schedule(cJSON *items, const ScheduleConfig *schedule, DbRow row
     json_add_text(item, "problem", db_get_text(row, "problem"));
 }
 
-static bool run_list(PendingCall *call, Error *err)
+static bool run_list(Execution *exec, Error *err)
 {
     SCOPED(DbCall) read = db_call(NULL, "read_schedules");
-    VECTOR_EACH (schedule, &call->config->schedules)
+    VECTOR_EACH (schedule, &exec->config->schedules)
         db_append(&read, "names", db_text(schedule->name));
-    if (!call_run(call, &read, err))
+    if (!exec_call(exec, &read, err))
         return false;
     cJSON *reply = cJSON_CreateObject(), *items = cJSON_AddArrayToObject(reply, "items");
     DB_EACH_ROW (row, &read)
-        if (token_has_queue(call->task->token, call->config->schedules.items[row.index].queue))
-            add_schedule(items, &call->config->schedules.items[row.index], row);
-    return call_answer(call, 200, reply);
+        if (token_has_queue(exec->task->token, exec->config->schedules.items[row.index].queue))
+            add_schedule(items, &exec->config->schedules.items[row.index], row);
+    return exec_answer(exec, 200, reply);
 }
 
 const Operation LIST_SCHEDULES = {.run = run_list};
