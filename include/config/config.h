@@ -174,7 +174,7 @@ typedef struct {
     const char *path; /* NULL: no file */
     VECTOR(const char *) tables;
     VECTOR(ConfigFlag) flags;
-} ConfigSource;
+} ConfigInput;
 
 extern const char *const STORE_NAMES[STORE_KINDS + 1];
 extern const char *const MODE_NAMES[WRITE_MODES + 1], *const MISSED_NAMES[];
@@ -183,7 +183,7 @@ extern const Setting SERVER_SETTINGS[], QUEUE_SETTINGS[], CATEGORY_SETTINGS[], R
     CALLBACK_SETTINGS[];
 
 /* A flag overrides a variable, which overrides the file. Fails with ERROR_USAGE, naming the line or the flag. */
-Config *config_load(const ConfigSource *source, Error *err);
+Config *config_load(const ConfigInput *input, Error *err);
 Config *config_ref(Config *config);
 void config_unref(Config *config);
 DEFINE_AUTO(Config, config_unref)

@@ -30,7 +30,7 @@ typedef struct {
     Micros spacing; /* NEVER: there is no rate */
     int64_t unused;
     Micros duration;
-    Micros since; /* an earlier Lease's `next_at`, or NEVER */
+    Micros since; /* an earlier RequestLease's `next_at`, or NEVER */
 } LeaseTerms;
 
 typedef struct {
@@ -40,6 +40,6 @@ typedef struct {
     Micros rate_wait;           /* until the rate allows another request */
     Micros next_due;            /* when the first request that nobody has leased is due, or NEVER */
     Micros next_at;             /* the same by PostgreSQL's clock */
-} Lease;
+} RequestLease;
 
-bool db_lease_requests(Pg *pg, const LeaseTerms *terms, Arena *arena, Lease *lease, Error *err);
+bool db_lease_requests(Pg *pg, const LeaseTerms *terms, Arena *arena, RequestLease *lease, Error *err);

@@ -6,13 +6,13 @@
 #include "util/budget.h"
 
 typedef struct LiveConfig LiveConfig;
-typedef struct NoteWriter NoteWriter;
+typedef struct StateWriter StateWriter;
 
 typedef struct {
     char name[96]; /* of this run, in the weir schema: host, process id and a random part */
     LiveConfig *config;
     Stores *stores;
-    NoteWriter *notes;
+    StateWriter *state_writer;
     Queues *queues;
     PgAddress *database;
     bool has_data_dir;

@@ -1,5 +1,5 @@
 /*
- * The figures as they were last read from PostgreSQL, and the requests to read them again. Whoever wants fresh ones
+ * The stats as they were last read from PostgreSQL, and the requests to read them again. Whoever wants fresh ones
  * takes a ticket. Maintenance refreshes what the open tickets ask for, and then marks them as served. Any thread.
  */
 #pragma once

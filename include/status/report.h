@@ -1,4 +1,4 @@
-/* The replies about queues and workers: the cached figures, with what this process knows better. Any thread. */
+/* The replies about queues and workers: the cached stats, with what this process knows better. Any thread. */
 #pragma once
 
 #include "db/stats.h"

@@ -19,9 +19,10 @@ void stores_configure(Stores *stores, const Config *config);
 /* The names of the queues that have a journal in the data directory, configured or not. */
 bool stores_list_queues(Stores *stores, FileNames *names, Error *err);
 
-/* Small durable notes in the data directory, by file name. Any thread. Loading gives false where there is none. */
-bool stores_load_note(Stores *stores, const char *name, Buffer *out);
-bool stores_save_note(Stores *stores, const char *name, Span content, Error *err);
+/* Small durable state files in the data directory, by file name. Any thread. Loading gives false where there is none.
+ */
+bool stores_load_state(Stores *stores, const char *name, Buffer *out);
+bool stores_save_state(Stores *stores, const char *name, Span content, Error *err);
 
 /* Tries a server, and gives a static sentence on what a 202 guarantees there. Fails if it would get no jobs. */
 bool stores_check_redis(const RedisConfig *server, const char **meaning, Error *err);

@@ -7,7 +7,7 @@
 #include "util/system.h"
 
 #define MAX_REFRESH_WAIT (900 * MILLISECOND)
-#define FIRST_SAMPLE_DELAY SECOND /* for the figures to be read */
+#define FIRST_SAMPLE_DELAY SECOND /* for the stats to be read */
 
 typedef struct {
     Task *task;
@@ -115,7 +115,7 @@ static void answer(StatusThread *thread, Task *task, bool is_fresh)
     message_return(&task->message);
 }
 
-/* It asks for no fresh figures, so that an idle weir stays as quiet as idle_max says. */
+/* It asks for no fresh stats, so that an idle weir stays as quiet as idle_max says. */
 static void sample_if_due(StatusThread *thread)
 {
     if (clock_steady() < thread->sample_at)

@@ -1,4 +1,4 @@
-/* Answers the tasks that would like fresh figures but can do without: queues, workers, metrics and table refreshes. */
+/* Answers the tasks that would like fresh stats but can do without: queues, workers, metrics and table refreshes. */
 #pragma once
 
 #include "operation.h"

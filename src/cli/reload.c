@@ -24,11 +24,11 @@ static void keep_fixed_keys(const Config *running, Config *fresh)
     }
 }
 
-void reload_configuration(const ConfigSource *source, Process *process, Server *server)
+void reload_configuration(const ConfigInput *input, Process *process, Server *server)
 {
     Error err;
     AUTO(Config) running = process_config(process);
-    AUTO(Config) fresh = config_load(source, &err);
+    AUTO(Config) fresh = config_load(input, &err);
     if (fresh)
         keep_fixed_keys(running, fresh);
     if (!fresh || (server && !(server_admits(server, fresh, &err) && stores_check_data_dir(fresh, &err))) ||

@@ -4,7 +4,7 @@
 #include "http/server.h"
 
 /* `server` may be NULL. A configuration that is wrong is logged, and the old one goes on. */
-void reload_configuration(const ConfigSource *source, Process *process, Server *server);
+void reload_configuration(const ConfigInput *input, Process *process, Server *server);
 
 /* Notices that a file's content has changed. Zero knows no content. */
 typedef struct {

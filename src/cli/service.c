@@ -13,7 +13,7 @@
 #define SHORT_TICK (10 * MILLISECOND)
 
 typedef struct {
-    const ConfigSource *source;
+    const ConfigInput *input;
     ServiceOptions options;
     sigset_t signals;
     FileWatch watch;
@@ -47,14 +47,14 @@ static bool needs_data_dir(const Config *config, ServiceOptions options)
 static bool start(Service *service, Error *err)
 {
     const ServiceOptions *options = &service->options;
-    if (options->watch && !service->source->path)
+    if (options->watch && !service->input->path)
         return error_set(err, ERROR_USAGE, "--watch needs a file to watch: give --config FILE");
     if (options->watch)
-        file_watch_changed(&service->watch, service->source->path);
-    AUTO(Config) config = config_load(service->source, err);
+        file_watch_changed(&service->watch, service->input->path);
+    AUTO(Config) config = config_load(service->input, err);
     if (!config || (options->front_end && !(server_check(config, err) && stores_check_data_dir(config, err))))
         return false;
-    if (!config->queues.count && !service->source->path)
+    if (!config->queues.count && !service->input->path)
         return error_set(err, ERROR_USAGE, "there is no queue: give --table NAME, or --config FILE");
     VECTOR_EACH (queue, &config->queues)
         if (options->no_workers && queue->store == STORE_MEMORY)
@@ -124,8 +124,8 @@ static ExitStatus run(Service *service)
         }
         if (signal == SIGUSR2 || signal == SIGCONT)
             suspend_workers(service, signal == SIGUSR2);
-        if (signal == SIGHUP || (options->watch && file_watch_changed(&service->watch, service->source->path)))
-            reload_configuration(service->source, service->process, service->server);
+        if (signal == SIGHUP || (options->watch && file_watch_changed(&service->watch, service->input->path)))
+            reload_configuration(service->input, service->process, service->server);
         if (service->server)
             server_tick(service->server);
         if (service->suspended || signal == SIGCONT)
@@ -176,9 +176,9 @@ static void stop(Service *service, bool ran)
     file_watch_free(&service->watch);
 }
 
-ExitStatus service_run(const ConfigSource *source, ServiceOptions options)
+ExitStatus service_run(const ConfigInput *input, ServiceOptions options)
 {
-    Service service = {source, options};
+    Service service = {input, options};
     Error err;
     block_signals(&service.signals);
     bool started = start(&service, &err);

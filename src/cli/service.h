@@ -7,4 +7,4 @@ typedef struct {
     bool front_end, no_workers, watch, stop_when_empty;
 } ServiceOptions;
 
-ExitStatus service_run(const ConfigSource *source, ServiceOptions options);
+ExitStatus service_run(const ConfigInput *input, ServiceOptions options);

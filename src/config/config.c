@@ -46,9 +46,9 @@ static bool add_variables(Document *document, Section *server, Error *err)
     return true;
 }
 
-static bool add_flags(Document *document, Section *server, const ConfigSource *source, Error *err)
+static bool add_flags(Document *document, Section *server, const ConfigInput *input, Error *err)
 {
-    VECTOR_EACH (flag, &source->flags) {
+    VECTOR_EACH (flag, &input->flags) {
         char *origin = (char *)document_printf(document, "--%s", flag->key);
         for (char *c = origin; (c = strchr(c, '_'));)
             *c = '-';
@@ -64,11 +64,11 @@ static Section *ensure_section(Document *document, SectionKind kind, const char 
     return section ? section : document_add(document, kind, span_of(name), origin, err);
 }
 
-static bool read_sources(const ConfigSource *source, Document *document, Error *err)
+static bool read_input(const ConfigInput *input, Document *document, Error *err)
 {
-    if (source->path && !inifile_read(source->path, document, err))
+    if (input->path && !inifile_read(input->path, document, err))
         return false;
-    VECTOR_EACH (table, &source->tables) {
+    VECTOR_EACH (table, &input->tables) {
         if (!config_name_is_valid(span_of(*table)))
             return error_set(err, ERROR_USAGE,
                              "--table: \"%s\" cannot name a queue: " CONFIG_NAME_RULE
@@ -78,7 +78,7 @@ static bool read_sources(const ConfigSource *source, Document *document, Error *
             return false;
     }
     Section *server = ensure_section(document, SECTION_SERVER, "", "[server]", err);
-    return server && add_variables(document, server, err) && add_flags(document, server, source, err);
+    return server && add_variables(document, server, err) && add_flags(document, server, input, err);
 }
 
 static bool spread_defaults(Document *document, Error *err)
@@ -177,10 +177,10 @@ static const struct {
     {SECTION_SCHEDULE, add_schedule}, {SECTION_SOURCE, add_source},
 };
 
-Config *config_load(const ConfigSource *source, Error *err)
+Config *config_load(const ConfigInput *input, Error *err)
 {
     SCOPED(Document) document = {0};
-    if (!read_sources(source, &document, err) || !spread_defaults(&document, err))
+    if (!read_input(input, &document, err) || !spread_defaults(&document, err))
         return NULL;
 
     AUTO(Config) config = config_ref(NEW(Config));

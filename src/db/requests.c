@@ -44,7 +44,7 @@ static DbCall lease_call(Pg *pg, const char *function, const LeaseTerms *terms)
     return call;
 }
 
-bool db_lease_requests(Pg *pg, const LeaseTerms *terms, Arena *arena, Lease *lease, Error *err)
+bool db_lease_requests(Pg *pg, const LeaseTerms *terms, Arena *arena, RequestLease *lease, Error *err)
 {
     SCOPED(DbCall) take = lease_call(pg, "lease_requests", terms);
     db_arg(&take, "category_name", db_text(REQUESTS_CATEGORY));

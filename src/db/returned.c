@@ -22,12 +22,12 @@ enum {
 
 typedef struct {
     uint32_t job_number, row, has_outcome, sent_size, value_size;
-} Header;
+} EntryHeader;
 
 void returned_chunk_add(ReturnedChunk *chunk, const ReturnedRow *row)
 {
-    Header header = {htobe32(row->job.number), htobe32(row->row), htobe32(row->has_outcome),
-                     htobe32((uint32_t)row->sent.size), htobe32((uint32_t)row->value.size)};
+    EntryHeader header = {htobe32(row->job.number), htobe32(row->row), htobe32(row->has_outcome),
+                          htobe32((uint32_t)row->sent.size), htobe32((uint32_t)row->value.size)};
     buffer_add(&chunk->entries, (Span){(const char *)&header, sizeof header});
     buffer_add(&chunk->entries, row->value);
     buffer_add(&chunk->sent, row->sent);
@@ -60,7 +60,7 @@ static ReturnedChunk *chunk_for(ReturnedChunks *chunks, JobId job, Micros keep_f
 void returned_chunks_add(ReturnedChunks *chunks, const ReturnedRow *row, Micros keep_for)
 {
     returned_chunk_add(chunk_for(chunks, row->job, keep_for), row);
-    chunks->bytes += sizeof(Header) + row->sent.size + row->value.size;
+    chunks->bytes += sizeof(EntryHeader) + row->sent.size + row->value.size;
 }
 
 void returned_chunks_move_to(ReturnedChunks *chunks, DbCall *call)
@@ -93,7 +93,7 @@ static Span take_bytes(Span *rest, size_t size)
 
 bool returned_reader_next(ReturnedReader *reader, ReturnedRow *row)
 {
-    Header header;
+    EntryHeader header;
     if (reader->entries.size < sizeof header)
         return false;
     memcpy(&header, take_bytes(&reader->entries, sizeof header).data, sizeof header);

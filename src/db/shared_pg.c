@@ -39,13 +39,13 @@ static void close_pg(Pg *pg)
 
 static void note_failure(SharedPg *connection, const Error *err)
 {
-    bool is_news;
+    bool is_new;
     {
         LOCKED(&connection->lock);
-        is_news = strcmp(connection->why_down.message, err->message) != 0;
+        is_new = strcmp(connection->why_down.message, err->message) != 0;
         connection->why_down = *err;
     }
-    if (is_news && !connection->closing)
+    if (is_new && !connection->closing)
         log_warning("%s", error_for_log(err).text);
     connection->failed = true;
 }

@@ -1,8 +1,8 @@
 /* Decides when each part of maintenance runs. */
-#include "figures.h"
 #include "heartbeat.h"
 #include "poller.h"
 #include "positions.h"
+#include "stats_reader.h"
 
 #include "schedules.h"
 #include "stalls.h"
@@ -23,7 +23,7 @@ struct Maintenance {
     Positions positions;
     Heartbeat heartbeat;
     Stalls stalls;
-    Figures figures;
+    StatsReader stats_reader;
     Pruner *pruner;
     Schedules schedules;
     Micros round_at, round_ended; /* steady */
@@ -51,7 +51,7 @@ void maintenance_free(Maintenance *maintenance)
     positions_close(&maintenance->positions);
     schedules_free(&maintenance->schedules);
     stalls_free(&maintenance->stalls);
-    figures_free(&maintenance->figures);
+    stats_reader_free(&maintenance->stats_reader);
     targets_free(&maintenance->targets);
     config_unref(maintenance->context.config);
     free(maintenance);
@@ -125,8 +125,8 @@ static void run_round(Maintenance *maintenance)
         maintenance->has_polled = true;
     check(maintenance, stalls_check(&maintenance->stalls, context, &err), &err);
     check(maintenance, heartbeat_send(&maintenance->heartbeat, context, &err), &err);
-    if (requests.stats || clock_steady() >= maintenance->figures.pace.run_at)
-        check(maintenance, figures_read(&maintenance->figures, context, maintenance->cache, &err), &err);
+    if (requests.stats || clock_steady() >= maintenance->stats_reader.pace.run_at)
+        check(maintenance, stats_reader_run(&maintenance->stats_reader, context, maintenance->cache, &err), &err);
 
     maintenance->round_ended = clock_steady();
     maintenance->round_at = maintenance->round_ended + (has_more ? 0 : ROUND_INTERVAL);
@@ -142,7 +142,7 @@ static void start_over(Maintenance *maintenance)
     heartbeat_resend(&maintenance->heartbeat);
     maintenance->poller.categories_hash = 0;
     maintenance->poller.poll_at = maintenance->positions.pace.run_at = maintenance->round_at =
-        maintenance->figures.pace.run_at = 0;
+        maintenance->stats_reader.pace.run_at = 0;
 }
 
 static void follow_configuration(Maintenance *maintenance)

@@ -1,6 +1,5 @@
 sources += files(
   'categories.c',
-  'figures.c',
   'heartbeat.c',
   'lender.c',
   'maintenance.c',
@@ -10,6 +9,7 @@ sources += files(
   'recovery.c',
   'schedules.c',
   'stalls.c',
+  'stats_reader.c',
   'targets.c',
   'trimmer.c',
 )

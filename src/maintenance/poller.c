@@ -62,9 +62,9 @@ static bool searches_due_work(Poller *poller, int64_t jobs_added)
 {
     Micros now = clock_steady();
     if (jobs_added != poller->jobs_added)
-        poller->news_until = now + COMMIT_LAG;
+        poller->expects_jobs_until = now + COMMIT_LAG;
     poller->jobs_added = jobs_added;
-    return now < poller->news_until || now >= poller->search.run_at;
+    return now < poller->expects_jobs_until || now >= poller->search.run_at;
 }
 
 static bool poll(Poller *poller, const Context *context, Error *err)

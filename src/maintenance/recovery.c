@@ -1,33 +1,33 @@
 /*
- * The data directory's note names the installation, and the lanes that belong to another. Such a lane is undecided
- * until it has a row in weir.lanes, so one operator's choice holds for every process. A Redis server names the
- * installation of its lanes itself, because the process that finds them may be a new one.
+ * The data directory's state file names the installation, and the lanes that belong to another. Such a lane is
+ * undecided until it has a row in weir.lanes, so one operator's choice holds for every process. A Redis server names
+ * the installation of its lanes itself, because the process that finds them may be a new one.
  */
 #include "recovery.h"
 
-#include "queue/notes.h"
+#include "queue/state_writer.h"
 #include "util/json.h"
 #include "util/log.h"
 
 #include <inttypes.h>
 
-static const char NOTE[] = "installation";
+static const char STATE_NAME[] = "installation";
 
 void recovery_open(Recovery *recovery, Stores *stores)
 {
     SCOPED(Buffer) text = {0};
-    if (!stores_load_note(stores, NOTE, &text))
+    if (!stores_load_state(stores, STATE_NAME, &text))
         return;
-    AUTO(cJSON) note = cJSON_Parse(buffer_text(&text));
-    recovery->installation = json_integer(note, "id");
+    AUTO(cJSON) state = cJSON_Parse(buffer_text(&text));
+    recovery->installation = json_integer(state, "id");
     if (!recovery->installation) {
-        log_warning("the data directory's note \"%s\" is damaged, so the database counts as another", NOTE);
+        log_warning("the data directory's state file \"%s\" is damaged, so the database counts as another", STATE_NAME);
         recovery->installation = -1;
     }
-    if (json_text(note, "process"))
-        recovery->last_process = memory_strdup(json_text(note, "process"));
+    if (json_text(state, "process"))
+        recovery->last_process = memory_strdup(json_text(state, "process"));
     const cJSON *lane;
-    cJSON_ArrayForEach (lane, json_get(note, "foreign_lanes"))
+    cJSON_ArrayForEach (lane, json_get(state, "foreign_lanes"))
         VECTOR_PUSH(&recovery->foreign, (ForeignLane){json_integer(lane, "id"), json_integer(lane, "installation")});
 }
 
@@ -35,28 +35,28 @@ void recovery_close(Recovery *recovery)
 {
     VECTOR_FREE(&recovery->foreign);
     free(recovery->last_process);
-    buffer_free(&recovery->saved_note);
+    buffer_free(&recovery->saved_state);
 }
 
-/* Until the new note is on disk the old one stands, which blocks more at the next start, never less. */
+/* Until the new state file is on disk the old one stands, which blocks more at the next start, never less. */
 void recovery_save(Recovery *recovery, const Process *process)
 {
-    AUTO(cJSON) note = cJSON_CreateObject();
-    json_add_id(note, "id", recovery->installation);
-    json_add_text(note, "process", process->name);
-    cJSON *lanes = cJSON_AddArrayToObject(note, "foreign_lanes");
+    AUTO(cJSON) state = cJSON_CreateObject();
+    json_add_id(state, "id", recovery->installation);
+    json_add_text(state, "process", process->name);
+    cJSON *lanes = cJSON_AddArrayToObject(state, "foreign_lanes");
     VECTOR_EACH (foreign, &recovery->foreign) {
         cJSON *lane = json_append_object(lanes);
         json_add_id(lane, "id", foreign->id);
         json_add_id(lane, "installation", foreign->installation);
     }
     SCOPED(Buffer) text = {0};
-    json_print(note, &text);
-    if (span_equal(buffer_span(&text), buffer_span(&recovery->saved_note)))
+    json_print(state, &text);
+    if (span_equal(buffer_span(&text), buffer_span(&recovery->saved_state)))
         return;
-    note_writer_save(process->notes, NOTE, buffer_span(&text));
-    recovery->saved_note.size = 0;
-    buffer_add(&recovery->saved_note, buffer_span(&text));
+    state_writer_save(process->state_writer, STATE_NAME, buffer_span(&text));
+    recovery->saved_state.size = 0;
+    buffer_add(&recovery->saved_state, buffer_span(&text));
 }
 
 static ForeignLane *find_foreign(const Recovery *recovery, const SyncedLane *lane)

@@ -28,13 +28,13 @@ typedef struct {
 } ForeignLane;
 
 typedef struct {
-    int64_t installation; /* 0 until the note or the database has named one */
+    int64_t installation; /* 0 until the state file or the database has named one */
     VECTOR(ForeignLane) foreign;
     char *last_process; /* that had the data directory before this one, or NULL */
-    Buffer saved_note;
+    Buffer saved_state;
 } Recovery;
 
-/* Reads the data directory's note. */
+/* Reads the data directory's state file. */
 void recovery_open(Recovery *recovery, Stores *stores);
 void recovery_close(Recovery *recovery);
 

@@ -1,8 +1,8 @@
 sources += files(
   'commits.c',
   'lanes.c',
-  'notes.c',
   'process.c',
   'queue.c',
   'queues.c',
+  'state_writer.c',
 )

@@ -1,7 +1,7 @@
 /* Opens, reloads and closes the shared parts of a process. */
 #include "queue/process.h"
 
-#include "queue/notes.h"
+#include "queue/state_writer.h"
 #include "queue_private.h"
 #include "util/system.h"
 
@@ -110,7 +110,7 @@ Process *process_open(Config *config, bool use_data_dir, Error *err)
         return NULL;
     Process *process = NEW(Process);
     *process = (Process){"",           NEW(LiveConfig),
-                         stores,       note_writer_start(stores),
+                         stores,       state_writer_start(stores),
                          queues_new(), pg_address_new(config->server.database),
                          use_data_dir, .commit_listeners = {PTHREAD_MUTEX_INITIALIZER}};
     process->replies.free_bytes = FREE_REPLY_BYTES;
@@ -134,7 +134,7 @@ Process *process_open(Config *config, bool use_data_dir, Error *err)
 void process_close(Process *process)
 {
     queues_free(process->queues);
-    note_writer_stop(process->notes);
+    state_writer_stop(process->state_writer);
     stores_close(process->stores);
     pg_address_free(process->database);
     VECTOR_FREE(&process->commit_listeners.list);

@@ -1,5 +1,5 @@
 /* One queue: its current view, its spools, and why it is blocked. */
-#include "queue/notes.h"
+#include "queue/state_writer.h"
 #include "queue_private.h"
 
 #include <inttypes.h>
@@ -23,11 +23,11 @@ struct Queue {
 
 typedef struct {
     char text[32];
-} NoteName;
+} StateName;
 
-static NoteName table_note(const Queue *queue)
+static StateName table_state_name(const Queue *queue)
 {
-    NoteName name;
+    StateName name;
     snprintf(name.text, sizeof name.text, "table-%016" PRIx64, XXH3_64bits(queue->name, strlen(queue->name)));
     return name;
 }
@@ -138,14 +138,14 @@ bool queue_is_shared(const Queue *queue)
 /* The description that is known, from memory or else the data directory, if it still serves the settings. */
 static Table *recall_table(Queue *queue, const QueueConfig *settings)
 {
-    SCOPED(Buffer) note = {0};
+    SCOPED(Buffer) text = {0};
     AUTO(QueueView) view = queue->version ? queue_view(queue) : NULL;
     Error ignored;
     if (view && view->table)
-        buffer_add(&note, table_text(view->table));
-    else if (!stores_load_note(queue->process->stores, table_note(queue).text, &note))
+        buffer_add(&text, table_text(view->table));
+    else if (!stores_load_state(queue->process->stores, table_state_name(queue).text, &text))
         return NULL;
-    AUTO(Table) table = table_parse(buffer_span(&note), settings, &ignored);
+    AUTO(Table) table = table_parse(buffer_span(&text), settings, &ignored);
     return table && table_check_settings(table, settings, &ignored) ? TAKE(table) : NULL;
 }
 
@@ -176,7 +176,7 @@ void queue_set_table(Queue *queue, const QueueView *view, Table *table)
         return;
     wakeup_signal(&queue->process->work);
 
-    note_writer_save(queue->process->notes, table_note(queue).text, table_text(table));
+    state_writer_save(queue->process->state_writer, table_state_name(queue).text, table_text(table));
 }
 
 void queue_set_blocked(Queue *queue, BlockCause cause, const char *reason)

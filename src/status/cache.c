@@ -1,4 +1,4 @@
-/* Holds the last figures and the open tickets. */
+/* Holds the last stats and the open tickets. */
 #include "status/cache.h"
 
 struct StatusCache {

@@ -20,7 +20,7 @@ typedef struct {
 
 /* A queue's totals at a sample. */
 typedef struct {
-    int64_t accepted;               /* with what this process has accepted since the figures were read */
+    int64_t accepted;               /* with what this process has accepted since the stats were read */
     int64_t read_accepted, written; /* as they were read */
 } Totals;
 
@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct {
     Micros steady;
-    Micros as_of;  /* of the figures; 0 if they were never read */
+    Micros as_of;  /* of the stats; 0 if they were never read */
     bool is_fresh; /* they were read since the sample before */
 } Moment;
 

@@ -9,7 +9,7 @@
 static void print_counts(const QueueStatuses *statuses, const StatusInput *input, Buffer *out)
 {
     for (CountKind kind = 0; kind < COUNT_KINDS; kind++) {
-        /* Before the figures are read, a counter would look as if it had been reset. */
+        /* Before the stats are read, a counter would look as if it had been reset. */
         if (!input->stats && kind != COUNT_PENDING)
             continue;
         const CountInfo *count = &COUNTS[kind];

@@ -1,4 +1,4 @@
-/* Merges a queue's cached figures with this process's own lanes and settings. */
+/* Merges a queue's cached stats with this process's own lanes and settings. */
 #include "queue_status.h"
 
 #include "queue/lanes.h"
@@ -67,14 +67,14 @@ static LaneStats *find_or_add_lane(QueueStatus *status, const StatusInput *input
     return VECTOR_LAST(&status->lanes);
 }
 
-/* Rows that came after the figures were read are accepted and pending. */
+/* Rows that came after the stats were read are accepted and pending. */
 static void add_local_lanes(QueueStatus *status, const StatusInput *input, Arena *arena)
 {
     SCOPED(LocalLanes) lanes = {0};
     local_lanes_add(&lanes, status->local);
     VECTOR_EACH (lane, &lanes) {
         LaneStats *stats = find_or_add_lane(status, input, lane, arena);
-        /* Without any figures, all that is known is what this process has yet to write. */
+        /* Without any stats, all that is known is what this process has yet to write. */
         uint64_t counted =
             input->stats ? (uint64_t)stats->accepted : lane->info.position.start.rows + lane->info.position.row;
         int64_t newer = MAX((int64_t)(lane->info.tail.rows - counted), 0);

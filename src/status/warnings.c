@@ -1,4 +1,4 @@
-/* Looks for trouble in a queue's figures, and in what the processes say about it. */
+/* Looks for trouble in a queue's stats, and in what the processes say about it. */
 #include "status/warnings.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Opens what the spools of a process share, and keeps its notes. */
+/* Opens what the spools of a process share, and keeps its state files. */
 #include "data_dir.h"
 #include "redis/health.h"
 #include "shared.h"
@@ -61,7 +61,7 @@ bool stores_list_queues(Stores *stores, FileNames *names, Error *err)
     return !stores->data_dir || data_dir_list_queues(stores->data_dir, names, err);
 }
 
-bool stores_load_note(Stores *stores, const char *name, Buffer *out)
+bool stores_load_state(Stores *stores, const char *name, Buffer *out)
 {
     if (!stores->data_dir)
         return false;
@@ -70,7 +70,7 @@ bool stores_load_note(Stores *stores, const char *name, Buffer *out)
     return file_load(file_path(notes.text, data_dir_escape(name).text).text, out, &ignored);
 }
 
-bool stores_save_note(Stores *stores, const char *name, Span content, Error *err)
+bool stores_save_state(Stores *stores, const char *name, Span content, Error *err)
 {
     if (!stores->data_dir)
         return true;

@@ -90,9 +90,11 @@ def test_failed_rows_of_0_2_0_keep_what_their_messages_told(db, serve):
     for dump in "tables.sql", "weir.sql":
         db.sql((FIXTURES / "0.2.0" / dump).read_text())
     db.sql(
-        """insert into weir.failed_rows (queue, job, "row", payload, options, accepted_at, sqlstate, detail, attempts, atomic)
+        """insert into weir.failed_rows (queue, job, "row", payload, options, accepted_at, sqlstate, detail, attempts,
+                                         atomic)
         select 'old', gen_random_uuid(), 1, '{}', '', now(), 'P0001', detail, 1, true
-        from unnest(array['no', 'the job is atomic, and its row 1 failed: no', 'the receiver answered 400: no']) detail"""
+        from unnest(array['no', 'the job is atomic, and its row 1 failed: no', 'the receiver answered 400: no'])
+             detail"""
     )
     db.sql("create table other (n int)")
     serve("[queue other]")

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
-    AUTO(Config) config = config_load(&(ConfigSource){.path = path}, &err);
+    AUTO(Config) config = config_load(&(ConfigInput){.path = path}, &err);
     if (!config) {
         assert(err.kind == ERROR_USAGE && err.message[0]);
         return 0;

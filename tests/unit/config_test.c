@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static Error err;
-static ConfigSource source;
+static ConfigInput source;
 static Config *config;
 
 typedef struct {
@@ -58,7 +58,7 @@ static void tear_down(void)
     config_unref(TAKE(config));
     VECTOR_FREE(&source.tables);
     VECTOR_FREE(&source.flags);
-    source = (ConfigSource){0};
+    source = (ConfigInput){0};
 }
 
 START_TEST(a_section_without_keys_is_a_queue_with_the_defaults)

@@ -42,7 +42,7 @@ static bool run_list(Execution *exec, Error *err)
     list->items = cJSON_AddArrayToObject(reply, "items");
     do {
         SCOPED(DbCall) entries = db_call(NULL, "read_failed_rows");
-        if (!failed_scan_step(scan, exec, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
+        if (!failed_scan_apply(scan, exec, list->limit - list->entries, MAX_PAGE_BYTES - list->bytes, &entries, err))
             return false;
         DB_EACH_ROW (row, &entries)
             add_entry(list, row);
@@ -72,7 +72,7 @@ static bool run_forget(Execution *exec, Error *err)
     int64_t rows = 0;
     do {
         SCOPED(DbCall) forget = db_call(NULL, "forget_failed_rows");
-        if (!failed_scan_step(scan, exec, STEP_ROWS, STEP_BYTES, &forget, err))
+        if (!failed_scan_apply(scan, exec, STEP_ROWS, STEP_BYTES, &forget, err))
             return false;
         rows += db_get_int(db_row(&forget), "total");
     } while (!scan->has_ended && exec_next_step(exec));
@@ -124,7 +124,7 @@ static bool run_fix(Execution *exec, Error *err)
 {
     FailedFix *fix = exec->state;
     SCOPED(DbCall) entry = db_call(NULL, "read_failed_rows");
-    if (!failed_scan_begin(&fix->scan, exec, err) || !failed_scan_step(&fix->scan, exec, 1, 1, &entry, err) ||
+    if (!failed_scan_begin(&fix->scan, exec, err) || !failed_scan_apply(&fix->scan, exec, 1, 1, &entry, err) ||
         !check_fixable(exec->task, &entry, err))
         return false;
 

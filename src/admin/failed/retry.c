@@ -36,12 +36,12 @@ static void append_changed(DbCall *rewrite, const Retry *retry, const FailedEntr
 static bool retry_next_entries(Execution *exec, Retry *retry, Error *err)
 {
     int64_t max_entries = MIN(STEP_ROWS, STEP_BYTES / (int64_t)(exec->task->body.size + 1));
-    SCOPED(FailedStep) step = {0};
-    if (!failed_scan_find(&retry->scan, exec, max_entries, STEP_BYTES, &step, err))
+    SCOPED(FailedRowsPage) page = {0};
+    if (!failed_scan_find(&retry->scan, exec, max_entries, STEP_BYTES, &page, err))
         return false;
-    SCOPED(DbCall) rewrite = db_call(step.source.pg, "rewrite_failed_rows");
+    SCOPED(DbCall) rewrite = db_call(page.read.pg, "rewrite_failed_rows");
     SCOPED(DbCall) requeue = db_call(NULL, "retry_failed_rows");
-    VECTOR_EACH (entry, &step.entries) {
+    VECTOR_EACH (entry, &page.entries) {
         if (retry->edit.count && !entry->is_lost)
             append_changed(&rewrite, retry, entry);
         if (!entry->is_atomic) {

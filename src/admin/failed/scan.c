@@ -91,10 +91,10 @@ void entry_add_payload(Buffer *out, Span rows, int64_t count)
     buffer_add_text(out, count > 1 ? "]" : "");
 }
 
-void failed_step_free(FailedStep *step)
+void failed_rows_page_free(FailedRowsPage *page)
 {
-    VECTOR_FREE(&step->entries);
-    db_call_free(&step->source);
+    VECTOR_FREE(&page->entries);
+    db_call_free(&page->read);
 }
 
 static bool has_matching_row(const FailedScan *scan, const FailedEntry *entry)
@@ -124,7 +124,7 @@ static bool find_ids(FailedScan *scan, Execution *exec, int64_t max_entries, int
     return exec_call(exec, find, err);
 }
 
-bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedStep *step,
+bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedRowsPage *page,
                       Error *err)
 {
     SCOPED(DbCall) find = db_call(NULL, "find_failed_rows");
@@ -132,34 +132,34 @@ bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, in
         return false;
     scan->last_id = db_get_int(db_row(&find), "last_id");
     scan->cursor = db_get_int(db_row(&find), "next_after");
-    step->source = db_call(NULL, "read_failed_entries");
-    db_arg(&step->source, "ids", db_get_int_array(db_row(&find), "ids"));
-    db_arg(&step->source, "with_payloads", db_bool(scan->needs_payloads || scan->contains));
-    if (!exec_call(exec, &step->source, err))
+    page->read = db_call(NULL, "read_failed_entries");
+    db_arg(&page->read, "ids", db_get_int_array(db_row(&find), "ids"));
+    db_arg(&page->read, "with_payloads", db_bool(scan->needs_payloads || scan->contains));
+    if (!exec_call(exec, &page->read, err))
         return false;
-    DB_EACH_ROW (row, &step->source) {
+    DB_EACH_ROW (row, &page->read) {
         FailedEntry entry = {db_get_int(row, "id"),    db_get_int(row, "rows"),
                              db_get_uuid(row, "job"),  db_get_bool(row, "atomic"),
                              db_get_bool(row, "lost"), span_of(db_get_text(row, "payload"))};
         if (scan->contains && !has_matching_row(scan, &entry))
             continue;
-        if ((int64_t)step->entries.count == max_entries) {
-            scan->cursor = VECTOR_LAST(&step->entries)->id;
+        if ((int64_t)page->entries.count == max_entries) {
+            scan->cursor = VECTOR_LAST(&page->entries)->id;
             break;
         }
-        VECTOR_PUSH(&step->entries, entry);
+        VECTOR_PUSH(&page->entries, entry);
     }
     scan->has_ended = !scan->cursor;
     return true;
 }
 
-bool failed_scan_step(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
-                      Error *err)
+bool failed_scan_apply(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
+                       Error *err)
 {
-    SCOPED(FailedStep) step = {0};
-    if (!failed_scan_find(scan, exec, max_entries, max_bytes, &step, err))
+    SCOPED(FailedRowsPage) page = {0};
+    if (!failed_scan_find(scan, exec, max_entries, max_bytes, &page, err))
         return false;
-    VECTOR_EACH (entry, &step.entries)
+    VECTOR_EACH (entry, &page.entries)
         db_append(then, "ids", db_int(entry->id));
     return exec_call(exec, then, err);
 }

@@ -53,18 +53,18 @@ typedef struct {
 typedef struct {
     VECTOR(FailedEntry) entries;
 
-    DbCall source;
-} FailedStep;
+    DbCall read;
+} FailedRowsPage;
 
-void failed_step_free(FailedStep *step);
-DEFINE_SCOPED(FailedStep, failed_step_free)
+void failed_rows_page_free(FailedRowsPage *page);
+DEFINE_SCOPED(FailedRowsPage, failed_rows_page_free)
 
 /* Moves past the next entries, up to a number and about so many bytes of payload. There may be none, yet more later. */
-bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedStep *step,
+bool failed_scan_find(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, FailedRowsPage *page,
                       Error *err);
 /* Finds the next entries, and runs `then` with their `ids`. */
-bool failed_scan_step(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
-                      Error *err);
+bool failed_scan_apply(FailedScan *scan, Execution *exec, int64_t max_entries, int64_t max_bytes, DbCall *then,
+                       Error *err);
 
 /* Gives the JSON of each of an entry's rows in turn. */
 typedef struct {

@@ -128,7 +128,7 @@ static bool run(Execution *exec, Error *err)
         return false;
     for (;; exec->loan.kind = LOAN_LONG) {
         SCOPED(DbCall) found = db_call(NULL, "summarize_failed_rows");
-        if (!failed_scan_step(scan, exec, STEP_ROWS, INT64_MAX, &found, err))
+        if (!failed_scan_apply(scan, exec, STEP_ROWS, INT64_MAX, &found, err))
             return false;
         add_causes(&causes, &found);
         if (scan->has_ended)

@@ -102,7 +102,7 @@ static void set_written(const Execution *exec, JobLookup *lookup, Arena *arena)
 }
 
 /* Finishes the look-ups of jobs that simply succeeded, and adds the others that have moved to `unclear`. */
-static bool read_news(Execution *exec, const JobLookups *lookups, JobLookups *unclear, Arena *arena, Error *err)
+static bool read_moved(Execution *exec, const JobLookups *lookups, JobLookups *unclear, Arena *arena, Error *err)
 {
     if (!lookups->items)
         return true;
@@ -140,14 +140,14 @@ static bool read_in_full(Execution *exec, const JobLookups *lookups, Arena *aren
 
 bool job_lookups_read(Execution *exec, JobLookup *const *lookups, size_t count, Arena *arena, Error *err)
 {
-    JobLookups for_news = {0}, in_full = {0};
+    JobLookups if_moved = {0}, in_full = {0};
     for (size_t i = 0; i < count; i++) {
-        JobLookups *list = lookups[i]->only_news ? &for_news : &in_full;
+        JobLookups *list = lookups[i]->skip_if_still_queued ? &if_moved : &in_full;
         lookups[i]->is_read = false;
         VECTOR_PUSH(list, lookups[i]);
     }
-    bool was_read = read_news(exec, &for_news, &in_full, arena, err) && read_in_full(exec, &in_full, arena, err);
-    VECTOR_FREE(&for_news);
+    bool was_read = read_moved(exec, &if_moved, &in_full, arena, err) && read_in_full(exec, &in_full, arena, err);
+    VECTOR_FREE(&if_moved);
     VECTOR_FREE(&in_full);
     return was_read;
 }

@@ -5,7 +5,8 @@
 
 typedef struct {
     JobFacts facts;
-    bool only_news; /* set by the caller, for a local job: leave it unread while it still waits in its lane */
+    bool
+        skip_if_still_queued; /* set by the caller, for a local job: leave it unread while it still waits in its lane */
     bool is_read;
     JobState state;
 } JobLookup;

@@ -48,7 +48,7 @@ static bool read_jobs(Execution *const *execs, size_t count, Arena *arena, Error
     JobLookups lookups = {0};
     for (size_t i = 0; i < count; i++) {
         JobLookup *job = &((JobWait *)execs[i]->state)->job;
-        job->only_news =
+        job->skip_if_still_queued =
             job->facts.is_local && !execs[i]->is_last_chance && (is_post(execs[i]) || !execs[i]->task->token);
         VECTOR_PUSH(&lookups, job);
     }

@@ -219,11 +219,11 @@ static bool erase_failed(Execution *exec, Purge *purge, Error *err)
     FailedScan *scan = &purge->scan;
     while (!scan->has_ended && !purge->was_stopped) {
         FailedScan before = *scan;
-        SCOPED(FailedStep) step = {0};
-        if (!failed_scan_find(scan, exec, STEP_ROWS, STEP_BYTES, &step, err))
+        SCOPED(FailedRowsPage) page = {0};
+        if (!failed_scan_find(scan, exec, STEP_ROWS, STEP_BYTES, &page, err))
             return false;
-        SCOPED(DbCall) erase = db_call(step.source.pg, "erase_failed_rows");
-        VECTOR_EACH (entry, &step.entries)
+        SCOPED(DbCall) erase = db_call(page.read.pg, "erase_failed_rows");
+        VECTOR_EACH (entry, &page.entries)
             append_failed(&erase, &scan->pattern, entry);
         bool is_stale;
         if (!run_erasure(exec, &erase, &purge->failed, &is_stale, err))

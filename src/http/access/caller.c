@@ -38,7 +38,7 @@ static const char *named_queue(const Request *request)
 
 bool caller_admit(Request *request, Error *err)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     const Config *config = request->config ? request->config : loop->config;
     const Access needed = request->route->access;
     if (needed != ACCESS_ANYONE && loop->shared->exposed && access_is_open(config) && !config->server.allow_anonymous)

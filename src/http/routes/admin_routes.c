@@ -6,7 +6,7 @@ void admin_routes_relay(Request *request)
 {
     Task *task = &request->task;
     if (task->shows_group)
-        request->loop->shared->group_news++;
+        request->loop->shared->groups_ended_version++;
     if (!task->status) {
         request_refuse(request, &task->error);
         return;

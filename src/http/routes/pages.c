@@ -39,12 +39,12 @@ void pages_health(Request *request)
 }
 
 /* The route is public, so it names a queue only where anyone may list them. */
-static const char *public_name(const Loop *loop, const Queue *queue, Arena *arena)
+static const char *public_name(const HttpLoop *loop, const Queue *queue, Arena *arena)
 {
     return access_is_open(loop->config) ? arena_printf(arena, "queue %s", queue_name(queue)) : "a queue";
 }
 
-static bool is_ready(Loop *loop, Arena *arena, Error *err)
+static bool is_ready(HttpLoop *loop, Arena *arena, Error *err)
 {
     if (loop->shared->is_leaving)
         return error_set(err, ERROR_STOPPING, "weir is stopping");

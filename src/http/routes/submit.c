@@ -119,7 +119,7 @@ static void store(Request *request)
 
 static OpenGroup *group_cache_entry(const Request *request)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     return &loop->open_groups[XXH3_64bits(request->post.options.group, UUID_LENGTH) % COUNT_OF(loop->open_groups)];
 }
 
@@ -131,7 +131,7 @@ static void on_group(Request *request)
         return;
     }
     OpenGroup *entry = group_cache_entry(request);
-    *entry = (OpenGroup){.token = request->token, .news = request->group_news};
+    *entry = (OpenGroup){.token = request->token, .groups_ended_version = request->groups_ended_version};
     entry->until = request->loop->now + GROUP_CACHE_TIME;
     memcpy(entry->group.text, request->post.options.group, UUID_LENGTH);
     store(request);
@@ -140,9 +140,9 @@ static void on_group(Request *request)
 static bool is_group_cached(Request *request)
 {
     const OpenGroup *entry = group_cache_entry(request);
-    request->group_news = request->loop->shared->group_news;
-    return request->loop->now < entry->until && entry->news == request->group_news && entry->token == request->token &&
-           strcmp(entry->group.text, request->post.options.group) == 0;
+    request->groups_ended_version = request->loop->shared->groups_ended_version;
+    return request->loop->now < entry->until && entry->groups_ended_version == request->groups_ended_version &&
+           entry->token == request->token && strcmp(entry->group.text, request->post.options.group) == 0;
 }
 
 static void check_group(Request *request)

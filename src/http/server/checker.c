@@ -38,7 +38,7 @@ static Checker *checker_start(Process *process)
 
 void checker_submit(Request *request, Step *next)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     if (!loop->checker)
         loop->checker = checker_start(loop->shared->process);
     head_copy_values(&request->head, &request->arena); /* the connection may close meanwhile */

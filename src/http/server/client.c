@@ -19,7 +19,7 @@ static gnutls_session_t session_of(const Client *client)
     return MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
 }
 
-static Client *client_new(Loop *loop, struct MHD_Connection *connection)
+static Client *client_new(HttpLoop *loop, struct MHD_Connection *connection)
 {
     Client *client = NEW(Client);
     client->connection = connection;
@@ -47,7 +47,7 @@ void client_notify(void *loop, struct MHD_Connection *connection, void **client,
         *client = client_new(loop, connection);
     else
         client_free(*client);
-    ((Loop *)loop)->shared->connections += change;
+    ((HttpLoop *)loop)->shared->connections += change;
     metrics_add(METRIC_HTTP_CONNECTIONS, change);
 }
 
@@ -74,7 +74,7 @@ IpAddress client_address(const Client *client, const Config *config)
     return ip_behind_proxies(peer, buffer_span(&forwarded), config->server.proxies);
 }
 
-void client_enter(Client *client, const Loop *loop, ClientState state)
+void client_enter(Client *client, const HttpLoop *loop, ClientState state)
 {
     if (client->state == CLIENT_CUT_OFF)
         return;
@@ -106,7 +106,7 @@ void client_interrupt(Client *client, ProblemKind kind, const char *detail)
         send(client->fd, reply.data, reply.size, MSG_NOSIGNAL);
 }
 
-static void cut_off(Client *client, Loop *loop)
+static void cut_off(Client *client, HttpLoop *loop)
 {
     client->state = CLIENT_CUT_OFF;
     shutdown(client->fd, SHUT_RDWR);
@@ -126,7 +126,7 @@ static bool may_have_left_unseen(const Client *client)
     return client->suspended || client->state == CLIENT_SENDING || client->state == CLIENT_IDLE;
 }
 
-static void cut_off_departed(Loop *loop, Clients *watched)
+static void cut_off_departed(HttpLoop *loop, Clients *watched)
 {
     Sockets sockets = {0};
     VECTOR_EACH (client, watched)
@@ -138,7 +138,7 @@ static void cut_off_departed(Loop *loop, Clients *watched)
     VECTOR_FREE(&sockets);
 }
 
-static void end_late(Client *client, Loop *loop, bool closing)
+static void end_late(Client *client, HttpLoop *loop, bool closing)
 {
     if (client->state == CLIENT_SENDING && closing)
         client_interrupt(client, problem_kind(ERROR_STOPPING), "weir is stopping; send the request again");
@@ -148,7 +148,7 @@ static void end_late(Client *client, Loop *loop, bool closing)
     cut_off(client, loop);
 }
 
-void clients_sweep(Loop *loop, bool closing)
+void clients_sweep(HttpLoop *loop, bool closing)
 {
     Clients watched = {0};
     for (Client *client = LIST_FIRST(&loop->clients); client; client = LIST_NEXT(client, link)) {

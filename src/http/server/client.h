@@ -25,14 +25,14 @@ struct Client {
     bool path_is_cut; /* libmicrohttpd hands over this request's path only up to a %00 */
 };
 
-/* The MHD_NotifyConnectionCallback of a Loop. */
+/* The MHD_NotifyConnectionCallback of an HttpLoop. */
 void client_notify(void *loop, struct MHD_Connection *connection, void **client,
                    enum MHD_ConnectionNotificationCode event);
 Client *client_of(struct MHD_Connection *connection);
 /* The peer's address or, behind trusted_proxies, that of the one who sent the current request. */
 IpAddress client_address(const Client *client, const Config *config);
 /* Sets the deadline that goes with the state. */
-void client_enter(Client *client, const Loop *loop, ClientState state);
+void client_enter(Client *client, const HttpLoop *loop, ClientState state);
 /* Only from within the daemon's handler. */
 void client_suspend(Client *client);
 /* No effect unless it is suspended. */
@@ -41,4 +41,4 @@ void client_resume(Client *client);
 void client_interrupt(Client *client, ProblemKind kind, const char *detail);
 
 /* Cuts off those that are late or have hung up; with `closing`, all that are not waiting for weir. */
-void clients_sweep(Loop *loop, bool closing);
+void clients_sweep(HttpLoop *loop, bool closing);

@@ -137,7 +137,7 @@ static bool admit(Request *request, const char *method, const char *path, Error 
     return check_caller_and_query(request, err);
 }
 
-static bool check_size(const Loop *loop, uint64_t size, Error *err)
+static bool check_size(const HttpLoop *loop, uint64_t size, Error *err)
 {
     int64_t limit = loop->config->server.max_body;
     return size <= (uint64_t)limit ||
@@ -161,7 +161,7 @@ static void cover_reply(Request *request)
 static enum MHD_Result send_reply(Request *request)
 {
     cover_reply(request);
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     Reply *reply = &request->reply;
     if (access_lists_origin(loop->config, request->head.origin)) {
         reply_add_header(reply, "Access-Control-Allow-Origin", request->head.origin);
@@ -194,7 +194,7 @@ static const char *path_of_target(Request *request, const char *target)
  */
 static enum MHD_Result begin(Request *request, const char *method, const char *target, const char *version)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     const Head *head = &request->head;
     Error err;
     bool readable = head_read(&request->head, request->client->connection, target, version, &err);
@@ -210,7 +210,7 @@ static enum MHD_Result begin(Request *request, const char *method, const char *t
 
 static enum MHD_Result receive(Request *request, Span part)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     Error err;
     request->received += part.size;
     if (!check_size(loop, request->received, &err)) {
@@ -228,7 +228,7 @@ static enum MHD_Result receive(Request *request, Span part)
 enum MHD_Result exchange_advance(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                                  const char *version, const char *part, size_t *part_size, void **state)
 {
-    Loop *loop = context;
+    HttpLoop *loop = context;
     Request *request = *state;
     if (!request) {
         *state = request = request_new(loop, client_of(connection));

@@ -1,4 +1,4 @@
-/* libmicrohttpd's calls about a request. The context of each is the Loop. */
+/* libmicrohttpd's calls about a request. The context of each is the HttpLoop. */
 #pragma once
 
 #include <microhttpd.h>

@@ -33,7 +33,7 @@ typedef struct {
     Error *err;
     bool valid;
     size_t memory;
-} Reading;
+} HeadReader;
 
 static bool take_header(Head *head, Span name, const char *value, Error *err)
 {
@@ -56,7 +56,7 @@ static bool take_header(Head *head, Span name, const char *value, Error *err)
 static enum MHD_Result visit_header(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
                                     const char *value, size_t value_size)
 {
-    Reading *reading = context;
+    HeadReader *reading = context;
     reading->memory += name_size + value_size + ENTRY_OVERHEAD;
     if (kind == MHD_HEADER_KIND)
         reading->valid = take_header(reading->head, (Span){name, name_size}, value ? value : "", reading->err);
@@ -84,7 +84,7 @@ static bool check_framing(const Head *head, const char *version, Error *err)
 bool head_read(Head *head, struct MHD_Connection *connection, const char *path, const char *version, Error *err)
 {
     *head = (Head){0};
-    Reading reading = {head, err, true, strlen(path)};
+    HeadReader reading = {head, err, true, strlen(path)};
     MHD_get_connection_values_n(connection, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, visit_header,
                                 &reading);
     if (head->content_length) /* libmicrohttpd has refused whatever is not a number */

@@ -27,7 +27,7 @@ static bool is_port(const char *text)
     return *text && strlen(text) <= 5 && !text[strspn(text, "0123456789")] && strtol(text, NULL, 10) <= UINT16_MAX;
 }
 
-bool address_resolve(const char *listen, Address *address, Error *err)
+bool address_resolve(const char *listen, SocketAddress *address, Error *err)
 {
     AUTO(char) copy = memory_strdup(listen ? listen : "");
     char *host = copy, *colon = strrchr(copy, ':');
@@ -43,20 +43,20 @@ bool address_resolve(const char *listen, Address *address, Error *err)
                              &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found);
     if (status) /* not ERROR_USAGE: at boot the network may not be up yet, so a supervisor should try again */
         return error_set(err, ERROR_SYSTEM, "cannot listen on %s: %s", listen, gai_strerror(status));
-    *address = (Address){.size = found->ai_addrlen};
+    *address = (SocketAddress){.size = found->ai_addrlen};
     memcpy(&address->socket, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
     return true;
 }
 
-bool address_is_loopback(const Address *address)
+bool address_is_loopback(const SocketAddress *address)
 {
     if (address->socket.ss_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)&address->socket)->sin6_addr);
     return ntohl(((const struct sockaddr_in *)&address->socket)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-AddressText address_format(const Address *address)
+AddressText address_format(const SocketAddress *address)
 {
     char host[64] = "", port[8] = "";
     getnameinfo((const struct sockaddr *)&address->socket, address->size, host, sizeof host, port, sizeof port,
@@ -66,7 +66,7 @@ AddressText address_format(const Address *address)
     return text;
 }
 
-Listener *listener_open(Address *address, Error *err)
+Listener *listener_open(SocketAddress *address, Error *err)
 {
     AddressText text = address_format(address);
     struct sockaddr *name = (struct sockaddr *)&address->socket;
@@ -89,7 +89,7 @@ static void *run(void *argument)
     Listener *listener = argument;
     struct pollfd watched[] = {{.fd = listener->stop.fd, .events = POLLIN}, {.fd = listener->fd, .events = POLLIN}};
     while (!listener->stop.signalled) {
-        Address peer = {.size = sizeof peer.socket};
+        SocketAddress peer = {.size = sizeof peer.socket};
         int fd = accept4(listener->fd, (struct sockaddr *)&peer.socket, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd >= 0) {
             listener->welcome(listener->context, fd, &peer);

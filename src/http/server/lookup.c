@@ -20,14 +20,14 @@ struct Lookup {
     Micros deadline; /* steady, of the task */
 };
 
-static LookupBucket *bucket_of(Loop *loop, LaneId lane)
+static LookupBucket *bucket_of(HttpLoop *loop, LaneId lane)
 {
     return &loop->lookups[(uint64_t)lane % COUNT_OF(loop->lookups)];
 }
 
 static Lookup *lookup_new(Request *request, const Operation *operation, const char *subject, JobId job, Step *next)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     Lookup *lookup = NEW(Lookup);
     *lookup = (Lookup){.request = request, .job = job, .deadline = loop->now};
     memcpy(lookup->subject.text, subject, UUID_LENGTH);
@@ -41,7 +41,7 @@ static Lookup *lookup_new(Request *request, const Operation *operation, const ch
     return lookup;
 }
 
-static void lookup_free(Loop *loop, Lookup *lookup)
+static void lookup_free(HttpLoop *loop, Lookup *lookup)
 {
     if (lookup->token_config)
         config_unref(lookup->token_config);
@@ -49,7 +49,7 @@ static void lookup_free(Loop *loop, Lookup *lookup)
     loop->requests--;
 }
 
-static void send_task(Loop *loop, Lookup *lookup)
+static void send_task(HttpLoop *loop, Lookup *lookup)
 {
     if (lookup->send_at == NEVER)
         return;
@@ -65,7 +65,7 @@ void lookup_start(Request *request, const Operation *operation, const char *subj
 
 void lookup_await_job(Request *request, Step *next)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     JobId job = request->job.id;
     const LookupBucket *bucket = bucket_of(loop, job.lane);
     /* A store nearly always answers before a worker can commit, and both use the loop's mailbox. */
@@ -85,7 +85,7 @@ void lookup_await_job(Request *request, Step *next)
     loop->lookups_due_at = MIN(loop->lookups_due_at, lookup->send_at);
 }
 
-void lookup_finish(Loop *loop, Message *message)
+void lookup_finish(HttpLoop *loop, Message *message)
 {
     Lookup *lookup = (Lookup *)message;
     if (lookup->request) {
@@ -99,7 +99,7 @@ void lookup_finish(Loop *loop, Message *message)
 }
 
 /* With what the caller has put in the request's own task. */
-static void go_on_without(Loop *loop, Lookup *lookup)
+static void go_on_without(HttpLoop *loop, Lookup *lookup)
 {
     LIST_REMOVE(lookup, link);
     lookup->task.abandoned = true;
@@ -126,7 +126,7 @@ static bool report_written(const Lookup *lookup, Span returned)
     return true;
 }
 
-void lookups_take_commit(Loop *loop, const Commit *commit)
+void lookups_take_commit(HttpLoop *loop, const Commit *commit)
 {
     LookupBucket *bucket = bucket_of(loop, commit->lane);
     bucket->lane = commit->lane;
@@ -143,7 +143,7 @@ void lookups_take_commit(Loop *loop, const Commit *commit)
     }
 }
 
-void lookups_sweep(Loop *loop)
+void lookups_sweep(HttpLoop *loop)
 {
     loop->lookups_due_at = NEVER;
     for (size_t i = 0; i < COUNT_OF(loop->lookups); i++)

@@ -15,7 +15,7 @@ void lookup_start(Request *request, const Operation *operation, const char *subj
 void lookup_await_job(Request *request, Step *next);
 
 /* For a message whose sender is the loop. */
-void lookup_finish(Loop *loop, Message *message);
-void lookups_take_commit(Loop *loop, const Commit *commit);
+void lookup_finish(HttpLoop *loop, Message *message);
+void lookups_take_commit(HttpLoop *loop, const Commit *commit);
 /* Sends the tasks that are due, and lets the requests go on whose look-ups are late or whose clients have gone. */
-void lookups_sweep(Loop *loop);
+void lookups_sweep(HttpLoop *loop);

@@ -29,11 +29,11 @@ enum { MAX_INLINE_CHECK = 64 * 1024 };
 typedef struct {
     Message message;
     int fd;
-    Address peer;
+    SocketAddress peer;
     Certificate *certificate;
 } Arrival;
 
-void loop_adopt(Loop *loop, int fd, const Address *peer, Certificate *certificate)
+void loop_adopt(HttpLoop *loop, int fd, const SocketAddress *peer, Certificate *certificate)
 {
     Arrival *arrival = NEW(Arrival);
     *arrival = (Arrival){.fd = fd, .peer = *peer, .certificate = certificate};
@@ -44,7 +44,7 @@ void loop_adopt(Loop *loop, int fd, const Address *peer, Certificate *certificat
  * MHD_add_connection closes the descriptor if it fails. Otherwise a Client is made: at once before libmicrohttpd 1.0,
  * and in the next MHD_run since. So the certificate is kept, and the connection stays counted until that run is over.
  */
-static void add_connection(Loop *loop, Arrival *arrival)
+static void add_connection(HttpLoop *loop, Arrival *arrival)
 {
     certificate_unref(loop->certificate);
     loop->certificate = arrival->certificate;
@@ -53,7 +53,7 @@ static void add_connection(Loop *loop, Arrival *arrival)
     free(arrival);
 }
 
-static void read_mail(Loop *loop)
+static void read_mail(HttpLoop *loop)
 {
     wakeup_clear(&loop->mailbox.wakeup);
     MessageList messages = mailbox_collect(&loop->mailbox);
@@ -71,7 +71,7 @@ static void read_mail(Loop *loop)
     }
 }
 
-static void renew_config(Loop *loop)
+static void renew_config(HttpLoop *loop)
 {
     uint64_t version = process_config_version(loop->shared->process);
     if (loop->config && version == loop->config_version)
@@ -84,7 +84,7 @@ static void renew_config(Loop *loop)
 }
 
 /* Returns whether there may be mail. */
-static bool await_work(Loop *loop, int epoll_fd, Micros next_sweep)
+static bool await_work(HttpLoop *loop, int epoll_fd, Micros next_sweep)
 {
     MHD_UNSIGNED_LONG_LONG unused;
     bool claims_work = MHD_get_timeout(loop->daemon, &unused) == MHD_YES; /* it has no timeouts of its own */
@@ -100,7 +100,7 @@ static bool await_work(Loop *loop, int epoll_fd, Micros next_sweep)
 
 static void *run(void *argument)
 {
-    Loop *loop = argument;
+    HttpLoop *loop = argument;
     int epoll_fd = MHD_get_daemon_info(loop->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     Micros next_sweep = 0, closing_time = NEVER;
     while (closing_time == NEVER || loop->requests) {
@@ -144,7 +144,7 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
     return -1;
 }
 
-static struct MHD_Daemon *start_daemon(Loop *loop)
+static struct MHD_Daemon *start_daemon(HttpLoop *loop)
 {
     bool tls = loop->shared->tls;
     struct MHD_OptionItem tls_options[] = {
@@ -165,9 +165,9 @@ static struct MHD_Daemon *start_daemon(Loop *loop)
                             tls_options, MHD_OPTION_END);
 }
 
-Loop *loop_start(Shared *shared, Error *err)
+HttpLoop *loop_start(Shared *shared, Error *err)
 {
-    Loop *loop = NEW(Loop);
+    HttpLoop *loop = NEW(HttpLoop);
     loop->shared = shared;
     if (!(loop->daemon = start_daemon(loop))) {
         error_system(err, "cannot start libmicrohttpd");
@@ -183,13 +183,13 @@ Loop *loop_start(Shared *shared, Error *err)
     return loop;
 }
 
-void loop_finish(Loop *loop)
+void loop_finish(HttpLoop *loop)
 {
     loop->stopping = true;
     wakeup_signal(&loop->mailbox.wakeup);
 }
 
-void loop_free(Loop *loop)
+void loop_free(HttpLoop *loop)
 {
     pthread_join(loop->thread, NULL);
     requests_free_spare(loop);

@@ -17,7 +17,7 @@ typedef struct Request Request;
 typedef struct {
     Uuid group;
     const TokenConfig *token; /* only compared */
-    uint64_t news;
+    uint64_t groups_ended_version;
     Micros until;
 } OpenGroup;
 
@@ -57,12 +57,12 @@ typedef struct {
     bool progress;   /* this iteration has left work for the next */
 
     JwtCache jwt_cache;
-} Loop;
+} HttpLoop;
 
-Loop *loop_start(Shared *shared, Error *err);
+HttpLoop *loop_start(Shared *shared, Error *err);
 /* Any thread. Takes over the descriptor, the reference, and one count in `connections`. */
-void loop_adopt(Loop *loop, int fd, const Address *peer, Certificate *certificate);
+void loop_adopt(HttpLoop *loop, int fd, const SocketAddress *peer, Certificate *certificate);
 /* Has it answer what is in flight, and end. Nothing is adopted afterwards. */
-void loop_finish(Loop *loop);
+void loop_finish(HttpLoop *loop);
 /* Waits for that end. */
-void loop_free(Loop *loop);
+void loop_free(HttpLoop *loop);

@@ -8,7 +8,7 @@ enum { MAX_SPARE = 1024, MAX_KEPT_BUFFER = 2 * BUDGET_FREE_BYTES };
 /* A parked request costs a call on every iteration, so a sync that takes longer is waited for in suspension. */
 #define MAX_PARKING (20 * MILLISECOND)
 
-Request *request_new(Loop *loop, Client *client)
+Request *request_new(HttpLoop *loop, Client *client)
 {
     Request *request = loop->spare;
     if (request) {
@@ -59,7 +59,7 @@ static void request_free(Request *request)
 
 void request_release(Request *request)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     request->client = NULL;
     if (request->next_step) {
         request->task.abandoned = true;
@@ -84,7 +84,7 @@ void request_release(Request *request)
     loop->spare_count++;
 }
 
-void requests_free_spare(Loop *loop)
+void requests_free_spare(HttpLoop *loop)
 {
     while (loop->spare) {
         Request *request = loop->spare;
@@ -95,7 +95,7 @@ void requests_free_spare(Loop *loop)
 
 bool request_cover(Request *request, size_t size)
 {
-    Loop *loop = request->loop;
+    HttpLoop *loop = request->loop;
     if (budget_cover(&loop->shared->budget, (size_t)loop->config->server.body_budget, &request->budget_share, size))
         return true;
     Error err;

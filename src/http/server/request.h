@@ -14,7 +14,7 @@ typedef struct Endpoint Endpoint;
 typedef void Step(Request *request);
 
 struct Request {
-    Loop *loop;
+    HttpLoop *loop;
     Client *client; /* NULL once the connection has closed; then no step runs */
     Request *next_spare;
 
@@ -44,16 +44,16 @@ struct Request {
     FirstJob job; /* that the reply is about */
     bool is_repeat, is_storing, is_waiter;
     bool rows_are_valid, table_refreshed, is_verified;
-    uint64_t group_news; /* as it was before the group was checked */
+    uint64_t groups_ended_version; /* as it was before the group was checked */
     char location[sizeof JOBS_PATH + UUID_LENGTH];
 
     Reply reply;
 };
 
-Request *request_new(Loop *loop, Client *client);
+Request *request_new(HttpLoop *loop, Client *client);
 /* The connection is done with it. It lives on while its message is away. */
 void request_release(Request *request);
-void requests_free_spare(Loop *loop);
+void requests_free_spare(HttpLoop *loop);
 
 /* Charges body_budget for this many bytes in all, or refuses the request. */
 bool request_cover(Request *request, size_t size);

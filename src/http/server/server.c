@@ -15,9 +15,9 @@ enum { RESERVE_PER_QUEUE = 16, RESERVE_PER_THREAD = 4, RESERVE = LINGER_MAX_SOCK
 
 struct Server {
     Shared shared;
-    Address address;
+    SocketAddress address;
     Listener *listener;
-    VECTOR(Loop *) loops;
+    VECTOR(HttpLoop *) loops;
     size_t next_loop;    /* the listener's */
     Micros last_warning; /* the listener's */
     _Atomic int64_t max_clients;
@@ -30,7 +30,7 @@ static bool wants_tls(const Config *config)
     return config->server.tls_cert || config->server.tls_key;
 }
 
-static bool check_exposure(const Config *config, const Address *address, Error *err)
+static bool check_exposure(const Config *config, const SocketAddress *address, Error *err)
 {
     if (address_is_loopback(address))
         return true;
@@ -54,7 +54,7 @@ static bool check_certificate(const Config *config, Error *err)
 
 bool server_check(const Config *config, Error *err)
 {
-    Address address;
+    SocketAddress address;
     return address_resolve(config->server.listen, &address, err) && check_exposure(config, &address, err) &&
            check_certificate(config, err);
 }
@@ -134,7 +134,7 @@ static Certificate *current_certificate(Server *server)
     return certificate_ref(server->certificate);
 }
 
-static void welcome(void *context, int fd, const Address *peer)
+static void welcome(void *context, int fd, const SocketAddress *peer)
 {
     Server *server = context;
     if (server->shared.connections >= server->max_clients) {
@@ -151,7 +151,7 @@ static bool open_server(Server *server, const Config *config, Error *err)
         return false;
     server->shared.exposed = !address_is_loopback(&server->address);
     while ((int64_t)server->loops.count < config->server.http_threads) {
-        Loop *loop = loop_start(&server->shared, err);
+        HttpLoop *loop = loop_start(&server->shared, err);
         if (!loop)
             return false;
         VECTOR_PUSH(&server->loops, loop);

@@ -21,9 +21,9 @@ typedef struct {
     Jwks *jwks;
     RateLimiter *rate_limiter;
     bool tls;
-    bool exposed;                /* it listens beyond loopback */
-    atomic_bool is_leaving;      /* clients are asked to go to another process */
-    _Atomic int64_t connections; /* with those on their way to a loop */
-    _Atomic uint64_t group_news; /* grows whenever a client may have learnt that a group has ended */
-    Budget budget;               /* for requests' bodies */
+    bool exposed;                          /* it listens beyond loopback */
+    atomic_bool is_leaving;                /* clients are asked to go to another process */
+    _Atomic int64_t connections;           /* with those on their way to a loop */
+    _Atomic uint64_t groups_ended_version; /* grows whenever a client may have learnt that a group has ended */
+    Budget budget;                         /* for requests' bodies */
 } Shared;

@@ -255,7 +255,7 @@ LeaseExchange sender_begin_exchange(Sender *sender, bool is_paused)
 /* Under lock. */
 static void plan_next_lease(Sender *sender, const LeaseExchange *exchange, Micros now)
 {
-    const Lease *lease = &exchange->lease;
+    const RequestLease *lease = &exchange->lease;
     bool more_are_due = lease->next_due <= clock_wall(), used_cursor = exchange->terms.since != NEVER;
     sender->due_at = used_cursor && !more_are_due ? 0 : MIN(sender->due_at, lease->next_due);
     sender->cursor = lease->next_at;

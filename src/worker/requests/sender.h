@@ -41,7 +41,7 @@ typedef VECTOR(UrlRequest *) UrlRequests;
 typedef struct {
     UrlRequests ended; /* answered, or given back unsent; the sender owns them */
     LeaseTerms terms;
-    Lease lease;
+    RequestLease lease;
     UrlRequests added;              /* made from the lease */
     Micros leased_at, committed_at; /* steady: just before the lease was asked for, and once it held */
 } LeaseExchange;

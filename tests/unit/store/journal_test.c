@@ -264,7 +264,8 @@ START_TEST(any_queue_name_stays_inside_the_directory)
     ck_assert(stores_list_queues(rig.stores, &names, &rig.err) && names.count == 1);
     ck_assert_str_eq(names.items[0], NAME);
     SCOPED(Buffer) note = {0};
-    ck_assert(stores_save_note(rig.stores, NAME, SPAN("text"), &rig.err) && stores_load_note(rig.stores, NAME, &note));
+    ck_assert(stores_save_state(rig.stores, NAME, SPAN("text"), &rig.err) &&
+              stores_load_state(rig.stores, NAME, &note));
     ck_assert_str_eq(buffer_text(&note), "text");
 }
 

@@ -1,5 +1,5 @@
 /* Logs each queue's new warnings, and tells the front end how much waits in PostgreSQL. */
-#include "figures.h"
+#include "stats_reader.h"
 
 #include "status/warnings.h"
 #include "util/log.h"
@@ -19,27 +19,27 @@ static void log_new_warnings(Queue *queue, const QueueStats *stats, unsigned *lo
     }
 }
 
-bool figures_read(Figures *figures, const Context *context, StatusCache *cache, Error *err)
+bool stats_reader_run(StatsReader *reader, const Context *context, StatusCache *cache, Error *err)
 {
     Micros began = clock_steady();
     Pg *pg = shared_pg_use(context->connection, TRANSACTION_SNAPSHOT, err);
     AUTO(Stats) stats = pg ? stats_read(pg, err) : NULL;
-    pace_note_idle_run(&figures->pace, context, began, READ_INTERVAL);
+    pace_note_idle_run(&reader->pace, context, began, READ_INTERVAL);
     if (!stats)
         return false;
     status_cache_set_stats(cache, stats);
     for (size_t i = 0; i < queues_count(context->process->queues); i++) {
         Queue *queue = queues_at(context->process->queues, i);
         const QueueStats *own = stats_queue(stats, queue_name(queue));
-        if (i == figures->logged.count)
-            VECTOR_PUSH(&figures->logged, 0);
-        log_new_warnings(queue, own, &figures->logged.items[i]);
+        if (i == reader->logged.count)
+            VECTOR_PUSH(&reader->logged, 0);
+        log_new_warnings(queue, own, &reader->logged.items[i]);
         queue_set_waiting_bytes(queue, own ? own->counts.of[COUNT_WAITING_BYTES] : 0);
     }
     return true;
 }
 
-void figures_free(Figures *figures)
+void stats_reader_free(StatsReader *reader)
 {
-    VECTOR_FREE(&figures->logged);
+    VECTOR_FREE(&reader->logged);
 }
