@@ -33,6 +33,7 @@ typedef struct {
     const Output *output;
     ReturnedChunks returned;
     WaitingRows waiting;
+    bool has_enqueued; /* after the commit: the user's code has called weir.enqueue */
     DbCall calls[RESULT_CALLS];
 } BatchResult;
 
@@ -86,8 +87,13 @@ bool batch_result_leaves_work(const BatchResult *result);
 
 /* Sends the failed, waiting and returned rows so far, if they have come to a megabyte. */
 bool batch_result_flush(BatchResult *result, Error *err);
-/* Sends everything. `is_current` is false if the target no longer has the fingerprint (if given): roll back. */
-bool batch_result_store(BatchResult *result, const char *fingerprint, bool *is_current, Error *err);
+/*
+ * Defers all the rest (pg_defer), so that it can share the round trip of the COMMIT. That fails with
+ * SQLSTATE_NOT_AS_ASSUMED if the target no longer has the fingerprint, where one is given.
+ */
+void batch_result_store(BatchResult *result, const char *fingerprint);
+/* Does that, and commits. */
+bool batch_result_commit(BatchResult *result, const char *fingerprint, Error *err);
 
 /* Whether an earlier batch has kept the job's body. */
 bool db_has_job_body(Pg *pg, JobId id, bool *is_kept, Error *err);

@@ -3,6 +3,9 @@
 
 #include "db/call.h"
 
+/* What a batch has taken for granted is not so. Another try, which asks, will do better. */
+#define SQLSTATE_NOT_AS_ASSUMED "WR031"
+
 /* An earlier lane that must be written this far first. A failover can undo what this process knows of it. */
 typedef struct {
     LaneId lane; /* 0: none */
@@ -21,7 +24,6 @@ typedef struct {
     Predecessor after;
     bool keeps_order; /* the waiting jobs go through one batch at a time, and take their turns among the lane's */
     bool writes_rows; /* false for a hand-over, which conflicts with no other batch */
-    const char *cached_fingerprint; /* of the target; if set, db_start_batch does not ask PostgreSQL for it */
 } BatchScope;
 
 typedef struct {
@@ -41,6 +43,18 @@ typedef struct {
 
 /* Begins the transaction, and locks the lane. */
 bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *start, Error *err);
+
+/* What a batch is sure of without asking, and how long its statements may take. */
+typedef struct {
+    Position position;
+    Micros lock_wait, statement_timeout;
+} Assumption;
+
+/*
+ * The same for a lane, but it only defers its statements (pg_defer). They fail with SQLSTATE_NOT_AS_ASSUMED unless the
+ * lane is free at that position, and the BatchStart would have had nothing else to tell.
+ */
+void db_assume_start(Pg *pg, const BatchScope *scope, const Assumption *assumed);
 
 /*
  * For a batch that has given up on a lock: in its transaction, whether the queue has other batches running, and after
@@ -69,6 +83,9 @@ typedef struct {
 
 Uuid idempotency_key_hash(const char *queue, const char *key);
 bool db_claim_keys(Pg *pg, const char *queue, Micros window, KeyClaim *claims, size_t count, Error *err);
+
+/* The same, deferred, for keys that are assumed to be new. */
+void db_assume_new_keys(Pg *pg, const char *queue, const KeyClaim *claims, size_t count);
 
 typedef struct {
     Uuid hash, job; /* the hash is made as that of an idempotency key */

@@ -15,6 +15,8 @@
 /* What stands before the name of an internal function, schema included. */
 #define DB_FUNCTION_PREFIX "weir.internal_"
 
+#define DB_BEGIN "begin isolation level read committed"
+
 typedef enum { DB_BOOL, DB_BIGINT, DB_TEXT, DB_BYTEA, DB_UUID, DB_TIME, DB_INTERVAL, DB_BIGINT_ARRAY } DbType;
 
 typedef struct {
@@ -71,6 +73,8 @@ uint64_t db_call_hash(const DbCall *call);
 bool db_run(DbCall *call, Error *err);
 /* In one round trip, and so in one transaction. Null entries are left out. */
 bool db_run_all(DbCall *const *calls, size_t count, Error *err);
+/* Leaves it to go out with the next round trip, as pg_defer does. It has no result. */
+void db_defer(const DbCall *call);
 /* Begins a transaction in the same round trip, and leaves it open. */
 bool db_begin_with(DbCall *call, Error *err);
 

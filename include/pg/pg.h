@@ -74,6 +74,17 @@ void pg_pipeline_start(Pg *pg);
 void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params);
 bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), void *context, Error *err);
 
+/*
+ * In place of pg_pipeline_end: leaves the statements to go out with the next call, in its round trip. Their results are
+ * dropped, and if one fails, so does that call.
+ */
+void pg_pipeline_defer(Pg *pg);
+/* The same for one statement. `params` may be NULL. */
+void pg_defer(Pg *pg, const char *sql, const PgParams *params);
+bool pg_has_deferred(const Pg *pg);
+/* After a call that carried deferred statements has failed: whether one of those was the cause. */
+bool pg_failed_in_deferred(const Pg *pg);
+
 /* The server's report of the latest failure, until the next one; NULL if the failure did not come from the server. */
 const PGresult *pg_failure(const Pg *pg);
 

@@ -24,7 +24,6 @@ void target_close(Target *target);
 typedef struct {
     bool runs_user_code;  /* a function, a trigger or a rule */
     bool may_be_slow;     /* for each row, so the first statement tries only one */
-    bool often_enqueues;  /* so it is worth looking for new jobs after each batch */
     bool has_key;         /* target_hash_keys can tell its rows apart */
     bool has_row_loop;    /* it can target_write_each */
     const char *lock_sql; /* a batch runs this before it writes, or NULL */
@@ -72,6 +71,12 @@ typedef struct {
  */
 bool target_write(Target *target, Pg *pg, const TargetRow *rows, size_t count, Arena *arena, TargetResult *result,
                   Error *err);
+
+/*
+ * Defers the write to the next round trip (pg_defer), if every row is sure to be written unless a statement fails, and
+ * none wants values back. Otherwise it does nothing, and returns false.
+ */
+bool target_write_later(Target *target, Pg *pg, const TargetRow *rows, size_t count);
 
 /* What PL/pgSQL can tell of a row's error. Texts are empty where there is none. */
 typedef struct {

@@ -5,19 +5,22 @@
 -- they would not survive a pooler. A plan may date from when a table was empty, so those that read tables that grow
 -- turn sequential scans off.
 
--- Settings for any transaction of a worker. They end with it.
-create function internal.prepare_transaction(own_build text, lock_timeout_ms bigint, out installation bigint)
+-- Settings for any transaction of a worker. They end with it. An assignment costs a tenth of a PERFORM.
+create function internal.prepare_transaction(own_build text, lock_timeout_ms bigint, statement_timeout_ms bigint default 0,
+                                             out installation bigint)
 language plpgsql as $$
+declare
+    ignored text := set_config('lock_timeout', lock_timeout_ms::text, true)
+                 || set_config('statement_timeout', statement_timeout_ms::text, true)
+                 || set_config('idle_in_transaction_session_timeout', '15s', true);
 begin
-    perform set_config('lock_timeout', lock_timeout_ms::text, true),
-            set_config('statement_timeout', '0', true),
-            set_config('idle_in_transaction_session_timeout', '15s', true);
     if current_setting('synchronous_commit') = 'off' then -- jobs are deleted after this commit, so it must be durable
-        perform set_config('synchronous_commit', 'local', true);
+        ignored := set_config('synchronous_commit', 'local', true);
     end if;
-    if current_setting('client_connection_check_interval', true) = '0' then -- or a dead worker's statement runs on
+    -- Or a dead worker's statement runs on.
+    if statement_timeout_ms = 0 and current_setting('client_connection_check_interval', true) = '0' then
         begin
-            perform set_config('client_connection_check_interval', '1s', true);
+            ignored := set_config('client_connection_check_interval', '1s', true);
         exception when invalid_parameter_value then null; -- a server on Windows cannot check
         end;
     end if;
@@ -78,13 +81,41 @@ begin
     fingerprint := internal.fingerprint(target, is_function);
 end $$;
 
--- Moves the lane's position, and counts the batch's rows. `is_current` is false if the target has changed since the
--- rows were read against it; the caller then rolls back.
+-- Starts a batch that has not waited to be told how things stand. It takes the same locks in the same order as
+-- start_batch, and raises where that would have had anything to report.
+create function internal.assume_start(
+    own_build text, installation_id bigint, queue_name text, lane_id bigint, category text, keeps_order boolean,
+    after_lane bigint, after_jobs bigint, at_job bigint, at_row bigint, lock_timeout_ms bigint, statement_timeout_ms bigint
+) returns void language plpgsql set plan_cache_mode = force_generic_plan as $$
+begin
+    if internal.prepare_transaction(own_build, lock_timeout_ms, statement_timeout_ms) = installation_id
+       and set_config('weir.job', ',0,,' || category, true) is not null
+       and pg_try_advisory_xact_lock_shared(internal.queue_lock(queue_name)) and pg_try_advisory_xact_lock(lane_id) then
+        perform from weir.lanes l
+        where l.id = lane_id and l.jobs = at_job and l.next_row = at_row
+          and (after_lane = 0 or exists (select from weir.lanes a where a.id = after_lane and a.jobs >= after_jobs))
+          and not exists (select from weir.pauses p where p.queue = queue_name)
+          and not exists (select from weir.job_commands c where c.lane = lane_id and c.number >= at_job)
+          and not exists (select from weir.conflicts c
+                          where c.queue = queue_name and now() < c.serial_until + interval '1 minute')
+        for no key update;
+        if found and pg_try_advisory_xact_lock_shared(internal.turn_lock(queue_name))
+           and not (keeps_order and (internal.has_ordered_jobs(queue_name) or internal.has_holds(queue_name))) then
+            return;
+        end if;
+    end if;
+    raise exception 'the batch has not found things as it had assumed' using errcode = 'WR031';
+end $$;
+
+-- Moves the lane's position, and counts the batch's rows. It raises if the target has changed since the rows were read
+-- against it.
 create function internal.finish_batch(
     queue_name text, lane_id bigint, target text, is_function boolean, fingerprint text,
     to_jobs bigint, to_rows bigint, to_bytes bigint, to_row bigint, to_offset bigint, known_rows bigint,
-    count_names text[], amounts bigint[], out is_current boolean
-) language plpgsql as $$
+    count_names text[], amounts bigint[]
+) returns void language plpgsql as $$
+declare
+    ignored text := set_config('statement_timeout', '0', true);
 begin
     if lane_id = 0 then
         insert into weir.count_changes (queue, name, amount)
@@ -100,7 +131,12 @@ begin
             cancelled = cancelled + amounts[array_position(count_names, 'cancelled')]
         where id = lane_id;
     end if;
-    is_current := fingerprint is null or fingerprint is not distinct from internal.fingerprint(target, is_function);
+    if fingerprint is not null and fingerprint is distinct from internal.fingerprint(target, is_function) then
+        raise exception 'the target of the batch has changed' using errcode = 'WR031';
+    end if;
+    if current_setting('weir.has_enqueued', true) = 'true' then
+        raise info 'the batch has enqueued jobs' using errcode = 'WR022'; -- a client gets every INFO
+    end if;
 end $$;
 
 create function internal.add_gaps(queue_name text, lane_id bigint, first_jobs bigint[], end_jobs bigint[],
@@ -109,6 +145,21 @@ create function internal.add_gaps(queue_name text, lane_id bigint, first_jobs bi
     select queue_name, lane_id, g.* from unnest(first_jobs, end_jobs, row_counts, details) g
     on conflict do nothing
 $$;
+
+create function internal.assume_new_keys(queue_name text, hashes uuid[], job_ids uuid[], body_hashes bigint[],
+                                         times timestamptz[]) returns void language plpgsql as $$
+declare
+    added bigint;
+begin
+    insert into weir.keys (hash, queue, job, body_hash, accepted_at)
+    select c.hash, queue_name, c.job, c.body_hash, c.at
+    from unnest(hashes, job_ids, body_hashes, times) c (hash, job, body_hash, at) order by c.hash
+    on conflict do nothing;
+    get diagnostics added = row_count;
+    if added < cardinality(hashes) then
+        raise exception 'the batch has a key that is not new' using errcode = 'WR031';
+    end if;
+end $$;
 
 -- Gives, for each job in turn, the earlier job that holds its key, if there is one, and whether their bodies agree.
 create function internal.claim_keys(

@@ -102,6 +102,7 @@ begin
     values (new.job, q.name, accepted + new.delay, waits, 1, total, 0, accepted, '', body, octet_length(body),
             case when q.ordered and not waits then '(ordered)' else coalesce(nullif(context[4], q.category), '') end,
             parent_group);
+    perform set_config('weir.has_enqueued', 'true', true); -- so that a batch knows that it leaves work
     insert into weir.outcomes (job, queue, rows, group_id) values (new.job, q.name, total, parent_group);
     insert into weir.count_changes (queue, name, amount)
     select q.name, 'accepted', total

@@ -137,7 +137,8 @@ void batch_result_add_outcome(BatchResult *result, const JobOutcome *outcome)
 
 bool batch_result_leaves_work(const BatchResult *result)
 {
-    return db_appended(&result->calls[RESULT_LANE_OUTCOMES]) || db_appended(&result->calls[RESULT_WAITING_OUTCOMES]);
+    return result->has_enqueued || db_appended(&result->calls[RESULT_LANE_OUTCOMES]) ||
+           db_appended(&result->calls[RESULT_WAITING_OUTCOMES]);
 }
 
 /* NULL if the call has nothing to store. */
@@ -176,7 +177,7 @@ bool batch_result_flush(BatchResult *result, Error *err)
     return sent;
 }
 
-bool batch_result_store(BatchResult *result, const char *fingerprint, bool *is_current, Error *err)
+void batch_result_store(BatchResult *result, const char *fingerprint)
 {
     const BatchScope *scope = result->scope;
     Pg *pg = result->calls[0].pg;
@@ -194,13 +195,30 @@ bool batch_result_store(BatchResult *result, const char *fingerprint, bool *is_c
         db_append(&finish, "amounts", db_int(result->counts.of[kind]));
     }
 
-    DbCall *calls[RESULT_CALLS + 2] = {[RESULT_CALLS] = db_appended(&output) ? &output : NULL, &finish};
-    for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
-        calls[kind] = complete_call(result, kind);
-    if (!db_run_all(calls, COUNT_OF(calls), err))
-        return false;
-    *is_current = db_get_bool(db_row(&finish), "is_current");
-    return true;
+    for (ResultCall kind = 0; kind < RESULT_CALLS; kind++) {
+        const DbCall *call = complete_call(result, kind);
+        if (call)
+            db_defer(call);
+    }
+    if (db_appended(&output))
+        db_defer(&output);
+    db_defer(&finish);
+}
+
+static void on_notice(void *context, const PGresult *notice)
+{
+    BatchResult *result = context;
+    result->has_enqueued |= span_is(span_of(PQresultErrorField(notice, PG_DIAG_SQLSTATE)), "WR022");
+}
+
+bool batch_result_commit(BatchResult *result, const char *fingerprint, Error *err)
+{
+    Pg *pg = result->calls[0].pg;
+    pg_on_notice(pg, on_notice, result);
+    batch_result_store(result, fingerprint);
+    bool is_committed = pg_commit(pg, err);
+    pg_on_notice(pg, NULL, NULL);
+    return is_committed;
 }
 
 bool db_has_job_body(Pg *pg, JobId id, bool *is_kept, Error *err)

@@ -15,7 +15,7 @@ bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *s
     db_arg(&call, "queue_name", db_text(scope->queue));
     db_arg(&call, "lane_id", db_int(scope->lane));
     db_arg(&call, "store_name", db_text(scope->store));
-    db_arg(&call, "target", db_text(scope->cached_fingerprint ? NULL : scope->target));
+    db_arg(&call, "target", db_text(scope->target));
     db_arg(&call, "is_function", db_bool(scope->is_function));
     db_arg(&call, "lock_timeout_ms", db_int(scope->lock_timeout / MILLISECOND));
     db_arg(&call, "category", db_text(scope->category));
@@ -39,10 +39,29 @@ bool db_start_batch(Pg *pg, const BatchScope *scope, Arena *arena, BatchStart *s
         .is_serial = db_get_bool(row, "is_serial"),
         .had_conflicts = db_get_bool(row, "had_conflicts"),
         .position = db_get_position(row),
-        .fingerprint = scope->cached_fingerprint ? scope->cached_fingerprint : db_copy_text(row, "fingerprint", arena),
+        .fingerprint = db_copy_text(row, "fingerprint", arena),
         .backend_pid = (int)db_get_int(row, "backend_pid"),
     };
     return true;
+}
+
+void db_assume_start(Pg *pg, const BatchScope *scope, const Assumption *assumed)
+{
+    SCOPED(DbCall) call = db_call(pg, "assume_start");
+    db_arg(&call, "own_build", db_text(SCHEMA_BUILD));
+    db_arg(&call, "installation_id", db_int(scope->installation));
+    db_arg(&call, "queue_name", db_text(scope->queue));
+    db_arg(&call, "lane_id", db_int(scope->lane));
+    db_arg(&call, "category", db_text(scope->category));
+    db_arg(&call, "keeps_order", db_bool(scope->keeps_order));
+    db_arg(&call, "after_lane", db_int(scope->after.lane));
+    db_arg(&call, "after_jobs", db_int((int64_t)scope->after.jobs));
+    db_arg(&call, "at_job", db_int((int64_t)assumed->position.start.jobs));
+    db_arg(&call, "at_row", db_int(assumed->position.row));
+    db_arg(&call, "lock_timeout_ms", db_int(assumed->lock_wait / MILLISECOND));
+    db_arg(&call, "statement_timeout_ms", db_int(assumed->statement_timeout / MILLISECOND));
+    pg_defer(pg, DB_BEGIN, NULL);
+    db_defer(&call);
 }
 
 bool db_has_other_batches(Pg *pg, const char *queue, bool *has_others, Error *err)
@@ -84,17 +103,29 @@ Uuid idempotency_key_hash(const char *queue, const char *key)
     return uuid;
 }
 
-bool db_claim_keys(Pg *pg, const char *queue, Micros window, KeyClaim *claims, size_t count, Error *err)
+static DbCall call_with_claims(Pg *pg, const char *function, const char *queue, const KeyClaim *claims, size_t count)
 {
-    SCOPED(DbCall) call = db_call(pg, "claim_keys");
+    DbCall call = db_call(pg, function);
     db_arg(&call, "queue_name", db_text(queue));
-    db_arg(&call, "span", db_interval(window));
     for (const KeyClaim *claim = claims; claim < claims + count; claim++) {
         db_append(&call, "hashes", db_uuid(claim->hash.text));
         db_append(&call, "job_ids", db_uuid(claim->job.text));
         db_append(&call, "body_hashes", db_int(claim->body_hash));
         db_append(&call, "times", db_time(claim->accepted_at));
     }
+    return call;
+}
+
+void db_assume_new_keys(Pg *pg, const char *queue, const KeyClaim *claims, size_t count)
+{
+    SCOPED(DbCall) call = call_with_claims(pg, "assume_new_keys", queue, claims, count);
+    db_defer(&call);
+}
+
+bool db_claim_keys(Pg *pg, const char *queue, Micros window, KeyClaim *claims, size_t count, Error *err)
+{
+    SCOPED(DbCall) call = call_with_claims(pg, "claim_keys", queue, claims, count);
+    db_arg(&call, "span", db_interval(window));
     if (!db_run(&call, err))
         return false;
     DB_EACH_ROW (row, &call) {

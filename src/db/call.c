@@ -250,7 +250,14 @@ bool db_run_all(DbCall *const *calls, size_t count, Error *err)
     return run_calls(NULL, calls, count, err);
 }
 
+void db_defer(const DbCall *call)
+{
+    SCOPED(Arena) arena = {0};
+    SCOPED(PgParams) params = {0};
+    pg_defer(call->pg, build_statement(call, &arena, &params).sql, &params);
+}
+
 bool db_begin_with(DbCall *call, Error *err)
 {
-    return run_calls("begin isolation level read committed", &call, 1, err);
+    return run_calls(DB_BEGIN, &call, 1, err);
 }

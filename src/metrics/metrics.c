@@ -23,7 +23,7 @@ static const struct {
 } HISTOGRAMS[METRIC_HISTOGRAMS] = {
     [METRIC_BATCH_ROWS] = {"batch_rows", "Rows in each batch.", 1, 1},
     [METRIC_SYNC_TIME] = {"sync_seconds", "Time to make a group of jobs durable in the store.", 100, 1e6},
-    [METRIC_COMMIT_TIME] = {"commit_seconds", "Time for a batch's COMMIT.", 100, 1e6},
+    [METRIC_COMMIT_TIME] = {"commit_seconds", "Time for the round trip that has a batch's COMMIT.", 100, 1e6},
     [METRIC_BATCH_TIME] = {"batch_seconds", "Time for a whole batch.", 250, 1e6},
 };
 

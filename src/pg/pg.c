@@ -16,6 +16,8 @@ struct Pg {
     bool (*goes_on)(void *context);
     void *late_context;
     bool was_cancelled;
+    size_t sent, deferred; /* statements in the open pipeline; and those of them whose results nobody wants */
+    bool failed_in_deferred;
     PGresult *failure;
     Error last_error;           /* until it is taken */
     const char *const *prelude; /* see pg_set_auto_transaction */
@@ -271,8 +273,29 @@ static PGresult *finish(Pg *pg, Error *err)
     return NULL;
 }
 
+static void keep_last(void *context, PGresult **result)
+{
+    PGresult **last = context;
+    PQclear(*last);
+    *last = TAKE(*result);
+}
+
+/* A pipeline takes one statement at a time, and no COPY. So only one with parameters shares the round trip. */
+static bool end_deferred(Pg *pg, const char *sql, const PgParams *params, PGresult **result, Error *err)
+{
+    pg_pipeline_start(pg);
+    if (params)
+        pg_pipeline_send(pg, sql, params);
+    return pg_pipeline_end(pg, keep_last, result, err);
+}
+
 PGresult *pg_query(Pg *pg, const char *sql, const PgParams *params, Error *err)
 {
+    AUTO(PGresult) result = NULL;
+    if (pg->deferred && !end_deferred(pg, sql, params, &result, err))
+        return NULL;
+    if (result)
+        return TAKE(result);
     begin_call(pg);
     if (pg_alive(pg) && params) {
         SCOPED(PgArguments) sent = pg_arguments(params);
@@ -291,7 +314,7 @@ bool pg_run(Pg *pg, const char *sql, const PgParams *params, Error *err)
 
 bool pg_commit(Pg *pg, Error *err)
 {
-    AUTO(PGresult) result = pg_query(pg, "COMMIT", NULL, err);
+    AUTO(PGresult) result = pg_query(pg, "COMMIT", pg->deferred ? &(PgParams){0} : NULL, err);
     return result && (strcmp(PQcmdStatus(result), "COMMIT") == 0 ||
                       error_set(err, ERROR_DATABASE, "PostgreSQL rolled the transaction back"));
 }
@@ -299,6 +322,9 @@ bool pg_commit(Pg *pg, Error *err)
 void pg_rollback(Pg *pg)
 {
     Error ignored;
+    AUTO(PGresult) none = NULL;
+    if (pg->deferred)
+        end_deferred(pg, NULL, NULL, &none, &ignored);
     if (pg_alive(pg) && pg_in_transaction(pg))
         check(pg, pg_run(pg, "ROLLBACK", NULL, &ignored));
 }
@@ -326,12 +352,14 @@ PGresult *pg_copy_end(Pg *pg, Error *err)
 void pg_pipeline_start(Pg *pg)
 {
     begin_call(pg);
-    check(pg, PQenterPipelineMode(pg->conn));
+    if (!pg->deferred)
+        check(pg, PQenterPipelineMode(pg->conn));
 }
 
 void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params)
 {
     SCOPED(PgArguments) sent = pg_arguments(params);
+    pg->sent++;
     if (pg_alive(pg) && (!sql || check(pg, PQsendPrepare(pg->conn, "", sql, 0, NULL))))
         check(pg, PQsendQueryPrepared(pg->conn, "", sent.count, sent.values, sent.sizes, sent.formats, 0));
 }
@@ -339,6 +367,8 @@ void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params)
 bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), void *context, Error *err)
 {
     PGresult *report = NULL;
+    size_t unwanted = pg->deferred;
+    pg->sent = pg->deferred = 0;
     if (pg_alive(pg) && check(pg, PQpipelineSync(pg->conn)))
         flush(pg);
     while (pg_alive(pg)) {
@@ -350,9 +380,14 @@ bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), voi
             check(pg, PQexitPipelineMode(pg->conn));
             break;
         }
+        pg->failed_in_deferred = report ? pg->failed_in_deferred : unwanted > 0;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && !report)
             report = TAKE(result);
-        else if (*PQcmdStatus(result)) /* a prepare and a skipped statement have no tag */
+        else if (!*PQcmdStatus(result)) /* a prepare and a skipped statement have no tag */
+            continue;
+        else if (unwanted)
+            unwanted--;
+        else
             each(context, &result);
     }
     return (!report && pg_alive(pg)) || fail(pg, report, err);
@@ -373,8 +408,31 @@ void pg_set_auto_transaction(Pg *pg, const char *const *prelude)
 static void send_statement(Pg *pg, const char *sql, const PgParams *params)
 {
     SCOPED(PgArguments) sent = pg_arguments(params ? params : &(PgParams){0});
+    pg->sent++;
     if (pg_alive(pg))
         check(pg, PQsendQueryParams(pg->conn, sql, sent.count, NULL, sent.values, sent.sizes, sent.formats, 1));
+}
+
+void pg_pipeline_defer(Pg *pg)
+{
+    pg->deferred = pg->sent;
+}
+
+void pg_defer(Pg *pg, const char *sql, const PgParams *params)
+{
+    pg_pipeline_start(pg);
+    send_statement(pg, sql, params);
+    pg_pipeline_defer(pg);
+}
+
+bool pg_failed_in_deferred(const Pg *pg)
+{
+    return pg->failed_in_deferred;
+}
+
+bool pg_has_deferred(const Pg *pg)
+{
+    return pg->deferred;
 }
 
 typedef struct {

@@ -26,4 +26,5 @@ struct TargetDriver {
     size_t (*row_limit)(Target *target, const TargetRow *rows, size_t count);
     bool (*write_each)(Target *target, Pg *pg, const TargetRow *rows, size_t count, RowLoop *loop, Error *err);
     bool (*hash_keys)(Target *target, Pg *pg, const TargetRow *rows, size_t count, Uuid *hashes, Error *err);
+    bool (*write_later)(Target *target, Pg *pg, const TargetRow *rows, size_t count);
 };

@@ -88,6 +88,14 @@ bool target_write(Target *target, Pg *pg, const TargetRow *rows, size_t count, A
     return target->driver->write(target, pg, rows, count, arena, result, err);
 }
 
+bool target_write_later(Target *target, Pg *pg, const TargetRow *rows, size_t count)
+{
+    for (const TargetRow *row = rows; row < rows + count; row++)
+        if (row->bound.returned)
+            return false;
+    return target->driver->write_later && target->driver->write_later(target, pg, rows, count);
+}
+
 bool target_write_each(Target *target, Pg *pg, const TargetRow *rows, size_t count, RowLoop *loop, Error *err)
 {
     return target->driver->write_each(target, pg, rows, count, loop, err);

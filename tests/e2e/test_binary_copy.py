@@ -46,7 +46,7 @@ def test_values_equal_those_that_postgresql_reads_from_text(db, serve):
     ]
     unusual = [{"at": text} for text in spellings] + [{"b": -(2**63)}, {"f": "yes"}]
     for rows in [usual, *unusual]:
-        weir.post(rows, wait=30).expect(201)
+        weir.post(rows, wait=30, ttl=600).expect(201)  # without a ttl, so few rows would go by INSERT
     numbered = [{"n": n, **values} for n, values in enumerate(usual + unusual, 1)]
     db.sql("insert into u select * from json_populate_recordset(null::u, %s)", [json.dumps(numbered)])
     shown = "select n, s, i, b, f, x, v, j::text, jb::text, at::text, ms::text from {} order by n"

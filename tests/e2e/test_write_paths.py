@@ -64,8 +64,9 @@ def test_random_rows_are_stored_alike_by_every_path(db, serve):
     ]
 
     for queue in ("copied", "inserted", "skipping", "upserted", "updated"):
+        careful = {"ttl": 600} if queue == "copied" else {}  # or else so few rows would go by INSERT
         weir.post(rows[0], queue, wait=30).expect(201)  # a single row has a statement of its own
-        weir.post(rows[1:], queue, wait=30).expect(201)
+        weir.post(rows[1:], queue, wait=30, **careful).expect(201)
     weir.post(rows, "delayed", delay=0.05, wait=30).expect(201)
     weir.post([{name: row[name] for name in ["id", *BINARY]} for row in rows], "binary", wait=30).expect(201)
     weir.post(rows, "retried", wait=30).expect(422)

@@ -85,7 +85,7 @@ START_TEST(defaults_follow_the_other_keys)
     ck_assert_int_eq(config->server.body_budget, 512 << 20);
     ck_assert_int_eq(config->server.idle_max, SECOND);
     ck_assert(config_queue(config, "upsert")->ordered);
-    ck_assert_int_eq(config_queue(config, "upsert")->job.max_attempts, 1);
+    ck_assert_int_eq(config_queue(config, "upsert")->job.max_attempts, 4);
     ck_assert_int_eq(config_queue(config, "upsert")->lock_timeout, SECOND);
     ck_assert_int_eq(config_queue(config, "loose")->job.max_attempts, 4);
     ck_assert_ptr_null(config_queue(config, "call")->table);

@@ -10,7 +10,7 @@ static bool serves(const QueueConfig *queue)
 
 static void open_callback(Target *target)
 {
-    target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true, .often_enqueues = true};
+    target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true};
 }
 
 /* Sends all but the last part of the rows ahead, so that only one is in memory at a time. */

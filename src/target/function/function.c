@@ -127,6 +127,20 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     return true;
 }
 
+static bool write_later(Target *target, Pg *pg, const TargetRow *rows, size_t count)
+{
+    for (size_t first = 0; first < count;) {
+        CallRun run = take_run(target->table, rows, first, count);
+        SCOPED(Buffer) sql = {0};
+        SCOPED(PgParams) params = {0};
+        add_statement(&run, false, &sql);
+        add_parameters(&run, &params);
+        pg_defer(pg, buffer_text(&sql), &params);
+        first = run.end;
+    }
+    return true;
+}
+
 static void add_loop_code(const Target *target, const BoundRow *row, Buffer *code)
 {
     buffer_printf(code, "perform set_config('weir.job', $%zu, true); %s ", call_width(target->table, row->shape) + 1,
@@ -159,7 +173,8 @@ static TargetObject object_of(const QueueConfig *queue)
 
 static void open_function(Target *target)
 {
-    target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true, .often_enqueues = true};
+    target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true};
 }
 
-const TargetDriver FUNCTION_TARGET = {serves, write_rows, object_of, open_function, .write_each = write_each};
+const TargetDriver FUNCTION_TARGET = {
+    serves, write_rows, object_of, open_function, .write_each = write_each, .write_later = write_later};

@@ -10,6 +10,7 @@ enum {
     MAX_KEPT_BUFFER = 64 * CHUNK_SIZE,
     FEW_RUNS = 4,
     SHORT_RUN = 8,
+    FEW_ROWS = 1000,   /* for which the round trips of a COPY cost more than it saves */
     MAX_UPDATES = 250, /* of one row in one transaction */
 };
 
@@ -194,7 +195,7 @@ static void count_result(void *context, PGresult **result)
     }
 }
 
-static bool send_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count, TargetResult *outcome, Error *err)
+static void start_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count)
 {
     SCOPED(PgParams) params = {0};
     StatementForm previous = {0};
@@ -211,6 +212,11 @@ static bool send_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count
         add_parameters(writer, run, &params);
         pg_pipeline_send(pg, repeats ? NULL : buffer_text(&writer->sql), &params);
     }
+}
+
+static bool send_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count, TargetResult *outcome, Error *err)
+{
+    start_runs(writer, pg, runs, count);
     Progress progress = {writer, runs};
     bool sent = pg_pipeline_end(pg, count_result, &progress, err);
     outcome->written += progress.written;
@@ -277,6 +283,8 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
         return probe(writer, pg, outcome, err);
     const Run *runs = writer->plan.runs.items;
     size_t run_count = writer->plan.runs.count;
+    if (count <= FEW_ROWS && pg_has_deferred(pg))
+        return send_runs(writer, pg, runs, run_count, outcome, err);
     for (size_t first = 0, end; first < run_count; first = end) {
         /* Each COPY takes two round trips, so many short runs go faster in a pipeline. */
         for (end = first; end < run_count; end++)
@@ -286,6 +294,29 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
                         : !copy_run(writer, pg, &runs[end++], outcome, err))
             return false;
     }
+    return true;
+}
+
+static bool writes_every_row(const Destination *destination, const Shape *shape)
+{
+    const QueueConfig *queue = destination->queue;
+    if (!destination_runs_no_code(destination) || !destination_may_insert(destination, shape))
+        return false;
+    return queue->mode == MODE_INSERT || (!queue->version_column && destination_assigns_any(destination, shape));
+}
+
+static bool write_later(Target *target, Pg *pg, const TargetRow *rows, size_t count)
+{
+    TableWriter *writer = target->state;
+    if (count > FEW_ROWS)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if ((!i || rows[i].bound.shape != rows[i - 1].bound.shape) &&
+            !writes_every_row(&writer->destination, rows[i].bound.shape))
+            return false;
+    plan_make(&writer->plan, &writer->destination, rows, count);
+    start_runs(writer, pg, writer->plan.runs.items, writer->plan.runs.count);
+    pg_pipeline_defer(pg);
     return true;
 }
 
@@ -331,5 +362,5 @@ static TargetObject object_of(const QueueConfig *queue)
     return (TargetObject){queue->table};
 }
 
-const TargetDriver TABLE_TARGET = {serves,      write_rows, object_of,  open_table,
-                                   close_table, row_limit,  write_each, hash_keys};
+const TargetDriver TABLE_TARGET = {serves,    write_rows, object_of, open_table, close_table,
+                                   row_limit, write_each, hash_keys, write_later};

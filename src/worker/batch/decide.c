@@ -110,6 +110,10 @@ static bool claim_keys(const BatchContext *batch, BatchJobs *jobs, Error *err)
             *claim++ = (KeyClaim){idempotency_key_hash(batch->scope->queue, job->job.options->key),
                                   job_id_format(job->job.rest.id),
                                   job_body_hash(job->job.options, job->job.rest.body.data), job->job.rest.accepted_at};
+    if (batch->assumes) {
+        db_assume_new_keys(batch->pg, batch->scope->queue, claims, count);
+        return true;
+    }
     if (!db_claim_keys(batch->pg, batch->scope->queue, batch->settings->idempotency_window, claims, count, err))
         return false;
     VECTOR_EACH (job, jobs) {

@@ -25,6 +25,7 @@ typedef struct {
     Decoder *decoder;
     Arena *arena;      /* lasts as long as the batch */
     Micros started_at; /* steady */
+    bool assumes;      /* it has not asked PostgreSQL how things stand, and is done again after any failure */
 } BatchContext;
 
 static inline int64_t batch_max_rows(const BatchContext *batch)

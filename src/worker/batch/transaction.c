@@ -1,4 +1,10 @@
-/* Runs the steps of a batch (step.h) in one transaction. */
+/*
+ * Runs the steps of a batch (step.h) in one transaction.
+ *
+ * A lane's batch first assumes that all is as the one before has left it. It reads and binds without a word to
+ * PostgreSQL, and sends the start, the rows, the records and the COMMIT together, with no savepoint. The server raises
+ * where the assumption was wrong. After that, or any other error, the batch is done again, and asks before each step.
+ */
 #include "transaction.h"
 
 #include "../write/write.h"
@@ -6,14 +12,11 @@
 
 /* How far past a job's ttl a commit may come before the batch is done again without it. */
 #define EXPIRY_SLACK (50 * MILLISECOND)
-/* For this long after a commit, the next batch checks the target's fingerprint only at its end. */
-#define TARGET_CACHE_TIME (50 * MILLISECOND)
 
 struct BatchRunner {
     BatchHooks hooks;
     QueueView *view;
-    Target *target;             /* for `view`; NULL while that lacks its description */
-    Micros target_cached_until; /* steady */
+    Target *target; /* for `view`; NULL while that lacks its description */
     Decoder *decoder;
     OutputCapture *capture;
     Arena arena;
@@ -43,7 +46,6 @@ BatchRunner *batch_runner_new(BatchHooks hooks)
 static void use_view(BatchRunner *runner, QueueView *view)
 {
     if (view != runner->view) {
-        runner->target_cached_until = 0;
         target_close(runner->target);
         runner->target = view && view->settings ? target_open(view->settings, view->table) : NULL;
     }
@@ -94,6 +96,8 @@ static bool fail(Transaction *transaction)
     bool may_pass = !pg_alive(transaction->batch.pg) || fault_needs_rollback(err->sqlstate) ||
                     fault == FAULT_TOO_MANY_LOCKS ||
                     (fault == FAULT_LOCK && transaction->batch.assignment->lock_wait != NEVER);
+    transaction->is_outdated = strcmp(err->sqlstate, SQLSTATE_NOT_AS_ASSUMED) == 0 ||
+                               (transaction->batch.assumes && pg_alive(transaction->batch.pg));
     transaction->report.status = err->kind == ERROR_DATABASE && may_pass ? BATCH_RETRY : BATCH_BLOCKED;
     return false;
 }
@@ -176,7 +180,9 @@ static bool wrote_expired_rows(const BatchJobs *jobs, const Written *written)
 static bool fail_at_commit(Transaction *transaction)
 {
     WriteFacts *facts = &transaction->report.write;
-    if (!facts->passed || !fault_is_rows(pg_fault(transaction->batch.pg, false)))
+    Pg *pg = transaction->batch.pg;
+    if (transaction->batch.assumes || !facts->passed || pg_failed_in_deferred(pg) ||
+        !fault_is_rows(pg_fault(pg, false)))
         return fail(transaction);
     const TargetRow *rows = transaction->runner->chunk.candidates.items;
     facts->failed_at_commit = true;
@@ -200,17 +206,10 @@ static bool commit(Transaction *transaction, const Written *written)
         return true;
     result.output = capture_output(runner->capture);
 
-    bool is_current = false;
     pg_set_timeout(batch->pg, batch->settings->lock_timeout + TIMEOUT_MARGIN);
-    if (!batch_result_store(&result, batch->start->fingerprint, &is_current, &report->error))
-        return fail(transaction);
-    transaction->is_outdated = !is_current;
-    if (!is_current)
-        return false;
     Micros began = clock_steady();
-    if (!pg_commit(batch->pg, &report->error))
+    if (!batch_result_commit(&result, batch->start->fingerprint, &report->error))
         return fail_at_commit(transaction);
-    runner->target_cached_until = batch->target ? clock_steady() + TARGET_CACHE_TIME : 0;
     metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
     metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
     metrics_observe(METRIC_BATCH_ROWS, recorded.rows);
@@ -219,8 +218,7 @@ static bool commit(Transaction *transaction, const Written *written)
     batch_announce(batch, &runner->jobs, &runner->chunk, (size_t)recorded.jobs, result.position);
     report->jobs = recorded.jobs;
     report->rows = recorded.rows;
-    report->leaves_work =
-        batch_result_leaves_work(&result) || (batch->target && target_traits(batch->target)->often_enqueues);
+    report->leaves_work = batch_result_leaves_work(&result);
     return true;
 }
 
@@ -237,31 +235,87 @@ static void note_conflict(const Transaction *transaction)
     db_note_conflict(pg, transaction->scope.queue, strcmp(transaction->report.error.sqlstate, "40P01") == 0, &ignored);
 }
 
-static void write_jobs(Transaction *transaction, bool is_first_try)
+/* A failure of these could not be told from a change, or they have to be looked at again before the commit. */
+static bool are_usual(const BatchJobs *jobs)
+{
+    VECTOR_EACH (each, jobs) {
+        const JobOptions *options = each->job.options;
+        if (options->ttl || options->unique || options->group || each->repeats || each->outcome)
+            return false;
+    }
+    return true;
+}
+
+static bool is_start_usual(const BatchContext *batch)
+{
+    const BatchStart *start = batch->start;
+    Position known = batch->assignment->lane.position;
+    return !start->has_commands && !start->has_ordered_jobs && !start->has_holds && !start->had_conflicts &&
+           start->position.start.jobs == known.start.jobs && start->position.row == known.row;
+}
+
+/* `no_target` says why, if the batch has none. */
+static void write_jobs(Transaction *transaction, const Error *no_target, bool may_redo)
 {
     const BatchContext *batch = &transaction->batch;
     BatchRunner *runner = transaction->runner;
     Report *report = &transaction->report;
-    Error no_target = {0};
-    if (!begin(transaction) || batch->start->paused || !fetch(transaction) || !find_target(transaction, &no_target) ||
-        !decide(transaction))
+    if (!decide(transaction))
         return;
     size_t offered = runner->jobs.count;
+    bool is_usual = is_start_usual(batch) && are_usual(&runner->jobs);
     batch_read(batch, &runner->jobs, &runner->chunk);
     WriteResult write = batch_write(batch, &runner->fetched.waiting, &runner->chunk, runner->capture);
-    Error obstacle = !batch->target && runner->jobs.count < offered ? no_target : write.error;
+    Error obstacle = !batch->target && runner->jobs.count < offered ? *no_target : write.error;
     report->write = write.facts;
-    transaction->is_outdated =
-        !write.must_roll_back && is_first_try && wrote_expired_rows(&runner->jobs, &write.written);
-    if (transaction->is_outdated || (!write.must_roll_back && !commit(transaction, &write.written)) || !obstacle.kind)
+    transaction->is_outdated = !write.must_roll_back && may_redo && wrote_expired_rows(&runner->jobs, &write.written);
+    if (transaction->is_outdated || (!write.must_roll_back && !commit(transaction, &write.written)))
+        return;
+    report->was_usual = is_usual && !obstacle.kind && !write.facts.had_setback &&
+                        clock_steady() - batch->started_at < BATCH_TIME_BUDGET;
+    if (!obstacle.kind)
         return;
     report->error = obstacle;
     fail(transaction);
-    /* A batch that commits nothing never checks its cached fingerprint, and a changed table may be the cause. */
-    transaction->is_outdated =
-        batch->scope->cached_fingerprint && write.facts.fault == FAULT_TABLE && !report->jobs && !report->rows;
-    if (write.facts.fault == FAULT_LOCK)
+    if (write.facts.fault == FAULT_LOCK && !batch->assumes)
         note_conflict(transaction);
+}
+
+static void run_asking(Transaction *transaction, bool may_redo)
+{
+    Error no_target = {0};
+    if (begin(transaction) && !transaction->start.paused && fetch(transaction) && find_target(transaction, &no_target))
+        write_jobs(transaction, &no_target, may_redo);
+}
+
+/* Until a lane's first batch has committed, PostgreSQL has no position that could be assumed. */
+static bool may_assume(const BatchRunner *runner, const Assignment *assignment)
+{
+    const LaneInfo *lane = &assignment->lane;
+    return limits_allow_assuming(&assignment->limits) && runner->target && lane->id && lane->confirmed &&
+           (lane->position.start.jobs || lane->position.row);
+}
+
+static void run_assuming(Transaction *transaction)
+{
+    BatchRunner *runner = transaction->runner;
+    BatchContext *batch = &transaction->batch;
+    batch->assumes = true;
+    batch->target = runner->target;
+    transaction->start = (BatchStart){
+        .position = batch->assignment->lane.position,
+        .fingerprint = batch->scope->target ? table_fingerprint(runner->view->table) : NULL,
+        .asked_at = NEVER,
+    };
+    transaction->is_outdated = !fetch(transaction) || !are_usual(&runner->jobs);
+    if (transaction->is_outdated)
+        return;
+    Micros lock_wait = MIN(MIN(batch->assignment->lock_wait, SHORT_LOCK_WAIT), batch->settings->lock_timeout);
+    Assumption assumed = {batch->start->position, lock_wait,
+                          MIN(batch->settings->statement_timeout, 2 * BATCH_TIME_BUDGET)};
+    pg_set_timeout(batch->pg, assumed.statement_timeout + TIMEOUT_MARGIN);
+    db_assume_start(batch->pg, batch->scope, &assumed);
+    write_jobs(transaction, NULL, false);
 }
 
 static void end(BatchRunner *runner, Pg *pg)
@@ -277,26 +331,30 @@ static void end(BatchRunner *runner, Pg *pg)
 
 Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation)
 {
-    enum { MAX_TRIES = 3 };
-    for (int tries = 0; tries < MAX_TRIES; tries++) {
+    enum { MAX_TRIES = 4 };
+    Report report = {BATCH_BUSY};
+    for (int tries = 0, asked = 0; tries < MAX_TRIES; tries++) {
         Transaction transaction;
         if (!prepare(&transaction, runner, pg, assignment, installation))
             return transaction.report;
-        BatchScope *scope = &transaction.scope;
         TargetObject object = target_object(transaction.batch.settings);
-        scope->target = object.name;
-        scope->is_function = object.is_function;
-        scope->keeps_order = transaction.batch.settings->ordered;
-        scope->writes_rows = true;
-        if (!tries && object.name && transaction.batch.started_at < runner->target_cached_until)
-            scope->cached_fingerprint = table_fingerprint(runner->view->table);
-        write_jobs(&transaction, !tries);
+        transaction.scope.target = object.name;
+        transaction.scope.is_function = object.is_function;
+        transaction.scope.keeps_order = transaction.batch.settings->ordered;
+        transaction.scope.writes_rows = true;
+        if (!tries && may_assume(runner, assignment))
+            run_assuming(&transaction);
+        else
+            run_asking(&transaction, !asked++);
         end(runner, pg);
-        if (!transaction.is_outdated)
-            return transaction.report;
-        metrics_add(METRIC_BATCH_RETRIES, 1);
+        if (!transaction.is_outdated) {
+            report = transaction.report;
+            break;
+        }
+        metrics_add(METRIC_BATCH_RETRIES, !transaction.batch.assumes);
     }
-    return (Report){BATCH_BUSY};
+    report.is_of_lane = assignment->lane.id;
+    return report;
 }
 
 /* The jobs of an ordered queue keep their turns, by the time at which they were accepted. */

@@ -133,8 +133,9 @@ static bool record_answers(Exchanger *exchanger, const LeaseExchange *exchange, 
     VECTOR_EACH (expired, &exchanger->expired.list)
         end_request(&ending, expired, (JobOutcome){.expired = expired->rows});
     report->leaves_work |= exchanger->expired.list.count > 0;
-    bool is_current;
-    return (next == answered && !report->jobs) || batch_result_store(&result, NULL, &is_current, &report->error);
+    if (next > answered || report->jobs)
+        batch_result_store(&result, NULL);
+    return true;
 }
 
 static bool lease_requests(Exchanger *exchanger, LeaseExchange *exchange, Error *err)

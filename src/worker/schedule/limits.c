@@ -6,8 +6,6 @@
 #define BUSY_PAUSE (50 * MILLISECOND)
 #define FIRST_RETRY (10 * MILLISECOND)
 #define MAX_RETRY SECOND
-/* Long enough for locks that pass by themselves. */
-#define SHORT_LOCK_WAIT (100 * MILLISECOND)
 /* Only to see whether a lock that was met is still there. */
 #define PROBING_LOCK_WAIT (10 * MILLISECOND)
 
@@ -29,6 +27,8 @@ static QueueLimits queue_limits_after(QueueLimits limits, QueueLimits given, con
         limits.batch_rows += 1 + limits.batch_rows / 32;
     if (report->jobs)
         limits.last_jobs = report->jobs;
+    if (report->is_of_lane)
+        limits.may_assume = report->was_usual;
     if (report->has_started) {
         limits.is_serial = report->is_serial;
         limits.had_conflicts = report->had_conflicts;
@@ -82,6 +82,11 @@ static WorkLimits work_limits_after(WorkLimits limits, const Report *report)
 Limits limits_after(Limits current, QueueLimits given, const Report *report)
 {
     return (Limits){queue_limits_after(current.queue, given, report), work_limits_after(current.work, report)};
+}
+
+bool limits_allow_assuming(const Limits *limits)
+{
+    return limits->queue.may_assume && !limits->work.failures && !limits->work.narrowing.within;
 }
 
 int64_t statement_rows_after(int64_t limit, int64_t rows, Micros took, Micros aim)

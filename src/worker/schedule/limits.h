@@ -18,6 +18,7 @@ typedef struct {
     int64_t last_jobs;      /* that the latest batch committed */
     bool is_serial;         /* the batches have conflicted, and run one at a time for now */
     bool had_conflicts;     /* they do, or did not long ago */
+    bool may_assume;        /* the last batch of a lane has met nothing unusual, so the next need not ask */
 } QueueLimits;
 
 typedef struct {
@@ -65,6 +66,7 @@ typedef struct {
     Fault fault;           /* that has stopped it */
     size_t lost_within;    /* the transaction was lost while so many of the first rows were in it */
     bool was_alone;        /* they were one row, or one atomic job */
+    bool had_setback;      /* a statement has failed */
     bool other_row_passed; /* in the same transaction */
     bool failed_at_commit; /* by a row's fault */
     RowId first;
@@ -77,6 +79,7 @@ typedef struct {
     bool leaves_work;   /* there may be new waiting jobs or calls */
     bool has_started;   /* and so knows the next two */
     bool is_serial, had_conflicts;
+    bool is_of_lane, was_usual; /* it would have gone the same way if it had assumed all and asked nothing */
     WriteFacts write;
 } Report;
 
@@ -94,5 +97,9 @@ typedef struct {
     int of[2];
 } LockWaiters;
 
+/* Whether the batch first tries the way that takes things for granted. */
+bool limits_allow_assuming(const Limits *limits);
+/* Long enough for locks that pass by themselves. */
+#define SHORT_LOCK_WAIT (100 * MILLISECOND)
 /* The longest that the batch's rows may wait for a lock. NEVER: only lock_timeout limits it. */
 Micros lock_wait_for(const Limits *limits, LockWaiters others);

@@ -68,6 +68,20 @@ bool writer_open(Writer *writer)
     return false;
 }
 
+void writer_open_without_savepoint(Writer *writer)
+{
+    const BatchContext *batch = writer->batch;
+    const char *lock = target_traits(batch->target)->lock_sql;
+    if (lock)
+        pg_defer(batch->pg, lock, NULL);
+    writer->is_closed = true;
+    if (writer->end > writer->statement_rows || job_has_more_chunks(job_of(writer->rows)) ||
+        !target_write_later(batch->target, batch->pg, writer->rows, writer->end))
+        return;
+    writer->written.written = (int64_t)writer->end;
+    writer->at = writer->end;
+}
+
 /* One try at a range of candidates. */
 typedef struct {
     size_t from, end;
@@ -134,7 +148,7 @@ static bool write_range(Writer *writer, Attempt *attempt, Setback *setback)
     *attempt = (Attempt){attempt->from, attempt->end, attempt->singly};
     Error *err = &setback->failure.error;
     bool wants_full_timeout = needs_full_timeout(writer, attempt->from, attempt->end);
-    if (wants_full_timeout != writer->has_full_timeout) {
+    if (wants_full_timeout != writer->has_full_timeout && !writer->batch->assumes) {
         writer->has_full_timeout = wants_full_timeout;
         if (!set_timeouts(writer, "release attempt;", "", err))
             return false;
@@ -183,6 +197,8 @@ static bool try_range(Writer *writer, Attempt *attempt, const char *then, Setbac
     Failure *failure = &setback->failure;
     Micros began = clock_steady();
     bool written = write_range(writer, attempt, setback);
+    if (writer->batch->assumes)
+        return written;
     attempt->singly = !written && needs_single_rows(writer, attempt, &failure->error);
     if (attempt->singly)
         written = writer_undo(writer, &failure->error) && write_range(writer, attempt, setback);
@@ -229,9 +245,10 @@ bool writer_attempt(Writer *writer, size_t end, TargetResult *result, size_t *ro
     if (!try_range(writer, &attempt, is_last ? close_sql(writer, "set constraints all immediate;") : keep_sql(writer),
                    &setback)) {
         writer->setback = setback;
+        writer->had_setback = true;
         return false;
     }
-    writer->is_closed = is_last;
+    writer->is_closed = is_last || writer->batch->assumes;
     writer->savepoints++;
     *result = attempt.result;
     *rows = attempt.rows;

@@ -163,6 +163,8 @@ static bool write_windows(Writer *writer, size_t *lost_before)
         Micros began = clock_steady();
         if (writer_attempt(writer, end, &result, &rows)) {
             note_success(writer, end, &result, rows, clock_steady() - began);
+        } else if (writer->batch->assumes) {
+            return false;
         } else if (!handle_failure(writer, end)) {
             capture_undo(writer->capture);
             *lost_before = writer->setback.failure.fault == FAULT_CONNECTION ? end : 0;
@@ -213,6 +215,8 @@ static bool write_candidates(Writer *writer, const WaitingJobs *taken, size_t *l
         return false;
     if (writer->end)
         writer->end = unit_end(writer, target_row_limit(batch->target, writer->rows, writer->end));
+    if (batch->assumes)
+        writer_open_without_savepoint(writer);
     return narrow(writer, &batch->assignment->limits.work.narrowing) && write_windows(writer, lost_before);
 }
 
@@ -230,7 +234,8 @@ WriteResult batch_write(const BatchContext *batch, const WaitingJobs *taken, Chu
                      .statement_rows = (size_t)batch->assignment->limits.queue.statement_rows};
     if (!writer.statement_rows)
         writer.statement_rows = target_traits(batch->target)->may_be_slow ? 1 : (size_t)batch->settings->batch_rows;
-    bool is_open = writer_open(&writer), is_clear = is_open && write_candidates(&writer, taken, &lost_before);
+    bool is_open = batch->assumes || writer_open(&writer),
+         is_clear = is_open && write_candidates(&writer, taken, &lost_before);
     held_keys_free(&writer.held);
 
     const Failure *failure = &writer.setback.failure;
@@ -240,6 +245,7 @@ WriteResult batch_write(const BatchContext *batch, const WaitingJobs *taken, Chu
          .passed = writer.at,
          .statement_rows = (int64_t)writer.statement_rows,
          .fault = is_clear ? FAULT_NONE : failure->fault,
+         .had_setback = writer.had_setback,
          .lost_within = lost_before,
          .was_alone = lost_before && lost_before == unit_end(&writer, 1),
          .other_row_passed = writer.other_row_passed,
@@ -247,7 +253,8 @@ WriteResult batch_write(const BatchContext *batch, const WaitingJobs *taken, Chu
     };
     if (!is_clear)
         result.error = failure->error;
-    result.must_roll_back = !is_open || (!is_clear && must_roll_back(failure)) || !writer_close(&writer, &result.error);
+    result.must_roll_back =
+        !is_open || (!is_clear && (batch->assumes || must_roll_back(failure))) || !writer_close(&writer, &result.error);
     result.written.reached =
         writer.at < chunk->candidates.count ? row_index(&writer.rows[writer.at]) : chunk->rows.count;
     return result;

@@ -28,7 +28,7 @@ typedef struct {
 
     /* The transaction: */
     int savepoints;        /* that are kept */
-    bool is_closed;        /* the savepoint is released, and no other follows */
+    bool is_closed;        /* there is no savepoint, and none follows */
     bool has_full_timeout; /* statement_timeout is the queue's, not the short one for windows */
     bool hurries_locks;    /* lock_timeout is short, since a lock has been waited for in full */
 
@@ -39,7 +39,8 @@ typedef struct {
     size_t good_from;         /* where the last bad unit ended */
     size_t suspect_end;       /* the unit that ends here has failed once while others went through */
     size_t bad_units;         /* found so far */
-    bool table_passed;        /* a statement without rows went through */
+    bool had_setback;
+    bool table_passed; /* a statement without rows went through */
     bool other_row_passed;
     bool cannot_loop; /* the loop in the server has met an error that it cannot judge */
 } Writer;
@@ -78,6 +79,8 @@ static inline Try try_of(const Writer *writer, const TargetJob *job)
 
 /* attempt.c: statements under the savepoint. After a failure, all is as it was before, and `setback` tells why. */
 bool writer_open(Writer *writer);
+/* For a batch that assumes, whose every failure undoes all: in place of writer_open. It may write the rows too. */
+void writer_open_without_savepoint(Writer *writer);
 /* Writes the candidates from `at` to `end`, and keeps them. */
 bool writer_attempt(Writer *writer, size_t end, TargetResult *result, size_t *rows);
 /* Whether the candidates would go through. Nothing is kept, not even a setback. */

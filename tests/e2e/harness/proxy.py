@@ -37,6 +37,8 @@ class Link:
     def __init__(self, client, server):
         self.client, self.server = client, server
         self.trap = None  # set once its replies are to be lost
+        self.turns = None  # from forget() on: the start of each request that followed a reply
+        self.has_reply = True
 
 
 class Proxy:
@@ -61,6 +63,17 @@ class Proxy:
     def count(self, text):
         """How often the text is in the latest requests."""
         return sum(request.count(text) for request in list(self._requests))
+
+    def forget(self):
+        self._requests.clear()
+        with self._lock:
+            for link in self._links:
+                link.turns = []
+
+    def round_trips(self, text):
+        """Since forget(), on the connections that have sent the text."""
+        with self._lock:
+            return sum(len(link.turns) for link in self._links if any(text in turn for turn in link.turns or []))
 
     def cut(self):
         """Closes the open connections. New ones work."""
@@ -90,7 +103,7 @@ class Proxy:
             self._trap = Trap(pattern, after)
             return self._trap.sprung
 
-    def drop_commit_reply(self, after=rb"(?i)copy "):
+    def drop_commit_reply(self, after=rb"finish_batch"):
         """The same for a COMMIT: by default, that of a batch."""
         return self.drop_reply(COMMIT, after)
 
@@ -126,6 +139,9 @@ class Proxy:
             while data := source.recv(1 << 16):
                 self._flowing.wait()
                 self.bytes += len(data)
+                if source is link.client and link.has_reply and link.turns is not None:
+                    link.turns.append(data[:4096])
+                link.has_reply = source is link.server
                 if source is link.client:
                     self._requests.append(data[:4096])
                     self._watch(link, data)
