@@ -315,7 +315,7 @@ static void run_assuming(Transaction *transaction)
                           MIN(batch->settings->statement_timeout, 2 * BATCH_TIME_BUDGET)};
     pg_set_timeout(batch->pg, assumed.statement_timeout + TIMEOUT_MARGIN);
     db_assume_start(batch->pg, batch->scope, &assumed);
-    write_jobs(transaction, NULL, false);
+    write_jobs(transaction, &(Error){0}, false);
 }
 
 static void end(BatchRunner *runner, Pg *pg)
