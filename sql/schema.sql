@@ -267,7 +267,8 @@ create table weir.key_windows (
 -- The latest job that was posted with each `unique` key, as a hash of the queue and the key.
 create table weir.unique_keys (
     hash uuid primary key,
-    job uuid not null
+    job uuid not null,
+    held_until timestamptz -- the key is free from then on, even if the job has not ended
 );
 create index on weir.unique_keys (job);
 

@@ -89,7 +89,8 @@ void db_assume_new_keys(Pg *pg, const char *queue, const KeyClaim *claims, size_
 
 typedef struct {
     Uuid hash, job; /* the hash is made as that of an idempotency key */
-    Micros accepted_at;
+    Micros accepted_at, held_until; /* the latter may be NEVER */
+    bool was_admitted; /* by an earlier run, so it is no duplicate */
     Uuid holder; /* comes back: the job that had the key and had not ended at that time, or empty */
 } UniqueClaim;
 

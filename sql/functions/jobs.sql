@@ -98,10 +98,19 @@ begin
     perform internal.end_jobs(job_ids);
 end $$;
 
--- Gives, for each job in turn, the job that had its `unique` key and had not ended `age` ago, when this one was
--- accepted. Where there is none, the job takes the key.
-create function internal.claim_unique_keys(hashes uuid[], job_ids uuid[], ages interval[]) returns table (holder uuid)
-language plpgsql set enable_seqscan = off set jit = off as $$
+-- Gives, for each job in turn, the job that held its `unique` key `age` ago, when this one was accepted. Where there is
+-- none, the job takes the key until it ends, or for its `hold_time` from now if that is sooner. A job that was admitted
+-- before a failover is no duplicate, and the later of the two keeps the key.
+create function internal.claim_unique_keys(hashes uuid[], job_ids uuid[], ages interval[], hold_times interval[],
+                                           were_admitted boolean[])
+returns table (holder uuid) language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    holders uuid[] := array_fill(null::uuid, array[cardinality(hashes)]);
+    takers integer[] := '{}'; -- the indexes of the jobs that take their keys
+    claim record;
+    last_hash uuid;
+    held_by uuid;
+    free_at timestamptz;
 begin
     -- Sorted, so that two batches cannot deadlock. The update that never happens locks the keys that are there.
     insert into weir.unique_keys (hash, job)
@@ -110,23 +119,36 @@ begin
     on conflict (hash) do update set job = excluded.job where false;
 
     -- A holder without an outcome was claimed by a batch that did not get as far as its rows, and holds nothing.
-    return query
-    with claims as (
-        select c.hash, c.job, c.n, h.job as earlier
-        from unnest(hashes, job_ids, ages) with ordinality c (hash, job, age, n)
+    for claim in
+        select c.*, h.job as stored, h.until from unnest(hashes, job_ids, ages, hold_times, were_admitted)
+             with ordinality c (hash, job, age, hold_time, was_admitted, n)
         left join lateral (
-            select k.job from weir.unique_keys k, lateral (select * from weir.outcomes o where o.job = k.job offset 0) o
-            where k.hash = c.hash and coalesce(o.ended_at > statement_timestamp() - c.age, true) offset 0) h on true
-    ), decided as (
-        select c.hash, c.job, c.n, c.earlier,
-               coalesce(c.earlier, first_value(c.job) over (partition by c.hash, c.earlier order by c.n)) as holder
-        from claims c
-    ), taken as (
-        insert into weir.unique_keys as k (hash, job)
-        select d.hash, d.job from decided d where d.earlier is null and d.holder = d.job
-        on conflict (hash) do update set job = excluded.job where k.job <> excluded.job
-    )
-    select nullif(d.holder, d.job) from decided d order by d.n;
+            select k.job, least(o.ended_at, k.held_until, 'infinity') as until
+            from weir.unique_keys k, lateral (select * from weir.outcomes o where o.job = k.job offset 0) o
+            where k.hash = c.hash offset 0) h on true
+        order by c.hash, c.n
+    loop
+        if claim.hash is distinct from last_hash then
+            last_hash := claim.hash;
+            held_by := claim.stored;
+            free_at := claim.until;
+        end if;
+        if held_by is null or free_at <= statement_timestamp() - claim.age or claim.was_admitted and claim.job > held_by then
+            held_by := claim.job;
+            free_at := coalesce(statement_timestamp() + claim.hold_time, 'infinity');
+            takers := takers || claim.n::integer;
+        elsif not claim.was_admitted then
+            holders[claim.n] := nullif(held_by, claim.job);
+        end if;
+    end loop;
+
+    insert into weir.unique_keys as k (hash, job, held_until)
+    select distinct on (c.hash) c.hash, c.job, statement_timestamp() + c.hold_time
+    from unnest(hashes, job_ids, hold_times) with ordinality c (hash, job, hold_time, n)
+    where c.n in (select unnest(takers)) order by c.hash, c.n desc
+    on conflict (hash) do update set job = excluded.job, held_until = excluded.held_until
+    where (k.job, k.held_until) is distinct from (excluded.job, excluded.held_until);
+    return query select unnest(holders);
 end $$;
 
 -- For the thousands of clients that may wait: which jobs have left their lanes or are cancelled, by their index from 1.

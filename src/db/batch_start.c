@@ -143,6 +143,8 @@ bool db_claim_unique_keys(Pg *pg, UniqueClaim *claims, size_t count, Error *err)
         db_append(&call, "hashes", db_uuid(claim->hash.text));
         db_append(&call, "job_ids", db_uuid(claim->job.text));
         db_append(&call, "ages", db_interval(now - claim->accepted_at));
+        db_append(&call, "hold_times", db_time_until(claim->held_until, now));
+        db_append(&call, "were_admitted", db_bool(claim->was_admitted));
     }
     if (!db_run(&call, err))
         return false;

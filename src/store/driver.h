@@ -29,6 +29,13 @@ typedef struct {
     size_t max_bytes;
 } ReadRequest;
 
+/* The decisions about some neighbouring jobs of a lane: see decisions.c. The size is stored, and lanes.lua knows it. */
+enum { DECISION_PAGE_JOBS = 1024 };
+typedef struct {
+    LaneId lane;
+    uint32_t number;
+} DecisionPage;
+
 typedef struct {
     /* These are called without the spool's lock, and may wait for I/O. */
     bool (*open)(Spool *spool, Error *err);
@@ -37,6 +44,9 @@ typedef struct {
     /* Adds to `bytes` each job's whole record, or a lost job's body. The spool then points the jobs at them. */
     bool (*read)(Spool *spool, const ReadRequest *request, Jobs *jobs, Error *err);
     void (*trim)(Spool *spool, Micros history);
+    /* For a store whose jobs can be replayed. A page goes with the last of its jobs, and is empty if it has none. */
+    bool (*append_decisions)(Spool *spool, DecisionPage page, Span bytes, Error *err);
+    bool (*read_decisions)(Spool *spool, DecisionPage page, Buffer *bytes, Error *err);
 
     /* Optional. Called without the lock after a worker has moved the lane's position. No I/O. */
     void (*advanced)(Spool *spool, LaneId lane);

@@ -1,8 +1,10 @@
 sources += files(
   'data_dir.c',
+  'decisions.c',
   'drivers.c',
   'grouping.c',
   'io_pool.c',
+  'journal/decisions.c',
   'journal/inspect.c',
   'journal/journal.c',
   'journal/lane.c',
@@ -17,6 +19,7 @@ sources += files(
   'redis/append.c',
   'redis/catalog.c',
   'redis/connection.c',
+  'redis/decisions.c',
   'redis/durability.c',
   'redis/group.c',
   'redis/health.c',

@@ -3,6 +3,7 @@
 
 #include "../data_dir.h"
 #include "../shared.h"
+#include "decisions.h"
 
 static Journal *create_journal(Spool *spool, IoPool *pool)
 {
@@ -79,6 +80,8 @@ const Driver JOURNAL_DRIVER = {
     .close = close_journal,
     .read = journal_read,
     .trim = journal_trim,
+    .append_decisions = journal_append_decisions,
+    .read_decisions = journal_read_decisions,
     .enqueue = enqueue,
     .flush = flush,
     .is_healthy = is_healthy,

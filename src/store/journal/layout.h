@@ -4,6 +4,7 @@
  *     ORDINAL-ID/                  a lane
  *         JOBS-ROWS-BYTES.v1       a segment: the records from that offset on, and perhaps zeros after them
  *         position                 how far the lane was last known to be written; never synced
+ *         decisions-NUMBER         see decisions.h
  *
  * A segment ends where the next begins, whatever its file holds. So an empty last segment seals the lane.
  */

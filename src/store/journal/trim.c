@@ -5,6 +5,7 @@
 #include "journal.h"
 
 #include "../shared.h"
+#include "decisions.h"
 
 typedef struct {
     Micros now, retain;
@@ -63,14 +64,24 @@ static bool lacks_seal_marker(Spool *spool, const JournalLane *lane)
     return lane->base.info.sealed && VECTOR_LAST(&lane->segments)->start.jobs < lane->base.info.tail.jobs;
 }
 
+static LaneInfo snapshot(Spool *spool, const JournalLane *lane)
+{
+    LOCKED(&spool->lock);
+    return lane->base.info;
+}
+
 static void trim_lane(Journal *journal, JournalLane *lane, Policy *policy)
 {
     Error err;
     if (lacks_seal_marker(journal->spool, lane))
         file_close(&(Fd){journal_begin_segment(journal, lane, &err)});
+    uint64_t was_oldest = snapshot(journal->spool, lane).oldest.jobs;
     for (Segment oldest; detach_from(journal->spool, lane->base.info.id, policy, &oldest); file_close(&oldest.memory))
         if (lane->path && !file_remove(layout_segment(lane->path, oldest.start).text, &err))
             log_warning("%s", error_for_log(&err).text);
+    uint64_t now_oldest = snapshot(journal->spool, lane).oldest.jobs;
+    if (now_oldest > was_oldest)
+        journal_trim_decisions(lane, now_oldest);
     journal_save_hint(journal, lane);
     journal_load_age(journal, lane);
     LOCKED(&journal->spool->lock);
@@ -80,12 +91,6 @@ static void trim_lane(Journal *journal, JournalLane *lane, Policy *policy)
     Wakeup *writer = journal_schedule(journal);
     if (writer)
         wakeup_signal(writer);
-}
-
-static LaneInfo snapshot(Spool *spool, const JournalLane *lane)
-{
-    LOCKED(&spool->lock);
-    return lane->base.info;
 }
 
 void journal_save_hint(Journal *journal, JournalLane *lane)
@@ -138,6 +143,7 @@ void journal_trim(Spool *spool, Micros history)
         trim_lane(journal, lane, &policy);
     for (; (lane = detach_expired_lane(spool, history)); journal_lane_free(lane)) {
         Error err;
+        journal_trim_decisions(lane, UINT64_MAX);
         if (lane->path && !layout_remove_lane(lane->path, lane->base.info.tail, &err))
             log_warning("%s", error_for_log(&err).text);
     }

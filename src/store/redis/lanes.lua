@@ -4,6 +4,7 @@
 --                        "ordinal" for the newest lane's, "ring" for the ring that an ordered queue follows, and
 --                        "installation" for the id of the weir schema that the lanes are written to
 --   weir:lane:ID         a stream with an entry for each group of jobs, whose id is "BYTES-JOBS" at the group's end
+--   weir:decisions:ID:N  a string with the lane's Nth page of decisions: see ../decisions.c
 --   weir:receipt:WRITER  where a writer's last group went, so that sending it twice stores it once
 --   weir:changes         a sorted set of the catalogs' keys, scored by their last change, so that one poll serves
 --                        all queues
@@ -14,6 +15,7 @@ local catalog = KEYS[1]
 local CHANGES = 'weir:changes'
 local RECEIPT_SECONDS = 3600
 local MAX_JOBS = 4294967295
+local DECISION_PAGE_JOBS = 1024
 local FIELDS = {
     'ordinal', 'slot', 'ring', 'sealed_at', 'jobs', 'rows', 'bytes',
     'oldest_jobs', 'oldest_rows', 'oldest_bytes', 'hint_jobs', 'hint_rows', 'hint_bytes',
@@ -66,6 +68,18 @@ end
 
 local function stream(id)
     return 'weir:lane:' .. id
+end
+
+local function decisions(id, page)
+    return 'weir:decisions:' .. id .. ':' .. page
+end
+
+-- Removes the pages that have no job left once the lane's oldest is the number `oldest`.
+local function trim_decisions(lane, oldest)
+    local round = oldest == lane.jobs and math.ceil or math.floor
+    for page = math.floor(lane.oldest_jobs / DECISION_PAGE_JOBS), round(oldest / DECISION_PAGE_JOBS) - 1 do
+        redis.call('UNLINK', decisions(lane.id, page))
+    end
 end
 
 -- A full server stops a script only at its first write. After this one, which changes nothing, the rest go through.
@@ -266,6 +280,7 @@ function operations.trim(id, text, now)
     end
     ignore_maxmemory()
     if wanted.oldest_jobs > lane.oldest_jobs and wanted.oldest_jobs <= lane.jobs then
+        trim_decisions(lane, wanted.oldest_jobs)
         lane.oldest_jobs, lane.oldest_rows = wanted.oldest_jobs, wanted.oldest_rows
         lane.oldest_bytes = wanted.oldest_bytes
         if lane.oldest_jobs == lane.jobs then
@@ -281,6 +296,19 @@ function operations.trim(id, text, now)
     save(lane)
     local first = redis.call('XRANGE', stream(id), digits(lane.hint_bytes + 1), '+', 'COUNT', 1)[1]
     return first and first[2][4] or '0'
+end
+
+function operations.append_decisions(id, page, bytes)
+    local lane = load(id)
+    if lane and lane.oldest_jobs < math.min(lane.jobs, (page + 1) * DECISION_PAGE_JOBS) then
+        ignore_maxmemory()
+        redis.call('APPEND', decisions(id, page), bytes)
+    end
+    return ''
+end
+
+function operations.read_decisions(id, page)
+    return redis.call('GET', decisions(id, page)) or ''
 end
 
 function operations.forget(id)

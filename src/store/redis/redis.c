@@ -4,6 +4,7 @@
 #include "../shared.h"
 #include "address.h"
 #include "catalog.h"
+#include "decisions.h"
 #include "loop.h"
 #include "order.h"
 #include "read.h"
@@ -254,6 +255,8 @@ const Driver REDIS_DRIVER = {
     .close = close_redis,
     .read = redis_read,
     .trim = redis_trim,
+    .append_decisions = redis_append_decisions,
+    .read_decisions = redis_read_decisions,
     .enqueue = route_append,
     .flush = route_flush,
     .is_healthy = route_is_open,

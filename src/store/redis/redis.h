@@ -4,7 +4,7 @@
  * Each file calls only those on later lines:
  *
  *     redis                        the driver, and the list of servers
- *     loop, read, trim             a server's thread; workers' reads; what to remove
+ *     loop, read, decisions, trim  a server's thread; workers' reads and writes; what to remove
  *     append, source               storing posts; emptying a source_list
  *     sync, group                  changes and polls of catalogs; the jobs of one stream entry
  *     session                      the thread's connection and failures

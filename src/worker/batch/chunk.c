@@ -28,7 +28,11 @@ typedef struct {
 
 static const RowOutcome *bind_row(const Reading *reading, const Row *row, uint32_t number)
 {
+    static const RowOutcome EXPIRED = {ROW_EXPIRED};
     const TargetJob *job = &reading->job->job;
+    if (reading->job->is_late && !job->options->atomic &&
+        !earlier_run_settled_any(reading->job->earlier, (RowInterval){number, (uint64_t)number + 1}))
+        return &EXPIRED;
     TargetRow bound = {.job = job, .number = number};
     RowError problem;
     if (!target_bind(reading->batch->target, job, row, reading->arena, &bound.bound, &problem)) {

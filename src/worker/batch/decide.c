@@ -1,25 +1,44 @@
 /* The step that decides what is done with each job before any row is read: commands, expiry, delay, groups and keys. */
-#include "step.h"
+#include "replay.h"
 
-static void apply_times(BatchJobs *jobs)
+static void apply_verdict(BatchJob *job, Micros now)
 {
-    Micros now = clock_wall();
+    static const EarlierRun NONE = {0};
+    WaitingJob *rest = &job->job.rest;
+    const JobOptions *options = job->job.options;
+    if (!job->has_command && job_is_new(job) && (options->delay || options->run_at))
+        job->wait.run_at = rest->accepted_at + job_delay(options, rest->accepted_at);
+    if (job->wait.run_at)
+        job->turn = TURN_NONE;
+    const EarlierRun *earlier = job->earlier ? job->earlier : &NONE;
+    JobTerms terms = {
+        {rest->first_row, (uint64_t)rest->first_row + rest->rows}, job_is_new(job), job->wait.run_at, rest->expires_at};
+    Verdict verdict = verdict_for(terms, earlier, now);
+    job->action = verdict.action;
+    job->is_late = verdict.is_late;
+    job->holds_key_until = verdict.holds_key_until;
+    if (verdict.is_late)
+        rest->expires_at = NEVER;
+    job->repeats_unique_key = verdict.action == ACTION_REPEAT && earlier->kind == DECISION_DUPLICATE;
+}
+
+static bool apply_verdicts(const BatchContext *batch, BatchJobs *jobs, Error *err)
+{
     VECTOR_EACH (job, jobs) {
-        WaitingJob *rest = &job->job.rest;
-        const JobOptions *options = job->job.options;
+        Micros ttl = job->job.options->ttl;
         if (job->record)
-            rest->expires_at = options->ttl ? rest->accepted_at + options->ttl : NEVER;
-        if (job->action != ACTION_WRITE || !rest->rows)
-            continue;
-        if (!job->has_command && job->record && !rest->first_row && (options->delay || options->run_at))
-            job->wait.run_at = rest->accepted_at + job_delay(options, rest->accepted_at);
-        if (job->wait.run_at)
-            job->turn = TURN_NONE;
-        if (rest->expires_at <= now)
-            job->action = ACTION_EXPIRE;
-        else if (job->wait.run_at > now)
-            job->action = ACTION_WAIT;
+            job->job.rest.expires_at = ttl ? job->job.rest.accepted_at + ttl : NEVER;
     }
+    Micros now = clock_wall();
+    if (!replay_recall(batch, jobs, now, err))
+        return false;
+    VECTOR_EACH (job, jobs) {
+        if (job->action == ACTION_WRITE)
+            apply_verdict(job, now);
+        if (job->action == ACTION_REPEAT)
+            job->repeats = arena_strdup(batch->arena, job_id_format(job->earlier->original).text);
+    }
+    return true;
 }
 
 /* Cancels or releases the jobs that an operator has given a command for: see src/admin/jobs/cancel.c. */
@@ -44,14 +63,10 @@ static bool apply_commands(const BatchContext *batch, BatchJobs *jobs, Error *er
     return read;
 }
 
-static bool goes_on(const BatchJob *job)
-{
-    return job->action == ACTION_WRITE || job->action == ACTION_WAIT;
-}
-
 static void refuse(const BatchContext *batch, BatchJob *job, const char *sqlstate, const char *detail)
 {
     job->action = ACTION_WRITE;
+    job->repeats = NULL;
     job->outcome = outcome_failed(sqlstate, detail, job->job.rest.attempts, batch->arena);
 }
 
@@ -86,15 +101,16 @@ static bool check_groups(const BatchContext *batch, BatchJobs *jobs, Error *err)
         const char *refusal = why_not_in_group(groups, job->job.options);
         job->job.group = refusal ? NULL : groups->id;
         job->job.keeps_output = !refusal && groups->keeps_output;
-        if (refusal && job->record && goes_on(job))
+        if (refusal && job->record && job_goes_on(job))
             refuse(batch, job, SQLSTATE_BAD_GROUP, refusal);
     }
     return true;
 }
 
+/* Whatever an earlier run decided, the claim does: a retry of the job may have been written since. */
 static bool claims_key(const BatchJob *job)
 {
-    return job->job.options->key && job->record && goes_on(job) && !job->outcome;
+    return job->job.options->key && job->record && (job_goes_on(job) || job->repeats_unique_key) && !job->outcome;
 }
 
 static bool claim_keys(const BatchContext *batch, BatchJobs *jobs, Error *err)
@@ -126,6 +142,7 @@ static bool claim_keys(const BatchContext *batch, BatchJobs *jobs, Error *err)
         } else if (*claim->first_job.text && !job->job.rest.first_row) {
             job->action = ACTION_REPEAT;
             job->repeats = claim->first_job.text;
+            job->repeats_unique_key = false;
         }
     }
     return true;
@@ -133,7 +150,7 @@ static bool claim_keys(const BatchContext *batch, BatchJobs *jobs, Error *err)
 
 static bool claims_unique_key(const BatchJob *job)
 {
-    return job->job.options->unique && job->record && !job->job.rest.first_row && goes_on(job) && !job->outcome;
+    return job->job.options->unique && job_is_new(job) && job_goes_on(job) && !job->outcome;
 }
 
 static bool claim_unique_keys(const BatchContext *batch, BatchJobs *jobs, Error *err)
@@ -144,7 +161,7 @@ static bool claim_unique_keys(const BatchContext *batch, BatchJobs *jobs, Error 
         if (claims_unique_key(job)) {
             claims = claims ? claims : arena_zeroed(batch->arena, jobs->count, sizeof *claims);
             claims[count++] = (UniqueClaim){idempotency_key_hash(batch->scope->queue, job->job.options->unique),
-                                            job_id_format(job->job.rest.id), job->job.rest.accepted_at};
+                                            job_id_format(job->job.rest.id), job->job.rest.accepted_at, job->holds_key_until, job->earlier && job->earlier->kind == DECISION_ADMITTED};
         }
     if (!count)
         return true;
@@ -155,6 +172,7 @@ static bool claim_unique_keys(const BatchContext *batch, BatchJobs *jobs, Error 
         if (*holder) {
             job->action = ACTION_REPEAT;
             job->repeats = holder;
+            job->repeats_unique_key = true;
         }
     }
     return true;
@@ -164,6 +182,5 @@ bool batch_decide(const BatchContext *batch, BatchJobs *jobs, Error *err)
 {
     if (batch->start->has_commands && !apply_commands(batch, jobs, err))
         return false;
-    apply_times(jobs);
-    return check_groups(batch, jobs, err) && claim_keys(batch, jobs, err) && claim_unique_keys(batch, jobs, err);
+    return apply_verdicts(batch, jobs, err) && check_groups(batch, jobs, err) && claim_keys(batch, jobs, err) && claim_unique_keys(batch, jobs, err);
 }

@@ -14,7 +14,7 @@
 /* A receiver that does answer gives WR and its status, as in WR422. */
 #define SQLSTATE_NO_ANSWER "WR040"
 
-typedef enum { ROW_FAILS, ROW_WAITS, ROW_CANCELLED } OutcomeKind;
+typedef enum { ROW_FAILS, ROW_WAITS, ROW_CANCELLED, ROW_EXPIRED } OutcomeKind;
 
 typedef struct {
     OutcomeKind kind;

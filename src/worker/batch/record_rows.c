@@ -136,7 +136,8 @@ static bool record_outcomes(Recorder *recorder, Rows rows, Error *err)
         const RowOutcome *outcome = outcome_at(recorder, rows, first);
         end = first + 1;
         recorder->outcome.cancelled += outcome && outcome->kind == ROW_CANCELLED;
-        if (!outcome || outcome->kind == ROW_CANCELLED)
+        recorder->outcome.expired += outcome && outcome->kind == ROW_EXPIRED;
+        if (!outcome || outcome->kind == ROW_CANCELLED || outcome->kind == ROW_EXPIRED)
             continue;
         bool fails = outcome->kind == ROW_FAILS;
         buffer_add_char(&body, '[');

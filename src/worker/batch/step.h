@@ -13,6 +13,7 @@
 #include "order.h"
 #include "outcome.h"
 #include "target/target.h"
+#include "verdict.h"
 
 /* What every step may use. None changes it. */
 typedef struct {
@@ -34,9 +35,6 @@ static inline int64_t batch_max_rows(const BatchContext *batch)
     return learnt ? MIN(learnt, batch->settings->batch_rows) : batch->settings->batch_rows;
 }
 
-/* What is done with a job as a whole. Only ACTION_WRITE reads its rows. */
-typedef enum { ACTION_WRITE, ACTION_WAIT, ACTION_EXPIRE, ACTION_CANCEL, ACTION_REPEAT, ACTION_LOST } JobAction;
-
 /* How far a job has been read. */
 typedef struct {
     WaitingJob rest;          /* what follows */
@@ -50,9 +48,13 @@ typedef struct {
 
     /* From decide: */
     JobAction action;
-    WaitInfo wait;       /* ACTION_WAIT: until when, and in which category */
-    const char *repeats; /* ACTION_REPEAT: the first job's id */
-    bool has_command;    /* an operator has cancelled or released it */
+    WaitInfo wait;             /* ACTION_WAIT: until when, and in which category */
+    const char *repeats;       /* ACTION_REPEAT: the first job's id */
+    bool repeats_unique_key;   /* and not an Idempotency-Key */
+    bool has_command;          /* an operator has cancelled or released it */
+    const EarlierRun *earlier; /* or NULL */
+    bool is_late;              /* see Verdict */
+    Micros holds_key_until;    /* likewise */
 
     /* From read: */
     size_t first_index, row_count; /* its first chunk, among the batch's rows */
@@ -70,6 +72,17 @@ typedef VECTOR(BatchJob) BatchJobs;
 static inline BatchJob *job_of(const TargetRow *row)
 {
     return (BatchJob *)row->job;
+}
+
+/* It is in its lane, and no batch has begun it. */
+static inline bool job_is_new(const BatchJob *job)
+{
+    return job->record && !job->job.rest.first_row;
+}
+
+static inline bool job_goes_on(const BatchJob *job)
+{
+    return job->action == ACTION_WRITE || job->action == ACTION_WAIT;
 }
 
 /* An atomic job that does not fit in one chunk. Each step that needs its other rows reads them again, chunk by chunk.

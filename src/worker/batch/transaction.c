@@ -9,6 +9,7 @@
 
 #include "../write/write.h"
 #include "metrics/metrics.h"
+#include "replay.h"
 
 /* How far past a job's ttl a commit may come before the batch is done again without it. */
 #define EXPIRY_SLACK (50 * MILLISECOND)
@@ -213,6 +214,7 @@ static bool commit(Transaction *transaction, const Written *written)
     metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
     metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
     metrics_observe(METRIC_BATCH_ROWS, recorded.rows);
+    replay_note_batch(batch, &runner->jobs, &runner->chunk, &recorded);
     advance(batch, result.position);
     queue_add_waiting_bytes(batch->assignment->queue, batch->scope->lane ? written->queued_bytes : 0);
     batch_announce(batch, &runner->jobs, &runner->chunk, (size_t)recorded.jobs, result.position);

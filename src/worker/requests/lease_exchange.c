@@ -8,7 +8,7 @@
  */
 #include "lease_exchange.h"
 
-#include "../batch/outcome.h"
+#include "../batch/replay.h"
 #include "db/batch_result.h"
 #include "decode/decode.h"
 #include "sender.h"
@@ -23,6 +23,7 @@ typedef struct {
     Arena arena;
     Decoder *decoder;
     WaitingJobs expired;
+    Decisions settled; /* the requests with a ttl that have ended before it */
 } Exchanger;
 
 typedef struct {
@@ -40,6 +41,9 @@ static void end_request(const Ending *ending, const WaitingJob *request, JobOutc
     outcome.on_failure = ending->exchanger->settings->on_failure;
     batch_result_use(ending->result, request, request->rows, 0, NULL);
     batch_result_add_outcome(ending->result, &outcome);
+    if (request->expires_at != NEVER && !outcome.expired)
+        VECTOR_PUSH(&ending->exchanger->settled,
+                    (Decision){request->id, DECISION_ADMITTED, request->first_row, request->rows, clock_wall()});
     ending->report->jobs++;
     ending->report->rows += request->rows;
 }
@@ -184,6 +188,9 @@ Report lease_exchange_run(Pg *pg, const Assignment *assignment, int64_t installa
     Exchanger exchanger = {pg, view, settings, scope, .decoder = decoder};
     Report report = exchange_leases(&exchanger, assignment->sender);
     pg_rollback(pg);
+    if (report.status == BATCH_COMMITTED)
+        replay_note(assignment->queue, &exchanger.settled);
+    VECTOR_FREE(&exchanger.settled);
     VECTOR_FREE(&exchanger.expired.list);
     arena_free(&exchanger.arena);
     return report;

@@ -1,0 +1,6 @@
+-- A job holds its `unique` key no longer than its ttl.
+
+alter table weir.unique_keys add held_until timestamptz;
+update weir.unique_keys k set held_until = w.expires_at
+from (select job, max(expires_at) as expires_at from weir.jobs where expires_at is not null group by job) w
+where w.job = k.job;
