@@ -1,6 +1,6 @@
 /*
- * A spool is the lanes of one queue in one store. Any thread may call. Only spool_open, spool_close, spool_read and
- * spool_trim wait for I/O, and they hold no lock meanwhile that the other functions take.
+ * A spool is the lanes of one queue in one store. Any thread may call. Only spool_open, spool_close, spool_read,
+ * spool_refresh and spool_trim wait for I/O, and they hold no lock meanwhile that the other functions take.
  */
 #pragma once
 
@@ -56,6 +56,7 @@ typedef struct {
     bool sealed;          /* it takes no more jobs */
     bool held;            /* not to be read now: its server is unreachable, or earlier lanes elsewhere come first */
     Micros waiting_since; /* when the first job past the position was accepted, or near it; 0 if there is none */
+    bool is_age_read; /* `waiting_since` comes from a job, and not from a poll, so no pending job is older */
     char server[SERVER_NAME_SIZE]; /* the name of its server, or empty */
     int64_t installation;          /* of the weir schema that its server says it is written to; 0 if it does not say */
 } LaneInfo;
@@ -63,6 +64,11 @@ typedef VECTOR(LaneInfo) LaneInfos;
 
 /* Appends a snapshot of each lane, oldest first. Cheap: the scheduler calls it for every batch. */
 void spool_lanes(Spool *spool, LaneInfos *lanes);
+/*
+ * Asks a shared store for what other processes have added, and waits briefly. From then on the lanes have every job
+ * that was acknowledged before the wall time that it returns. That is long ago while a server is down.
+ */
+Micros spool_refresh(Spool *spool);
 
 /* Jobs and the bytes that they point into. Zero is empty. */
 typedef struct {

@@ -48,6 +48,9 @@ typedef struct {
     bool (*append_decisions)(Spool *spool, DecisionPage page, Span bytes, Error *err);
     bool (*read_decisions)(Spool *spool, DecisionPage page, Buffer *bytes, Error *err);
 
+    /* For a shared store: see spool_refresh. Called without the lock. */
+    Micros (*refresh)(Spool *spool);
+
     /* Optional. Called without the lock after a worker has moved the lane's position. No I/O. */
     void (*advanced)(Spool *spool, LaneId lane);
 

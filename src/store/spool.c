@@ -110,6 +110,11 @@ void spool_lanes(Spool *spool, LaneInfos *lanes)
             VECTOR_PUSH(lanes, (*lane)->info);
 }
 
+Micros spool_refresh(Spool *spool)
+{
+    return spool->driver->refresh ? spool->driver->refresh(spool) : clock_wall();
+}
+
 bool spool_has_held_lane(const Spool *spool)
 {
     VECTOR_EACH (lane, &spool->lanes)
@@ -182,7 +187,9 @@ void spool_set_position(Spool *spool, Lane *lane, Position position)
         lane->advances++;
         lane->advanced_at = clock_wall();
     }
+    bool goes_back = position.start.jobs < lane->info.position.start.jobs;
     lane->info.position = position;
+    lane->info.is_age_read &= !goes_back && lane_has_pending(lane);
     spool->pending += pending_bytes(lane);
     Micros since = MAX(lane->info.waiting_since, position.start.jobs >= lane->last_read_end ? lane->last_read_at : 0);
     lane->info.waiting_since = !lane_has_pending(lane) ? 0 : since ? since : clock_wall();
@@ -275,8 +282,10 @@ bool spool_read(Spool *spool, LaneId id, LaneOffset from, uint64_t max_rows, siz
     if (lane && jobs->list.count) {
         lane->last_read_at = VECTOR_LAST(&jobs->list)->accepted_at;
         lane->last_read_end = VECTOR_LAST(&jobs->list)->end.jobs;
-        if (from.jobs == lane->info.position.start.jobs && lane_has_pending(lane))
+        if (from.jobs == lane->info.position.start.jobs && lane_has_pending(lane)) {
             lane->info.waiting_since = jobs->list.items[0].accepted_at;
+            lane->info.is_age_read = true;
+        }
     }
     return true;
 }

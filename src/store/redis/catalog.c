@@ -135,6 +135,7 @@ bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, Lan
     handle_missing_lanes(shard, vanished);
     shard->polled_at = polled_at;
     shard->reachable = true;
+    pthread_cond_broadcast(&shard->owner->changed);
     if (shard->restores.count)
         shard_wake(shard);
     shard_wake_siblings(shard);

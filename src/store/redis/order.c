@@ -7,6 +7,9 @@
  */
 #include "order.h"
 
+/* The caller's transaction is open meanwhile. */
+static const Micros MAX_POLL_WAIT = 50 * MILLISECOND;
+
 static bool follows_our_ring(const Shard *shard)
 {
     return shard->claim.fingerprint == shard->owner->claim.fingerprint;
@@ -100,4 +103,30 @@ void order_mark_held(Spool *spool)
         rings_differ = rings_differ || lane->entry.ring != first->entry.ring;
         lane->base.info.held |= rings_differ || may_have_unknown_predecessor(spool->state, lane);
     }
+}
+
+static bool awaits_poll(const RedisSpool *redis, Micros since)
+{
+    VECTOR_EACH (shard, &redis->shards)
+        if ((*shard)->reachable && (*shard)->polled_at < since)
+            return true;
+    return false;
+}
+
+Micros order_refresh(Spool *spool)
+{
+    RedisSpool *redis = spool->state;
+    Micros wall = clock_wall(), now = clock_steady(), deadline = now + MAX_POLL_WAIT;
+    struct timespec until = {deadline / SECOND, deadline % SECOND * 1000};
+    LOCKED(&spool->lock);
+    VECTOR_EACH (shard, &redis->shards)
+        if ((*shard)->reachable)
+            shard_request_poll(*shard);
+    while (awaits_poll(redis, now) && pthread_cond_clockwait(&redis->changed, &spool->lock, CLOCK_MONOTONIC, &until) == 0)
+        continue;
+    Micros known = wall;
+    VECTOR_EACH (shard, &redis->shards)
+        if (is_participant(*shard))
+            known = MIN(known, (*shard)->polled_at ? wall - (now - (*shard)->polled_at) : 0);
+    return known;
 }

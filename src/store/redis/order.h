@@ -1,4 +1,4 @@
-/* Keeps an ordered queue's order when its list of servers changes. Every function needs the spool's lock. */
+/* Keeps an ordered queue's order across servers and processes. All but order_refresh need the spool's lock. */
 #pragma once
 
 #include "shard.h"
@@ -10,3 +10,5 @@ bool order_needs_fence(const Shard *shard);
 bool order_is_cleared(const Shard *shard);
 /* The driver's `mark_held`. */
 void order_mark_held(Spool *spool);
+/* The driver's `refresh`. */
+Micros order_refresh(Spool *spool);

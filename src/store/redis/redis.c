@@ -255,6 +255,7 @@ const Driver REDIS_DRIVER = {
     .close = close_redis,
     .read = redis_read,
     .trim = redis_trim,
+    .refresh = order_refresh,
     .append_decisions = redis_append_decisions,
     .read_decisions = redis_read_decisions,
     .enqueue = route_append,

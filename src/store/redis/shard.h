@@ -59,7 +59,7 @@ typedef struct {
     Source source;
     Arena source_arena;
     bool stopping;
-    pthread_cond_t changed; /* a shard has become `tried`, or is no longer `attached` */
+    pthread_cond_t changed; /* a shard has been polled, has become `tried`, or is no longer `attached` */
 } RedisSpool;
 
 struct Shard {

@@ -68,7 +68,8 @@ static void add_lane_job(const BatchContext *batch, const Jobs *records, size_t 
     VECTOR_PUSH(jobs, (BatchJob){{rest}, record, TURN_LAST, record->lost ? ACTION_LOST : ACTION_WRITE});
 }
 
-static void merge_in_order(const BatchContext *batch, const Fetched *fetched, BatchJobs *jobs)
+/* The lanes are known to have every job that was acknowledged before `known_until`. */
+static void merge_in_order(const BatchContext *batch, const Fetched *fetched, Micros known_until, BatchJobs *jobs)
 {
     const Assignment *assignment = batch->assignment;
     const Jobs *records = &fetched->records;
@@ -84,7 +85,7 @@ static void merge_in_order(const BatchContext *batch, const Fetched *fetched, Ba
     bool *from_lane = arena_zeroed(batch->arena, total + 1, sizeof *from_lane);
     total = order_merge((Arrivals){times, records->list.count, backlog.has_later},
                         (Arrivals){times + records->list.count, waiting->list.count, waiting->more_are_due},
-                        MIN(backlog.others_since, batch->start->asked_at), from_lane);
+                        MIN(backlog.others_since, MIN(known_until, batch->start->asked_at)), from_lane);
     for (size_t i = 0, in_lane = 0; i < total; i++)
         if (from_lane[i])
             add_lane_job(batch, records, in_lane++, jobs);
@@ -159,11 +160,13 @@ bool batch_fetch(const BatchContext *batch, Fetched *fetched, BatchJobs *jobs, E
 {
     fetched->records.list.count = fetched->waiting.list.count = 0;
     fetched->waiting.more_are_due = false;
-    if (!take_waiting_jobs(batch, &fetched->waiting, err) ||
-        (batch->scope->lane && !read_lane(batch, &fetched->records, err)))
+    if (!take_waiting_jobs(batch, &fetched->waiting, err))
+        return false;
+    Micros known_until = takes_ordered_jobs(batch) ? lanes_refresh(batch->assignment->queue) : NEVER;
+    if (batch->scope->lane && !read_lane(batch, &fetched->records, err))
         return false;
     if (takes_ordered_jobs(batch))
-        merge_in_order(batch, fetched, jobs);
+        merge_in_order(batch, fetched, known_until, jobs);
     else
         add_as_they_are(batch, fetched, jobs);
     return read_options(batch, jobs, err);

@@ -51,6 +51,24 @@ void lanes_find_ready(Queue *queue, const QueueConfig *settings, int64_t install
     }
 }
 
+Micros lanes_refresh(Queue *queue)
+{
+    Micros known = NEVER;
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue_spool(queue, kind)) {
+            Micros own = spool_refresh(queue_spool(queue, kind));
+            known = MIN(known, own);
+        }
+    return known;
+}
+
+/* A job that a poll found may be of any age, until its lane's own batch has read it. */
+static Micros earliest_job(const LaneInfos *lanes, const LaneInfo *lane)
+{
+    bool will_be_read = !lane->held && !waits_for_earlier(lanes, lane);
+    return will_be_read && !lane->is_age_read ? 0 : lane->waiting_since;
+}
+
 LaneBacklog lanes_backlog(Queue *queue, StoreKind store, const LaneInfo *own, uint64_t next_job)
 {
     LaneBacklog backlog = {.others_since = NEVER};
@@ -63,7 +81,7 @@ LaneBacklog lanes_backlog(Queue *queue, StoreKind store, const LaneInfo *own, ui
             if (lane->id == own->id)
                 backlog.has_later |= next_job < lane->tail.jobs;
             else if (has_work(lane) && is_beside)
-                backlog.others_since = MIN(backlog.others_since, lane->waiting_since);
+                backlog.others_since = MIN(backlog.others_since, earliest_job(&lanes, lane));
             else
                 backlog.has_later |= has_work(lane);
         }
