@@ -208,7 +208,7 @@ def test_decisions_are_kept_only_for_jobs_that_need_them_and_go_with_those(db, s
 @pytest.mark.parametrize("expires_first", [False, True])
 def test_a_job_past_its_ttl_does_not_hold_its_unique_key(db, serve, config, expires_first):
     db.sql(DDL)
-    weir = serve(config())
+    weir = serve(config("ordered = true"))
     holder = post(weir, {"n": 1}, unique="a", ttl=TTL, delay=60)
     eventually(lambda: db.count("weir.jobs"))
     weir.pause()
