@@ -6,7 +6,7 @@ migrations = files(
   'migrations/016_one_release.sql',
   'migrations/017_order.sql',
   'migrations/018_calls_as_jobs.sql',
-  'migrations/019_unique_keys_end.sql',
+  'migrations/019_unique_keys_and_stores.sql',
 )
 
 functions = files(

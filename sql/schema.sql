@@ -23,6 +23,13 @@ create table weir.migrations (
 
 ---- Lanes and counts
 
+-- What each kind of store says of itself: see StoreTraits in include/store/stores.h.
+create table weir.stores (
+    name text primary key,
+    shared boolean not null,
+    durable boolean not null
+);
+
 -- How far each lane is written, and what became of its rows. Only the batch that holds a row's lock changes it.
 -- Whole jobs are written up to (jobs, rows, bytes), then `next_row` rows of the next, which end at `next_offset`.
 create table weir.lanes (

@@ -88,10 +88,10 @@ bool db_claim_keys(Pg *pg, const char *queue, Micros window, KeyClaim *claims, s
 void db_assume_new_keys(Pg *pg, const char *queue, const KeyClaim *claims, size_t count);
 
 typedef struct {
-    Uuid hash, job; /* the hash is made as that of an idempotency key */
+    Uuid hash, job;                 /* the hash is made as that of an idempotency key */
     Micros accepted_at, held_until; /* the latter may be NEVER */
-    bool was_admitted; /* by an earlier run, so it is no duplicate */
-    Uuid holder; /* comes back: the job that had the key and had not ended at that time, or empty */
+    bool was_admitted;              /* by an earlier run, so it is no duplicate */
+    Uuid holder;                    /* comes back: the job that had the key and had not ended at that time, or empty */
 } UniqueClaim;
 
 bool db_claim_unique_keys(Pg *pg, UniqueClaim *claims, size_t count, Error *err);

@@ -31,6 +31,8 @@ Spool *queue_spool(Queue *queue, StoreKind kind);
 
 /* Whether other processes may write its lanes. */
 bool queue_is_shared(const Queue *queue);
+/* Appends the servers of all its stores. */
+void queue_list_servers(Queue *queue, ServerInfos *servers);
 
 /* Takes a description that was made for `view`'s settings, and keeps it in the data directory. */
 void queue_set_table(Queue *queue, const QueueView *view, Table *table);

@@ -56,7 +56,7 @@ typedef struct {
     bool sealed;          /* it takes no more jobs */
     bool held;            /* not to be read now: its server is unreachable, or earlier lanes elsewhere come first */
     Micros waiting_since; /* when the first job past the position was accepted, or near it; 0 if there is none */
-    bool is_age_read; /* `waiting_since` comes from a job, and not from a poll, so no pending job is older */
+    bool is_age_read;     /* `waiting_since` comes from a job, and not from a poll, so no pending job is older */
     char server[SERVER_NAME_SIZE]; /* the name of its server, or empty */
     int64_t installation;          /* of the weir schema that its server says it is written to; 0 if it does not say */
 } LaneInfo;

@@ -6,6 +6,20 @@
 
 typedef struct Stores Stores;
 
+/* All that code outside this module may assume about a kind of store. */
+typedef struct {
+    bool shared;            /* every process reaches its lanes */
+    bool durable;           /* its lanes outlive the process that made them */
+    const char *after_stop; /* ends the sentence "N pending rows ..." */
+} StoreTraits;
+
+StoreTraits store_traits(StoreKind kind);
+
+static inline bool store_needs_data_dir(StoreKind kind)
+{
+    return store_traits(kind).durable && !store_traits(kind).shared;
+}
+
 /* Fails with ERROR_USAGE if a journal would lie in memory, though nobody has chosen its place. */
 bool stores_check_data_dir(const Config *config, Error *err);
 

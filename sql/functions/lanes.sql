@@ -14,22 +14,26 @@ returns table (id bigint, queue text, store text, server text, owner text, is_st
                sealed boolean, waiting_since timestamptz, is_lost boolean, accepted bigint, pending bigint,
                forgotten bigint) language sql stable as $$
     select id, coalesce(l.queue, h.queue), coalesce(l.store, h.store), h.place, h.owner,
-           h.store = 'journal' and p.name is null,
+           kept.by_owner and p.name is null,
            coalesce(p.seen_at, h.seen_at, l.written_at), coalesce(h.sealed, false), h.waiting_since, lost.entirely,
            known.accepted, within.reach - known.passed, known.accepted - within.reach
     from weir.lanes l
     full join weir.lane_heads h using (id)
     left join internal.live_processes() p on p.name = h.owner
+    left join weir.stores s on s.name = coalesce(l.store, h.store)
+    cross join lateral (
+        select (h.id is not null and s.durable and not s.shared) is true as by_owner, s.durable is false as in_memory
+    ) kept
     cross join lateral (
         select coalesce(l.rows + l.next_row, 0) as passed, greatest(l.tail_rows, h.rows, l.rows + l.next_row) as accepted
     ) known
     cross join lateral (
-        select p.name is null and (h.is_given_up is true or coalesce(l.store, h.store) = 'memory'
+        select p.name is null and (h.is_given_up is true or kept.in_memory
                                    and (h.owner is not null or l.written_at < now() - interval '15 seconds')) as entirely
     ) lost
     cross join lateral (
         select case when lost.entirely then known.passed
-                    when h.sealed and h.store = 'journal' then greatest(h.rows, known.passed)
+                    when h.sealed and kept.by_owner then greatest(h.rows, known.passed)
                     else known.accepted end as reach
     ) within
 $$;
@@ -65,7 +69,7 @@ begin
     from unnest(lane_ids) with ordinality a (id, n), lateral (select * from weir.lanes l where l.id = a.id offset 0) l;
 end $$;
 
--- Unfinished Redis lanes that no process has reported on lately: their servers may have lost them.
+-- Unfinished lanes on servers that no process has reported on lately: their servers may have lost them.
 create function internal.read_silent_lanes()
 returns table (id bigint, queue text, server text, tail_jobs bigint, tail_rows bigint, jobs bigint, rows bigint,
                bytes bigint, next_row integer, next_offset integer) language plpgsql stable as $$
@@ -73,7 +77,7 @@ begin
     return query
     select h.id, h.queue, h.place, h.jobs, h.rows, l.jobs, l.rows, l.bytes, l.next_row, l.next_offset
     from weir.lane_heads h left join weir.lanes l on l.id = h.id
-    where h.store = 'redis' and h.place is not null and h.jobs > coalesce(l.jobs, 0)
+    where h.place is not null and h.jobs > coalesce(l.jobs, 0)
       and h.seen_at < now() - interval '3 seconds';
 end $$;
 

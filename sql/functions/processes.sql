@@ -17,7 +17,13 @@ begin
     on conflict (name) do update set workers = excluded.workers, seen_at = now();
 end $$;
 
--- Several processes may see one lane: those that share a Redis server, and those on copies of a data directory.
+create function internal.report_stores(names text[], are_shared boolean[], are_durable boolean[]) returns void
+language sql as $$
+    insert into weir.stores (name, shared, durable) select * from unnest(names, are_shared, are_durable)
+    on conflict do nothing
+$$;
+
+-- Several processes may see one lane: those that share its store, and those on copies of a data directory.
 create function internal.report_lanes(
     process_name text, lane_ids bigint[], queues text[], stores text[], servers text[], job_counts bigint[],
     row_counts bigint[], are_sealed boolean[], waiting_sinces timestamptz[]
@@ -36,7 +42,7 @@ begin
     set owner = excluded.owner, place = excluded.place, jobs = excluded.jobs, rows = excluded.rows,
         sealed = excluded.sealed, waiting_since = excluded.waiting_since, seen_at = now(), is_given_up = false
     where excluded.jobs > h.jobs
-       or (excluded.jobs = h.jobs or excluded.sealed and excluded.store = 'journal')
+       or (excluded.jobs = h.jobs or excluded.sealed and excluded.store in (select s.name from weir.stores s where not s.shared))
           and (h.owner = process_name or not exists (select from internal.live_processes() p where p.name = h.owner));
     delete from weir.closed_lanes c where c.id = any (lane_ids);
 end $$;

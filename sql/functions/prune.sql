@@ -41,7 +41,8 @@ begin
     finished := array(
         select t.id from internal.lane_totals() t left join weir.closed_lanes c using (id)
         where c.closed_at < horizon and t.pending = 0
-           or t.is_lost and t.store = 'memory' and t.seen_at < least(horizon, now() - interval '1 day')
+           or t.is_lost and t.store in (select s.name from weir.stores s where not s.durable)
+              and t.seen_at < least(horizon, now() - interval '1 day')
         limit max_rows);
     if finished = '{}' then
         return;
@@ -50,7 +51,7 @@ begin
     select c.queue, c.name, sum(c.amount) from internal.lane_counts() c where c.lane = any (finished) group by 1, 2;
     insert into weir.pruned_lanes (id, queue, store, jobs, rows, bytes)
     select l.id, l.queue, l.store, l.jobs, l.rows, l.bytes from weir.lanes l
-    where l.id = any (finished) and l.store <> 'memory'
+    where l.id = any (finished) and l.store not in (select s.name from weir.stores s where not s.durable)
     on conflict do nothing;
     delete from weir.lanes where id = any (finished);
     delete from weir.lane_heads where id = any (finished);

@@ -35,11 +35,11 @@ static void block_signals(sigset_t *signals)
     pthread_sigmask(SIG_BLOCK, signals, NULL);
 }
 
-/* A worker tier for Redis queues keeps nothing on disk, so that any number can share a configuration. */
+/* A worker tier for shared stores keeps nothing on disk, so that any number can share a configuration. */
 static bool needs_data_dir(const Config *config, ServiceOptions options)
 {
     VECTOR_EACH (queue, &config->queues)
-        if (queue->store == STORE_JOURNAL)
+        if (store_needs_data_dir(queue->store))
             return true;
     return options.front_end;
 }
@@ -57,9 +57,9 @@ static bool start(Service *service, Error *err)
     if (!config->queues.count && !service->input->path)
         return error_set(err, ERROR_USAGE, "there is no queue: give --table NAME, or --config FILE");
     VECTOR_EACH (queue, &config->queues)
-        if (options->no_workers && queue->store == STORE_MEMORY)
-            return error_set(err, ERROR_USAGE, "queue %s: with --no-workers nothing could write a memory store",
-                             queue->name);
+        if (options->no_workers && !store_traits(queue->store).durable)
+            return error_set(err, ERROR_USAGE, "queue %s: with --no-workers nothing could write a %s store",
+                             queue->name, STORE_NAMES[queue->store]);
     log_configure(config->server.log_level, config->server.log_format);
     system_raise_file_limit();
     service->process = process_open(config, needs_data_dir(config, *options), err);
@@ -100,11 +100,8 @@ static bool is_past_max_memory(const Service *service)
 static bool is_empty(const Service *service)
 {
     ServerInfos places = {0};
-    for (size_t i = 0; i < queues_count(service->process->queues); i++) {
-        Spool *spool = queue_spool(queues_at(service->process->queues, i), STORE_REDIS);
-        if (spool)
-            spool_servers(spool, &places);
-    }
+    for (size_t i = 0; i < queues_count(service->process->queues); i++)
+        queue_list_servers(queues_at(service->process->queues, i), &places);
     bool all_seen = admin_has_polled(service->admin);
     VECTOR_EACH (place, &places)
         all_seen = all_seen && place->reachable;

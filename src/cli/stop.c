@@ -49,13 +49,13 @@ static bool has_backlog(const LocalLanes *at_first, const Config *config)
     return false;
 }
 
-/* A worker tier has accepted nothing, and other workers can go on with its Redis lanes. */
+/* A worker tier has accepted nothing, and other workers can go on with its shared lanes. */
 static void list_own_lanes(const Stop *stop, LocalLanes *lanes)
 {
     local_lanes_add_all(lanes, stop->process->queues);
     size_t kept = 0;
     VECTOR_EACH (lane, lanes)
-        if (stop->server || lane->store != STORE_REDIS)
+        if (stop->server || !store_traits(lane->store).shared)
             lanes->items[kept++] = *lane;
     lanes->count = kept;
 }
@@ -89,11 +89,6 @@ void stop_drain(const Stop *stop)
 
 static void report_queue(Queue *queue, bool *has_rows)
 {
-    static const char *const FATES[STORE_KINDS] = {
-        [STORE_JOURNAL] = "stay in the journal, to be written after the next start",
-        [STORE_MEMORY] = "were only in memory, and are lost",
-        [STORE_REDIS] = "stay in Redis",
-    };
     uint64_t rows[STORE_KINDS] = {0};
     SCOPED(LocalLanes) lanes = {0};
     local_lanes_add(&lanes, queue);
@@ -103,7 +98,8 @@ static void report_queue(Queue *queue, bool *has_rows)
     }
     for (StoreKind store = 0; store < STORE_KINDS; store++)
         if (rows[store]) {
-            log_warning("queue %s: %" PRIu64 " pending rows %s", queue_name(queue), rows[store], FATES[store]);
+            log_warning("queue %s: %" PRIu64 " pending rows %s", queue_name(queue), rows[store],
+                        store_traits(store).after_stop);
             *has_rows = true;
         }
 }

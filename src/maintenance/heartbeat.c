@@ -37,6 +37,23 @@ static void add_lane(DbCall *call, const LocalLane *lane)
     db_append(call, "waiting_sinces", db_time(info->waiting_since ? info->waiting_since : NEVER));
 }
 
+static void add_stores(DbCall *call)
+{
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++) {
+        db_append(call, "names", db_text(STORE_NAMES[kind]));
+        db_append(call, "are_shared", db_bool(store_traits(kind).shared));
+        db_append(call, "are_durable", db_bool(store_traits(kind).durable));
+    }
+}
+
+static bool has_shared_lane(const LocalLanes *lanes)
+{
+    VECTOR_EACH (lane, lanes)
+        if (store_traits(lane->store).shared)
+            return true;
+    return false;
+}
+
 static void add_queue(DbCall *call, const Process *process, Queue *queue)
 {
     AUTO(QueueView) view = queue_view(queue);
@@ -116,6 +133,8 @@ static bool send_heartbeat(Heartbeat *heartbeat, const Context *context, bool is
     SCOPED(DbCall) predecessor = process_call(pg, "remove_process", heartbeat->predecessor);
     SCOPED(DbCall) workers = process_call(pg, "report_process", process->name);
     add_workers(&workers, context->pool);
+    SCOPED(DbCall) stores = db_call(pg, "report_stores");
+    add_stores(&stores);
     SCOPED(DbCall) lanes = process_call(pg, "report_lanes", process->name);
     VECTOR_EACH (lane, &local_lanes)
         add_lane(&lanes, lane);
@@ -131,11 +150,12 @@ static bool send_heartbeat(Heartbeat *heartbeat, const Context *context, bool is
     SCOPED(DbCall) leave = process_call(pg, "remove_process", process->name);
 
     bool is_due = now >= heartbeat->alive_at;
-    /* A Redis lane whose owner has gone gets a new one only by being reported again. */
-    bool sends_lanes = db_call_hash(&lanes) != heartbeat->lanes_hash || (is_due && context->config->redis.count);
+    /* A shared lane whose owner has gone gets a new one only by being reported again. */
+    bool sends_lanes = db_call_hash(&lanes) != heartbeat->lanes_hash || (is_due && has_shared_lane(&local_lanes));
     DbCall *calls[] = {
         heartbeat->predecessor ? &predecessor : NULL,
         is_due || db_call_hash(&workers) != heartbeat->workers_hash ? &workers : NULL,
+        now >= heartbeat->resend_at ? &stores : NULL,
         sends_lanes && local_lanes.count ? &lanes : NULL,
         db_call_hash(&queues) != heartbeat->queues_hash ? &queues : NULL,
         db_appended(&closed) ? &closed : NULL,

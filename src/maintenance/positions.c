@@ -42,20 +42,21 @@ static void list_lanes(Positions *positions, const Queues *queues)
     }
 }
 
-/* Tells the Redis store of a lane that PostgreSQL has heard to be longer than this process finds it. */
+/* Tells a shared store of a lane that PostgreSQL has heard to be longer than this process finds it. */
 static void expect_tail(const Positions *positions, const Queues *queues, DbRow row)
 {
     Queue *queue = queues_find(queues, span_of(db_get_text(row, "queue")));
-    Spool *spool = queue && queue_index(queue) < positions->queues.count ? queue_spool(queue, STORE_REDIS) : NULL;
-    if (!spool)
+    if (!queue || queue_index(queue) >= positions->queues.count)
         return;
     LaneId id = db_get_int(row, "id");
     uint64_t jobs = (uint64_t)db_get_int(row, "tail_jobs");
     VECTOR_EACH (lane, &positions->queues.items[queue_index(queue)])
         if (lane->local.info.id == id && lane->local.info.tail.jobs >= jobs)
             return;
-    spool_expect_tail(spool, db_get_text(row, "server"), id, db_get_position(row).start, jobs,
-                      (uint64_t)db_get_int(row, "tail_rows"));
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue_spool(queue, kind))
+            spool_expect_tail(queue_spool(queue, kind), db_get_text(row, "server"), id, db_get_position(row).start,
+                              jobs, (uint64_t)db_get_int(row, "tail_rows"));
 }
 
 static bool check_recovery(Positions *positions, const Context *context, int64_t installation, Error *err)

@@ -73,7 +73,7 @@ static bool is_foreign_by_its_server(const Recovery *recovery, const LocalLane *
     if (info->installation)
         return info->installation != recovery->installation;
     /* Release 0.1.0 named none, but left a sign that it had written jobs. */
-    return lane->store == STORE_REDIS && !info->confirmed && info->position.start.jobs > info->oldest.jobs;
+    return store_traits(lane->store).shared && !info->confirmed && info->position.start.jobs > info->oldest.jobs;
 }
 
 bool recovery_is_undecided(const Recovery *recovery, const SyncedLane *lane)

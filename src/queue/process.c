@@ -79,7 +79,7 @@ static bool open_spool(Process *process, const char *name, const Config *config,
 static bool open_configured(Process *process, const Config *config, Error *err)
 {
     VECTOR_EACH (settings, &config->queues) {
-        if (settings->store == STORE_JOURNAL && !process->has_data_dir)
+        if (store_needs_data_dir(settings->store) && !process->has_data_dir)
             return error_set(err, ERROR_USAGE,
                              "queue %s: workers that began without a journal need a restart to have one",
                              settings->name);

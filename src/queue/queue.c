@@ -102,7 +102,7 @@ static SpoolLimits limits_of(const Queue *queue, const Config *config, StoreKind
     const QueueConfig *settings = config_any_queue(config, queue->name);
     return (SpoolLimits){
         .capacity = settings ? settings->capacity : INT64_MAX / 2,
-        .retain = kind == STORE_MEMORY ? 0 : config->server.retain,
+        .retain = store_traits(kind).durable ? config->server.retain : 0,
         .lanes = settings && !settings->ordered ? queue->workers : 1,
         .ordered = settings && settings->ordered,
         .spread = settings && settings->function,
@@ -132,7 +132,17 @@ Spool *queue_spool(Queue *queue, StoreKind kind)
 
 bool queue_is_shared(const Queue *queue)
 {
-    return queue->spools[STORE_REDIS];
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue->spools[kind] && store_traits(kind).shared)
+            return true;
+    return false;
+}
+
+void queue_list_servers(Queue *queue, ServerInfos *servers)
+{
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue_spool(queue, kind))
+            spool_servers(queue_spool(queue, kind), servers);
 }
 
 /* The description that is known, from memory or else the data directory, if it still serves the settings. */
@@ -159,9 +169,10 @@ void queue_configure(Queue *queue, Config *config)
     if (old)
         queue_view_unref(old);
     update_limits(queue);
-    if (queue->spools[STORE_REDIS])
-        spool_set_source(queue->spools[STORE_REDIS], settings ? settings->source_list : NULL,
-                         settings ? &settings->job : NULL);
+    for (StoreKind kind = 0; kind < STORE_KINDS; kind++)
+        if (queue->spools[kind])
+            spool_set_source(queue->spools[kind], settings ? settings->source_list : NULL,
+                             settings ? &settings->job : NULL);
 }
 
 void queue_set_table(Queue *queue, const QueueView *view, Table *table)

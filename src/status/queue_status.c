@@ -16,6 +16,7 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
         .target = target,
         .mode = settings->url ? "url" : MODE_NAMES[settings->mode],
         .store = STORE_NAMES[settings->store],
+        .has_shared_store = store_traits(settings->store).shared,
         .category = arena_strdup(arena, settings->category),
         .sql_name = is_usable                              ? arena_strdup(arena, table_sql_name(view->table))
                     : settings->url && !settings->callback ? target

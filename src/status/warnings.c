@@ -35,7 +35,7 @@ static const char *find_broken_order(const QueueStats *stats, Queue *local, Aren
         return NULL;
     size_t apart = 0;
     VECTOR_EACH (process, &stats->processes)
-        apart += process->ordered && strcmp(process->store, STORE_NAMES[STORE_REDIS]) != 0;
+        apart += process->ordered && !process->has_shared_store;
     return apart < 2 ? NULL
                      : arena_printf(arena,
                                     "%zu processes keep this ordered queue in stores of their own, so its rows are in "

@@ -27,7 +27,8 @@ static_assert(sizeof(DecisionEntry) == 32, "no entry has padding, or lies across
 static uint32_t checksum(const DecisionEntry *entry, LaneId lane)
 {
     size_t skipped = sizeof entry->checksum;
-    return htole32((uint32_t)XXH3_64bits_withSeed((const char *)entry + skipped, sizeof *entry - skipped, (uint64_t)lane));
+    return htole32(
+        (uint32_t)XXH3_64bits_withSeed((const char *)entry + skipped, sizeof *entry - skipped, (uint64_t)lane));
 }
 
 static void encode(const Decision *decision, Buffer *out)
@@ -52,8 +53,9 @@ static bool decode(const DecisionEntry *entry, JobId job, Decision *decision)
     uint32_t first = le32toh(entry->row_or_number), second = le32toh(entry->rows_or_second);
     if (entry->checksum != checksum(entry, job.lane) || kind < DECISION_ADMITTED || kind > DECISION_DUPLICATE)
         return false;
-    *decision = kind == DECISION_ADMITTED ? (Decision){job, DECISION_ADMITTED, first, second, time_or_lane}
-                                          : (Decision){job, (DecisionKind)kind, .original = {time_or_lane, first, second}};
+    *decision = kind == DECISION_ADMITTED
+                    ? (Decision){job, DECISION_ADMITTED, first, second, time_or_lane}
+                    : (Decision){job, (DecisionKind)kind, .original = {time_or_lane, first, second}};
     return true;
 }
 

@@ -37,6 +37,8 @@ typedef struct {
 } DecisionPage;
 
 typedef struct {
+    StoreTraits traits;
+
     /* These are called without the spool's lock, and may wait for I/O. */
     bool (*open)(Spool *spool, Error *err);
     /* Returns every append, and frees the lanes. Also called after a failed open. */

@@ -1,4 +1,4 @@
-/* Opens a spool with the driver of its kind of store. */
+/* Finds the driver of each kind of store. */
 #include "driver.h"
 
 static const Driver *const DRIVERS[STORE_KINDS] = {
@@ -6,6 +6,11 @@ static const Driver *const DRIVERS[STORE_KINDS] = {
     [STORE_MEMORY] = &MEMORY_DRIVER,
     [STORE_REDIS] = &REDIS_DRIVER,
 };
+
+StoreTraits store_traits(StoreKind kind)
+{
+    return DRIVERS[kind]->traits;
+}
 
 Spool *spool_open(Stores *stores, StoreKind kind, const char *queue, SpoolLimits limits, Wakeup *work, Error *err)
 {

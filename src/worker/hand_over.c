@@ -19,12 +19,12 @@ typedef struct {
     ReadyLanes ready;
 } HandOver;
 
-/* The oldest, so that an ordered queue's jobs arrive in order. Redis keeps its lanes for other processes anyway. */
+/* The oldest, so that an ordered queue's jobs arrive in order. Other processes reach a shared store anyway. */
 static const ReadyLane *next_lane(HandOver *hand_over, Queue *queue, const QueueConfig *settings)
 {
     lanes_find_ready(queue, settings, hand_over->process->installation, &hand_over->ready);
     VECTOR_EACH (lane, &hand_over->ready.list)
-        if (lane->store != STORE_REDIS)
+        if (!store_traits(lane->store).shared)
             return lane;
     return NULL;
 }

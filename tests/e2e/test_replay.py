@@ -121,7 +121,8 @@ def test_a_delayed_job_is_written_again_if_only_its_last_commit_was_lost(db, ser
 def test_a_large_job_expires_at_the_same_row_whatever_the_batches(db, serve, config):
     db.sql(DDL)
     db.sql(
-        """create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(0.1); return null; end $$;
+        """create function slow() returns trigger language plpgsql as
+               $$ begin perform pg_sleep(0.1); return null; end $$;
            create trigger slow after insert on t execute function slow()"""
     )
     weir = serve(config("batch_rows = 10"))

@@ -76,6 +76,7 @@ static void flush(Spool *spool, WakeupList *writers)
 }
 
 const Driver JOURNAL_DRIVER = {
+    .traits = {.durable = true, .after_stop = "stay in the journal, to be written after the next start"},
     .open = open_journal,
     .close = close_journal,
     .read = journal_read,
@@ -88,6 +89,7 @@ const Driver JOURNAL_DRIVER = {
 };
 
 const Driver MEMORY_DRIVER = {
+    .traits = {.after_stop = "were only in memory, and are lost"},
     .open = open_memory,
     .close = close_journal,
     .read = journal_read,

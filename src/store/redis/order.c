@@ -122,7 +122,8 @@ Micros order_refresh(Spool *spool)
     VECTOR_EACH (shard, &redis->shards)
         if ((*shard)->reachable)
             shard_request_poll(*shard);
-    while (awaits_poll(redis, now) && pthread_cond_clockwait(&redis->changed, &spool->lock, CLOCK_MONOTONIC, &until) == 0)
+    while (awaits_poll(redis, now) &&
+           pthread_cond_clockwait(&redis->changed, &spool->lock, CLOCK_MONOTONIC, &until) == 0)
         continue;
     Micros known = wall;
     VECTOR_EACH (shard, &redis->shards)

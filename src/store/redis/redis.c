@@ -251,6 +251,7 @@ static void set_installation(Spool *spool, int64_t installation, Micros listed_a
 }
 
 const Driver REDIS_DRIVER = {
+    .traits = {.shared = true, .durable = true, .after_stop = "stay in Redis"},
     .open = open_redis,
     .close = close_redis,
     .read = redis_read,

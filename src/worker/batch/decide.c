@@ -160,8 +160,10 @@ static bool claim_unique_keys(const BatchContext *batch, BatchJobs *jobs, Error 
     VECTOR_EACH (job, jobs)
         if (claims_unique_key(job)) {
             claims = claims ? claims : arena_zeroed(batch->arena, jobs->count, sizeof *claims);
-            claims[count++] = (UniqueClaim){idempotency_key_hash(batch->scope->queue, job->job.options->unique),
-                                            job_id_format(job->job.rest.id), job->job.rest.accepted_at, job->holds_key_until, job->earlier && job->earlier->kind == DECISION_ADMITTED};
+            claims[count++] =
+                (UniqueClaim){idempotency_key_hash(batch->scope->queue, job->job.options->unique),
+                              job_id_format(job->job.rest.id), job->job.rest.accepted_at, job->holds_key_until,
+                              job->earlier && job->earlier->kind == DECISION_ADMITTED};
         }
     if (!count)
         return true;
@@ -182,5 +184,6 @@ bool batch_decide(const BatchContext *batch, BatchJobs *jobs, Error *err)
 {
     if (batch->start->has_commands && !apply_commands(batch, jobs, err))
         return false;
-    return apply_verdicts(batch, jobs, err) && check_groups(batch, jobs, err) && claim_keys(batch, jobs, err) && claim_unique_keys(batch, jobs, err);
+    return apply_verdicts(batch, jobs, err) && check_groups(batch, jobs, err) && claim_keys(batch, jobs, err) &&
+           claim_unique_keys(batch, jobs, err);
 }

@@ -41,7 +41,7 @@ void lanes_find_ready(Queue *queue, const QueueConfig *settings, int64_t install
                 continue;
             earlier_store_has_work = true;
             bool readable = !lane->held && (!lane->confirmed || lane->position.start.jobs >= lane->oldest.jobs);
-            if (readable && store == STORE_REDIS && lane->installation != installation)
+            if (readable && store_traits(store).shared && lane->installation != installation)
                 ready->has_work_soon = true;
             else if (readable && !(settings->ordered && waits_for_earlier(&ready->scratch, lane)))
                 VECTOR_PUSH(&ready->list,

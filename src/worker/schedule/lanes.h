@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     VECTOR(ReadyLane) list;
-    bool has_work_soon; /* once a Redis server has recorded the installation that its lanes are written to */
+    bool has_work_soon; /* once a shared store has recorded the installation that its lanes are written to */
     LaneInfos scratch;
 } ReadyLanes;
 
