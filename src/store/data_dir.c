@@ -10,10 +10,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1 };
+/* Format 2 adds the write-ahead log. A weir that knows only format 1 would overlook the jobs in it. */
+enum { FORMAT_VERSION = 2 };
 static const char FORMAT_PREFIX[] = "weir data directory, format ";
 
-bool data_dir_check_format(const char *path, Error *err)
+static bool read_format(const char *path, long *version, Error *err)
 {
     Path file = file_path(path, "format");
     SCOPED(Buffer) content = {0};
@@ -21,16 +22,22 @@ bool data_dir_check_format(const char *path, Error *err)
         return error_prefix(err, "%s cannot be read as a data directory", path);
     const char *text = buffer_text(&content);
     size_t skipped = strlen(FORMAT_PREFIX);
-    long version = strncmp(text, FORMAT_PREFIX, skipped) == 0 ? strtol(text + skipped, NULL, 10) : 0;
-    if (version > FORMAT_VERSION)
-        return error_set(err, ERROR_SYSTEM,
-                         "the data directory %s has format %ld, and this weir reads only format %d; use the newer weir "
-                         "that wrote it, or another data_dir",
-                         path, version, FORMAT_VERSION);
-    return version == FORMAT_VERSION ||
+    *version = strncmp(text, FORMAT_PREFIX, skipped) == 0 ? strtol(text + skipped, NULL, 10) : 0;
+    if (*version > FORMAT_VERSION)
+        return error_set(
+            err, ERROR_SYSTEM,
+            "the data directory %s has format %ld, and this weir reads only up to format %d; use the newer weir "
+            "that wrote it, or another data_dir",
+            path, *version, FORMAT_VERSION);
+    return *version > 0 ||
            error_set(err, ERROR_SYSTEM,
                      "%s names no format of weir's; choose another data_dir, or remove that file if it is damaged",
                      file.text);
+}
+
+bool data_dir_check_format(const char *path, Error *err)
+{
+    return read_format(path, &(long){0}, err);
 }
 
 static bool take_lock(const char *path, Fd fd, Error *err)
@@ -53,8 +60,11 @@ static bool take_lock(const char *path, Fd fd, Error *err)
 
 static bool ensure_format(const char *path, Error *err)
 {
-    if (access(file_path(path, "format").text, F_OK) == 0)
-        return data_dir_check_format(path, err);
+    long version = 0;
+    if (access(file_path(path, "format").text, F_OK) == 0 && !read_format(path, &version, err))
+        return false;
+    if (version == FORMAT_VERSION)
+        return true;
     SCOPED(Buffer) content = {0};
     buffer_printf(&content, "%s%d\n", FORMAT_PREFIX, FORMAT_VERSION);
     return file_replace(path, "format", buffer_span(&content), true, err);

@@ -5,6 +5,7 @@
  *     lock                locked by the process that uses the directory; contains its id
  *     notes/NAME
  *     queues/QUEUE/       a journal: see journal/layout.h
+ *     wal/                the write-ahead log of all journals: see journal/wal.h
  *     damaged/            copies of bytes that failed their checksums
  */
 #pragma once
@@ -13,6 +14,7 @@
 
 #define NOTES_DIRECTORY "notes"
 #define QUEUES_DIRECTORY "queues"
+#define WAL_DIRECTORY "wal"
 #define DAMAGED_DIRECTORY "damaged"
 
 /* Makes it if need be, and gives the descriptor that holds its lock. Negative on failure. */

@@ -3,11 +3,6 @@
  *
  * Idle threads wait in one epoll set, with the Wakeup edge-triggered. So a signal wakes exactly one of them, and the
  * submitter can put it off until it has no more work at hand, which a condition variable would not allow.
- *
- * A sync costs as much processor time as dozens of jobs, and a task that waits gathers more jobs for it. So only one
- * task runs for each core, not counting those that have run for SLOW_RUN and are presumably waiting for the disk. A
- * fast disk is then served by few threads with large groups, and a slow one by many. The limit is looked at again
- * whenever a task is submitted or ends, so it needs no timer.
  */
 #include "io_pool.h"
 
@@ -18,17 +13,9 @@
 #include <assert.h>
 #include <sys/epoll.h>
 
-static const Micros SLOW_RUN = 500;
-
-/* A task in progress, on the stack of its thread. */
-typedef struct Run {
-    Micros began_at;
-    LIST_ENTRY(Run) link;
-} Run;
-
 struct IoPool {
     const char *name;
-    size_t max_threads, cores;
+    size_t max_threads;
     Wakeup wakeup;
     Fd epoll;
 
@@ -37,7 +24,6 @@ struct IoPool {
     TAILQ_HEAD(, IoTask) ready;
     TAILQ_HEAD(DelayedTasks, IoTask) delayed; /* by `due` */
     VECTOR(pthread_t) threads;
-    LIST_HEAD(, Run) runs; /* newest first */
     size_t busy_threads;
     bool stopping;
 };
@@ -47,8 +33,8 @@ static void *run_thread(void *argument);
 IoPool *io_pool_new(const char *name, int max_threads)
 {
     IoPool *pool = NEW(IoPool);
-    *pool = (IoPool){name, (size_t)max_threads, (size_t)system_cores(), .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .run_ended = PTHREAD_COND_INITIALIZER};
+    *pool =
+        (IoPool){name, (size_t)max_threads, .lock = PTHREAD_MUTEX_INITIALIZER, .run_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&pool->ready);
     TAILQ_INIT(&pool->delayed);
     wakeup_open(&pool->wakeup);
@@ -84,23 +70,10 @@ static void make_ready(IoPool *pool, IoTask *task)
     TAILQ_INSERT_TAIL(&pool->ready, task, ready_link);
 }
 
-/* Needs the lock. */
-static bool can_start(const IoPool *pool)
-{
-    if (TAILQ_EMPTY(&pool->ready))
-        return false;
-    if (pool->busy_threads < pool->cores)
-        return true;
-    const Run *run = LIST_FIRST(&pool->runs);
-    for (size_t i = 1; i < pool->cores; i++)
-        run = LIST_NEXT(run, link);
-    return clock_steady() - run->began_at >= SLOW_RUN;
-}
-
 /* Needs the lock. Returns whether a thread should be woken, and starts one if none is idle. */
 static bool prepare_next_thread(IoPool *pool)
 {
-    if (pool->busy_threads == pool->max_threads || !can_start(pool))
+    if (pool->busy_threads == pool->max_threads || TAILQ_EMPTY(&pool->ready))
         return false;
     if (pool->busy_threads == pool->threads.count)
         VECTOR_PUSH(&pool->threads, system_thread(pool->name, run_thread, pool));
@@ -162,8 +135,6 @@ static void run_task(IoPool *pool, IoTask *task)
     TAILQ_REMOVE(&pool->ready, task, ready_link);
     task->ready = false;
     task->runs++;
-    Run run = {clock_steady()};
-    LIST_INSERT_HEAD(&pool->runs, &run, link);
     pool->busy_threads++;
     bool more = prepare_next_thread(pool);
     pthread_mutex_unlock(&pool->lock);
@@ -171,7 +142,6 @@ static void run_task(IoPool *pool, IoTask *task)
         wakeup_signal(&pool->wakeup);
     task->run(task->context);
     pthread_mutex_lock(&pool->lock);
-    LIST_REMOVE(&run, link);
     pool->busy_threads--;
     if (!--task->runs && task->cancelled)
         pthread_cond_broadcast(&pool->run_ended);
@@ -192,7 +162,7 @@ static void *run_thread(void *argument)
     LOCKED(&pool->lock);
     while (!pool->stopping) {
         Micros next_due = release_due_tasks(pool);
-        if (can_start(pool))
+        if (!TAILQ_EMPTY(&pool->ready))
             run_task(pool, TAILQ_FIRST(&pool->ready));
         else
             await_signal(pool, next_due);

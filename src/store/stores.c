@@ -3,9 +3,6 @@
 #include "redis/health.h"
 #include "shared.h"
 
-/* The first is how many syncs the data directory's disk is given at once. */
-enum { MAX_DISK_THREADS = 24, MAX_MEMORY_THREADS = 2 };
-
 bool stores_check_data_dir(const Config *config, Error *err)
 {
     const char *path = config->server.data_dir;
@@ -30,8 +27,11 @@ Stores *stores_open(const Config *config, bool use_data_dir, Error *err)
     Stores *stores = NEW(Stores);
     *stores = (Stores){.lock = lock, .redis = redis_store_new()};
     stores->data_dir = use_data_dir ? memory_strdup(config->server.data_dir) : NULL;
-    stores->disk_pool = io_pool_new("weir-journal", MAX_DISK_THREADS);
-    stores->memory_pool = io_pool_new("weir-memory", MAX_MEMORY_THREADS);
+    stores->memory_syncer = syncer_open(NULL, err);
+    if (use_data_dir && !(stores->disk_syncer = syncer_open(stores->data_dir, err))) {
+        stores_close(stores);
+        return NULL;
+    }
     stores_configure(stores, config);
     return stores;
 }
@@ -39,8 +39,9 @@ Stores *stores_open(const Config *config, bool use_data_dir, Error *err)
 void stores_close(Stores *stores)
 {
     redis_store_free(stores->redis);
-    io_pool_free(stores->disk_pool);
-    io_pool_free(stores->memory_pool);
+    if (stores->disk_syncer)
+        syncer_close(stores->disk_syncer);
+    syncer_close(stores->memory_syncer);
     file_close(&stores->lock);
     free(stores->data_dir);
     free(stores);

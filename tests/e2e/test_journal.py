@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -106,6 +107,38 @@ def test_many_queues_share_a_few_threads_and_little_space(db, serve):
     assert sum(path.stat().st_size for path in weir.data_dir.glob("queues/*/*/*.v1")) < 200 * 32_000
     weir.restart(kill=True)
     eventually(lambda: numbers(db) == list(range(400)))
+
+
+def test_jobs_that_only_the_write_ahead_log_has_are_dumped_and_written(db, serve):
+    db.sql(TABLE)
+    queues = [f"q{n}" for n in range(8)]
+    weir = serve("".join(f"[queue {queue}]\ntable = t\n" for queue in queues))
+    for queue in queues:
+        weir.pause(queue)
+    ids = []
+
+    def post(n):
+        return weir.post({"n": n, "note": f"<{n}>"}, queue=queues[n % 8]).expect(202)["id"]
+
+    def logged_notes():
+        ids.extend(pool.map(post, range(len(ids), len(ids) + 64)))
+        return {note for path in weir.data_dir.glob("wal/*") for note in re.findall(rb'"<\d+>"', path.read_bytes())}
+
+    with ThreadPoolExecutor(16) as pool:
+        notes = eventually(logged_notes, "some queues have shared a sync")
+    weir.kill()
+    for path in weir.data_dir.glob("queues/*/*/*.v1"):  # as a power cut may leave them
+        path.write_bytes(re.sub(rb'"<\d+>"', lambda m: bytes(len(m[0])) if m[0] in notes else m[0], path.read_bytes()))
+
+    before = snapshot(weir.data_dir)
+    assert f"intact jobs: {len(ids)}, faults: 0" in weir.run("journal", "verify").stdout
+    assert {json.loads(line)["id"] for line in weir.run("journal", "dump").stdout.splitlines()} == set(ids)
+    assert snapshot(weir.data_dir) == before
+    weir.start()
+    for queue in queues:
+        weir.resume(queue)
+    eventually(lambda: numbers(db) == list(range(len(ids))))
+    assert not list(weir.data_dir.glob("wal/*"))
 
 
 @pytest.mark.parametrize("fault, cause", [("full", "No space left"), ("broken", "Input/output error")])

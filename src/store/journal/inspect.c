@@ -4,6 +4,7 @@
 #include "../data_dir.h"
 #include "layout.h"
 #include "scan.h"
+#include "wal_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 
 typedef struct {
     const Inspector *inspector;
+    const WalContents *wal;
     const char *queue;
     LaneInfo lane;
 } LaneWalk;
@@ -50,6 +52,19 @@ static bool has_damage(Scan scan)
     return false;
 }
 
+/* As a start would: after a power cut, only the log may have them. */
+static void add_logged_records(const LaneWalk *walk, LaneOffset start, Buffer *bytes)
+{
+    WalEntries entries = wal_contents_find(walk->wal, walk->lane.id, start.bytes);
+    VECTOR_EACH (entry, &entries) {
+        size_t end = entry->offset + entry->records.size;
+        if (end > bytes->size)
+            memset(buffer_room(bytes, end - bytes->size), 0, end - bytes->size);
+        bytes->size = MAX(bytes->size, end);
+        memcpy(bytes->data + entry->offset, entry->records.data, entry->records.size);
+    }
+}
+
 static void walk_segment(LaneWalk *walk, const char *path, LaneOffset start, const LaneOffset *end)
 {
     const Inspector *inspector = walk->inspector;
@@ -68,6 +83,7 @@ static void walk_segment(LaneWalk *walk, const char *path, LaneOffset start, con
         report_unreadable(inspector, &err);
         return;
     }
+    add_logged_records(walk, start, &bytes);
     Scan scan = {walk->lane.id, start, buffer_span(&bytes), end};
     for (Job job; scan_next(&scan, &job);)
         if (job.lost)
@@ -87,7 +103,8 @@ static void walk_segment(LaneWalk *walk, const char *path, LaneOffset start, con
     }
 }
 
-static void walk_lane(const Inspector *inspector, const char *queue, const char *path, LaneId id)
+static void walk_lane(const Inspector *inspector, const WalContents *wal, const char *queue, const char *path,
+                      LaneId id)
 {
     Error err;
     LaneOffsets starts = {0};
@@ -95,7 +112,7 @@ static void walk_lane(const Inspector *inspector, const char *queue, const char 
         report_unreadable(inspector, &err);
     } else if (starts.count) {
         LaneOffset oldest = starts.items[0], hint = layout_load_hint(path);
-        LaneWalk walk = {inspector, queue, {id, oldest, oldest, {hint.jobs > oldest.jobs ? hint : oldest}}};
+        LaneWalk walk = {inspector, wal, queue, {id, oldest, oldest, {hint.jobs > oldest.jobs ? hint : oldest}}};
         VECTOR_EACH (start, &starts)
             walk_segment(&walk, layout_segment(path, *start).text, *start,
                          start == VECTOR_LAST(&starts) ? NULL : start + 1);
@@ -105,7 +122,7 @@ static void walk_lane(const Inspector *inspector, const char *queue, const char 
     VECTOR_FREE(&starts);
 }
 
-static void walk_queue(const Inspector *inspector, const char *data_dir, const char *queue)
+static void walk_queue(const Inspector *inspector, const WalContents *wal, const char *data_dir, const char *queue)
 {
     Error err;
     Path journal = data_dir_journal(data_dir, queue);
@@ -113,7 +130,7 @@ static void walk_queue(const Inspector *inspector, const char *data_dir, const c
     if (!layout_list_lanes(journal.text, &names, &err))
         report_unreadable(inspector, &err);
     VECTOR_EACH (name, &names)
-        walk_lane(inspector, queue, layout_lane(journal.text, *name).text, name->id);
+        walk_lane(inspector, wal, queue, layout_lane(journal.text, *name).text, name->id);
     VECTOR_FREE(&names);
 }
 
@@ -131,16 +148,30 @@ static void mention_kept_damage(const Inspector *inspector, const char *data_dir
     }
 }
 
+static void load_wal(const Inspector *inspector, const char *data_dir, WalContents *wal)
+{
+    Error err;
+    WalFileIds ids = {0};
+    if (!wal_list_files(data_dir, &ids, &err))
+        report_unreadable(inspector, &err);
+    VECTOR_EACH (id, &ids)
+        if (!wal_contents_load(wal, data_dir, *id, UINT64_MAX, &err))
+            report_unreadable(inspector, &err);
+    VECTOR_FREE(&ids);
+}
+
 bool inspect_data_dir(const char *path, const char *queue, const Inspector *inspector, Error *err)
 {
     SCOPED(FileNames) queues = {0};
     if (!data_dir_check_format(path, err) || !data_dir_list_queues(path, &queues, err))
         return false;
+    SCOPED(WalContents) wal = {0};
+    load_wal(inspector, path, &wal);
     bool found = !queue;
     VECTOR_EACH (name, &queues)
         if (!queue || strcmp(*name, queue) == 0) {
             found = true;
-            walk_queue(inspector, path, *name);
+            walk_queue(inspector, &wal, path, *name);
         }
     if (!queue)
         mention_kept_damage(inspector, path);

@@ -5,18 +5,16 @@
 #include "../shared.h"
 #include "decisions.h"
 
-static Journal *create_journal(Spool *spool, IoPool *pool)
+static Journal *create_journal(Spool *spool, Syncer *syncer)
 {
     Journal *journal = spool->state = NEW(Journal);
     *journal = (Journal){
         .spool = spool,
-        .pool = pool,
-        .task = {journal_run, journal},
-        .acknowledging = PTHREAD_MUTEX_INITIALIZER,
+        .syncer = syncer,
+        .maintenance = {journal_maintain, journal},
         .idle = PTHREAD_COND_INITIALIZER,
         .next_ordinal = 1,
     };
-    STAILQ_INIT(&journal->in_flight);
     STAILQ_INIT(&journal->failed);
     return journal;
 }
@@ -24,13 +22,13 @@ static Journal *create_journal(Spool *spool, IoPool *pool)
 static bool open_memory(Spool *spool, Error *err)
 {
     (void)err;
-    create_journal(spool, spool->stores->memory_pool);
+    create_journal(spool, spool->stores->memory_syncer);
     return true;
 }
 
 static bool open_journal(Spool *spool, Error *err)
 {
-    Journal *journal = create_journal(spool, spool->stores->disk_pool);
+    Journal *journal = create_journal(spool, spool->stores->disk_syncer);
     if (!spool->stores->data_dir)
         return error_set(err, ERROR_USAGE, "the queue %s keeps a journal, and this process has no data directory",
                          spool->queue);
@@ -41,7 +39,8 @@ static bool open_journal(Spool *spool, Error *err)
 static void close_journal(Spool *spool)
 {
     Journal *journal = spool->state;
-    journal_stop_writing(journal);
+    if (journal->syncer)
+        journal_stop_writing(journal);
     VECTOR_EACH (lane, &spool->lanes) {
         journal_save_hint(journal, journal_lane(*lane));
         journal_lane_free(journal_lane(*lane));

@@ -1,13 +1,18 @@
 /*
  * The journal and memory stores: lanes as segment files, on disk or in memory.
  *
- * A journal has no thread of its own. Its task runs on a pool, and the thread that has set `writing` is "the writer".
+ * A journal has no thread of its own. Its lanes are written by the syncer's writer, or else by its maintenance task,
+ * and "the writer" is whichever of them has the turn.
  */
 #pragma once
 
 #include "../driver.h"
 #include "../io_pool.h"
 #include "layout.h"
+#include "syncer.h"
+#include "wal.h"
+
+enum { MAX_GROUP = 4 << 20 }; /* in bytes; its last job may pass this */
 
 typedef struct {
     LaneOffset start;
@@ -31,41 +36,74 @@ typedef struct {
 
     /* The writer's, until it has sealed the lane. */
     Fd file;               /* the last segment */
+    char *file_path;       /* NULL in memory */
     LaneOffset file_start; /* where that begins */
     LaneOffset file_end;   /* the end of the last group written to it, synced or not */
     uint64_t file_size;    /* preallocated zeros included */
     Micros first_write_at; /* steady: when it got its first group */
 } JournalLane;
 
-/* Appends that share one write and one sync. */
-typedef struct SyncGroup SyncGroup;
+typedef struct Journal Journal;
+
+/* The appends of one journal that share a write. */
+typedef struct SyncGroup {
+    Journal *journal;
+    JournalLane *lane;
+    MessageList messages;
+    size_t bytes;
+    uint64_t segment_size;
+    LaneOffset end;
+    bool overlaps; /* another of its journal was in flight when it was taken */
+    Fd file;       /* to sync, unless the group is in the log or in memory. Its own if it overlaps, else the lane's */
+    Error *error;  /* why it could not be written, or NULL */
+    STAILQ_ENTRY(SyncGroup) link;
+} SyncGroup;
 typedef STAILQ_HEAD(, SyncGroup) SyncGroups;
 
-typedef struct {
+struct Journal {
     Spool *spool;
     char *path; /* NULL in memory */
-    IoPool *pool;
-    IoTask task;
-    pthread_mutex_t acknowledging; /* keeps acknowledgements in order; taken before the spool's lock */
+    Syncer *syncer;
+    IoTask maintenance;
+    STAILQ_ENTRY(Journal) ready_link; /* the syncer's */
 
     /* Under the spool's lock. */
     MessageList waiting;
     bool is_flushed;        /* some of them have been: until then, more are about to come */
-    bool writing;           /* some thread is the writer */
-    bool needs_maintenance; /* the writer must open, rotate or seal a lane, once no group is in flight */
-    SyncGroups in_flight;   /* being written or synced, oldest first */
-    int in_flight_count;
-    Micros last_group_at; /* steady: when the newest of them was taken */
-    SyncGroups failed;    /* for the writer to send back, once it has sealed their lanes */
-    Error failure;        /* why appends are refused, if it has a kind */
-    Micros retry_at;      /* steady: when to try the disk again */
+    bool is_ready;          /* the syncer has it on a list */
+    int groups_in_flight;   /* being written or synced */
+    bool needs_maintenance; /* a lane must be opened, rotated or sealed, once no group is in flight */
+    bool in_maintenance;
+    SyncGroups failed; /* to be sent back once their lanes are sealed */
+    Error failure;     /* why appends are refused, if it has a kind */
+    Micros retry_at;   /* steady: when to try the disk again */
     bool closing;
     pthread_cond_t idle; /* signalled while closing */
 
     /* The writer's. */
     uint64_t next_ordinal;
     VECTOR(JournalLane *) open;
-} Journal;
+};
+typedef STAILQ_HEAD(, Journal) Journals;
+
+/* The groups that share one sync. */
+typedef struct Sync Sync;
+
+struct Syncer {
+    IoPool *pool;
+    IoTask task;
+    Wal *wal;                       /* NULL in memory */
+    _Atomic Micros disk_full_until; /* steady: until then, no journal retains written jobs */
+    pthread_mutex_t acknowledging;  /* keeps acknowledgements in order; taken before a spool's lock */
+
+    pthread_mutex_t lock;          /* guards the rest; taken after a spool's lock */
+    Journals ready;                /* those with appends for the next sync */
+    bool writing;                  /* some thread is the writer */
+    STAILQ_HEAD(, Sync) in_flight; /* being written or synced, oldest first */
+    int in_flight_count;
+    Micros last_sync_at; /* steady: when the newest of them began */
+    Error failure;       /* if it has a kind, all of them fail. Changed only under `acknowledging` too */
+};
 
 static inline JournalLane *journal_lane(Lane *lane)
 {
@@ -83,12 +121,8 @@ Fd journal_begin_segment(Journal *journal, JournalLane *lane, Error *err);
 /* segment.c: for the writer. */
 /* The bytes of jobs in the lane's last segment. */
 uint64_t journal_segment_used(const JournalLane *lane);
-/* Writes records after `file_end`, without syncing. The segment is not preallocated beyond `max_size`. */
-bool journal_write_records(JournalLane *lane, Span records, uint64_t max_size, Error *err);
-/* Whether a file can be written and synced now. */
-bool journal_probe_disk(const Journal *journal);
 /* Call it while errno is that of a failure. If the disk is full, trims retain nothing for a while. */
-void journal_note_disk_full(const Journal *journal);
+void syncer_note_disk_full(Syncer *syncer);
 /* These three need the journal to have no group in flight. */
 JournalLane *journal_open_lane(Journal *journal, Error *err);
 bool journal_rotate(Journal *journal, JournalLane *lane, Error *err);
@@ -98,13 +132,35 @@ void journal_seal(Journal *journal, JournalLane *lane);
 /* recover.c */
 bool journal_recover(Journal *journal, Error *err);
 
-/* write.c */
-/* The journal's task. */
-void journal_run(void *journal);
-/* Needs the lock. Submits the task if a writer could do something now. Returns the Wakeup to signal, or NULL. */
+/* schedule.c. The first two need the syncer's lock, and the others the spool's. A Wakeup, unless NULL, is to be
+ * signalled. */
+bool syncer_can_write(const Syncer *syncer);
+Wakeup *syncer_schedule(Syncer *syncer);
+bool journal_can_maintain(const Journal *journal);
+bool journal_can_write(const Journal *journal);
+/* Submits the journal's maintenance, or offers its appends to the syncer, if either can be done now. */
 Wakeup *journal_schedule(Journal *journal);
+/* The same, and signals. */
+void journal_wake(Journal *journal);
+
+/* maintain.c */
+/* The journal's task. */
+void journal_maintain(void *journal);
+/* These three need the lock. The lane is that for the next group, or NULL if maintenance must come first. */
+uint64_t journal_segment_size(const Journal *journal);
+JournalLane *journal_writable_lane(const Journal *journal);
+void journal_begin_refusing(Journal *journal, const Error *cause);
 /* Waits until every append is back, cancels the task, and seals the open lanes. */
 void journal_stop_writing(Journal *journal);
+
+/* group.c: for the syncer. */
+bool journal_has_large_group(Journal *journal);
+/* For a journal that was taken off the list of those that are ready. NULL if it has no group to give now. */
+SyncGroup *group_take(Journal *journal);
+/* Does not sync. Unless it `syncs_lane`, sets `entry`, which points into `records`. */
+bool group_write(SyncGroup *group, bool syncs_lane, Buffer *records, WalEntry *entry);
+/* Takes the group. `failure` is that of its sync, or NULL. Adds the appends to return, and the Wakeup to signal. */
+void group_finish(SyncGroup *group, const Error *failure, MessageList *stored, WakeupList *readers);
 
 /* read.c */
 bool journal_read(Spool *spool, const ReadRequest *request, Jobs *jobs, Error *err);

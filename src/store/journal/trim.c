@@ -4,7 +4,6 @@
  */
 #include "journal.h"
 
-#include "../shared.h"
 #include "decisions.h"
 
 typedef struct {
@@ -88,9 +87,7 @@ static void trim_lane(Journal *journal, JournalLane *lane, Policy *policy)
     if (!lane->needs_rotation || lane->base.info.sealed)
         return;
     journal->needs_maintenance = true;
-    Wakeup *writer = journal_schedule(journal);
-    if (writer)
-        wakeup_signal(writer);
+    journal_wake(journal);
 }
 
 void journal_save_hint(Journal *journal, JournalLane *lane)
@@ -122,7 +119,7 @@ static Policy policy_of(const Journal *journal)
     Spool *spool = journal->spool;
     LOCKED(&spool->lock);
     Policy policy = {clock_steady(), spool->limits.retain, spool_kept_bytes(spool) - spool->limits.capacity};
-    if (!journal->path || policy.now < spool->stores->disk_full_until)
+    if (!journal->path || policy.now < journal->syncer->disk_full_until)
         policy.retain = 0;
     return policy;
 }
@@ -138,6 +135,8 @@ void journal_trim(Spool *spool, Micros history)
 {
     Journal *journal = spool->state;
     Policy policy = policy_of(journal);
+    if (journal->path)
+        wal_expire(journal->syncer->wal, policy.retain);
     JournalLane *lane;
     for (size_t i = 0; (lane = lane_at(spool, i)); i++)
         trim_lane(journal, lane, &policy);

@@ -40,7 +40,7 @@ static struct {
     int errors_reported[MAX_FDS];
     uint64_t random;
     int operations;
-    bool syncs_may_fail, sync_failed;
+    bool syncs_are_slow, syncs_may_fail, sync_failed;
 } disk = {PTHREAD_MUTEX_INITIALIZER};
 
 static uint64_t draw(uint64_t below)
@@ -186,7 +186,7 @@ static int sync_now(int fd)
 static int on_sync(int fd)
 {
     enum { SLOW_MICROS = 2500 };
-    uint64_t delay = disk_random(16);
+    uint64_t delay = disk.syncs_are_slow ? disk_random(16) : 2;
     if (delay == 0)
         usleep(SLOW_MICROS);
     int result = sync_now(fd);
@@ -233,6 +233,7 @@ void disk_begin(const char *root, uint64_t seed)
 {
     disk.random = seed * 0x9e3779b97f4a7c15U;
     disk.sync_failed = false;
+    disk.syncs_are_slow = draw(3) == 0;
     add_node(root, true);
     file_use_ops(&OPS);
 }

@@ -248,8 +248,8 @@ START_TEST(newer_formats_are_refused)
     newer[strlen(newer) - 1] = '2';
     ck_assert(rename(segments.items[0], newer) == 0 && !rig_open() && strstr(rig.err.message, "newer format"));
     rig_close();
-    ck_assert(file_replace(rig.data_dir.text, "format", SPAN("weir data directory, format 2\n"), false, &rig.err));
-    ck_assert(!rig_open() && strstr(rig.err.message, "has format 2"));
+    ck_assert(file_replace(rig.data_dir.text, "format", SPAN("weir data directory, format 3\n"), false, &rig.err));
+    ck_assert(!rig_open() && strstr(rig.err.message, "has format 3"));
 }
 
 START_TEST(any_queue_name_stays_inside_the_directory)
@@ -258,7 +258,7 @@ START_TEST(any_queue_name_stays_inside_the_directory)
     rig_set_up(STORE_JOURNAL);
     rig_reopen();
     spool_close(rig.spool);
-    rig.spool = spool_open(rig.stores, STORE_JOURNAL, NAME, rig.limits, &rig.work, &rig.err);
+    rig.spool = rig.spools[0] = spool_open(rig.stores, STORE_JOURNAL, NAME, rig.limits, &rig.work, &rig.err);
     ck_assert(rig_post(0, 1, BODY));
     SCOPED(FileNames) names = {0};
     ck_assert(stores_list_queues(rig.stores, &names, &rig.err) && names.count == 1);

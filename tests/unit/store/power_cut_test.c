@@ -1,25 +1,31 @@
 /*
- * Each seed runs a journal through several lives that end in a kill or a power cut, and compares what a worker gets
- * with what was acknowledged. SEEDS says how many to run, and FIRST_SEED where to begin.
+ * Each seed runs the journals of up to 16 queues through several lives that end in a kill or a power cut, and compares
+ * what a worker gets with what was acknowledged. SEEDS says how many to run, and FIRST_SEED where to begin. The disk is
+ * simulated, so a TMPDIR in memory only makes it quicker.
  */
 #include "disk.h"
 #include "rig.h"
 
+#include "store/inspect.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { LIVES = 4, MAX_POSTS = 4096, MAX_AT_ONCE = 6 };
+enum { LIVES = 4, MAX_TURNS = 60, MAX_AT_ONCE = 8, MAX_POSTS = LIVES * MAX_TURNS * MAX_AT_ONCE + 1 };
 
 /* What PostgreSQL would keep of a lane. */
 typedef struct {
     LaneId id;
+    size_t queue;
     LaneOffset position;
     uint64_t trimmed_jobs;
 } LaneRecord;
 
 static struct {
-    uint64_t seed, posts, last_written;
-    bool acknowledged[MAX_POSTS], seen[MAX_POSTS], written[MAX_POSTS];
+    uint64_t seed, posts, last_written[RIG_MAX_QUEUES];
+    size_t queue; /* that of `rig.spool` */
+    size_t queue_of[MAX_POSTS];
+    bool acknowledged[MAX_POSTS], seen[MAX_POSTS], written[MAX_POSTS], inspected[MAX_POSTS];
     LaneRecord lanes[MAX_POSTS];
 } model;
 
@@ -27,12 +33,18 @@ static struct {
     if (!(condition))                                                                                                  \
     ck_abort_msg("seed %" PRIu64 ": %s is false", model.seed, #condition)
 
+static void use_queue(size_t queue)
+{
+    rig.spool = rig.spools[model.queue = queue];
+}
+
 static LaneRecord *record_of(LaneId id)
 {
     LaneRecord *record = model.lanes;
     while (record->id && record->id != id)
         record++;
     record->id = id;
+    record->queue = model.queue;
     return record;
 }
 
@@ -42,13 +54,18 @@ static bool post_some(void)
     Post posts[MAX_AT_ONCE] = {0};
     size_t count = 1 + disk_random(MAX_AT_ONCE), sizes[MAX_AT_ONCE], sent = 0;
     for (size_t i = 0; i < count; i++)
-        sizes[i] = disk_random(6) ? 10 + disk_random(1500) : disk_random(40000);
-    bool staggered = disk_random(6) == 0; /* so that a post arrives during a slow sync */
+        sizes[i] = disk_random(12) ? 10 + disk_random(1500) : disk_random(40000);
+    bool staggered = disk_random(12) == 0; /* so that a post arrives during a slow sync */
     for (size_t i = 0; i < count; i++) {
-        if (staggered && i)
+        if (staggered && i % 2 == 0) {
+            rig_flush();
             usleep(1100);
-        sent += rig_send(&posts[i], model.posts + 1 + i, 1 + sizes[i] % 3, sizes[i]);
+        }
+        uint64_t serial = model.posts + 1 + i;
+        use_queue(model.queue_of[serial] = disk_random(rig.queues));
+        sent += rig_append(&posts[i], serial, 1 + sizes[i] % 3, sizes[i]);
     }
+    rig_flush();
     rig_await(sent);
     bool all = true;
     for (size_t i = 0; i < count; i++) {
@@ -61,11 +78,11 @@ static bool post_some(void)
 static void write_job(const Job *job)
 {
     uint64_t serial = rig_serial(job);
-    REQUIRE(serial <= model.posts && !model.written[serial]);
+    REQUIRE(serial <= model.posts && !model.written[serial] && model.queue_of[serial] == model.queue);
     model.written[serial] = true;
     if (model.acknowledged[serial]) {
-        REQUIRE(serial > model.last_written);
-        model.last_written = serial;
+        REQUIRE(serial > model.last_written[model.queue]);
+        model.last_written[model.queue] = serial;
     }
 }
 
@@ -107,7 +124,8 @@ static void correct_and_trim(void)
 static void check_tails(void)
 {
     for (const LaneRecord *record = model.lanes; record->id && !disk_has_failed_a_sync(); record++)
-        REQUIRE(record->position.jobs <= MAX(rig_lane(record->id).tail.jobs, record->trimmed_jobs));
+        REQUIRE(record->queue != model.queue ||
+                record->position.jobs <= MAX(rig_lane(record->id).tail.jobs, record->trimmed_jobs));
 }
 
 /* A job that a start has found must stay, although nobody was told of it. After a failed sync, that cannot be known. */
@@ -122,21 +140,44 @@ static void read_without_writing(void)
     }
 }
 
-static void live(void)
+static void note_inspected(void *context, const char *queue, LaneId lane, const Job *job, bool written)
 {
-    disk_live_for(1 + (int)disk_random(disk_random(3) ? 90 : 20), disk_random(4) == 0);
-    if (rig_open()) {
+    (void)context, (void)queue, (void)lane, (void)written;
+    model.inspected[rig_serial(job)] = true;
+}
+
+/* `weir journal dump` shows every job that is owed, before any start has repaired the directory. */
+static void check_inspection(void)
+{
+    inspect_data_dir(rig.data_dir.text, NULL, &(Inspector){.job = note_inspected}, &rig.err);
+    for (uint64_t serial = 1; serial <= model.posts; serial++)
+        REQUIRE(model.inspected[serial] || model.written[serial] || !model.acknowledged[serial]);
+}
+
+static void serve(void)
+{
+    for (size_t queue = 0; queue < rig.queues; queue++) {
+        use_queue(queue);
         check_tails();
         read_without_writing();
         while (disk_random(2) && work(100))
             continue;
-        for (int turn = 0; turn < 100 && !disk_is_dead() && post_some(); turn++) {
-            if (disk_random(3) == 0)
-                work(1 + disk_random(30));
-            if (disk_random(4) == 0)
-                correct_and_trim();
-        }
     }
+    for (int turn = 0; turn < MAX_TURNS && !disk_is_dead() && post_some(); turn++) {
+        use_queue(disk_random(rig.queues));
+        if (disk_random(3) == 0)
+            work(1 + disk_random(30));
+        if (disk_random(4) == 0)
+            correct_and_trim();
+    }
+}
+
+static void live(void)
+{
+    rig.limits.retain = disk_random(3) ? 0 : HOUR; /* with 0, each trim begins a checkpoint */
+    disk_live_for(1 + (int)disk_random(disk_random(3) ? 80 + 15 * rig.queues : 20), disk_random(4) == 0);
+    if (rig_open())
+        serve();
     rig_close();
     if (disk_random(3))
         disk_cut_power();
@@ -144,16 +185,22 @@ static void live(void)
 
 static void run_seed(uint64_t seed)
 {
+    static const size_t QUEUES[] = {1, 2, 2, 3, 3, 4, 6, RIG_MAX_QUEUES};
     memset(&model, 0, sizeof model);
     model.seed = seed;
+    rig.queues = QUEUES[seed % COUNT_OF(QUEUES)];
     disk_begin(rig.home, seed);
     for (int life = 0; life < LIVES; life++)
         live();
+    check_inspection();
     disk_live_for(-1, false);
     ck_assert_msg(rig_open(), "seed %" PRIu64 ": %s", seed, rig.err.message);
-    check_tails();
-    while (work(1000))
-        continue;
+    for (size_t queue = 0; queue < rig.queues; queue++) {
+        use_queue(queue);
+        check_tails();
+        while (work(1000))
+            continue;
+    }
     for (uint64_t serial = 1; serial <= model.posts; serial++)
         REQUIRE(model.written[serial] || !(model.acknowledged[serial] || model.seen[serial]));
     rig_close();

@@ -57,7 +57,9 @@ void rig_set_up(StoreKind kind)
 {
     signal(SIGPIPE, SIG_IGN);
     log_configure(LOG_ERROR + 1, LOG_TEXT);
-    rig = (Rig){"/tmp/weir-store-XXXXXX", .kind = kind, .limits = {1 << 20, HOUR, 1}};
+    rig = (Rig){.kind = kind, .limits = {1 << 20, HOUR, 1}, .queues = 1};
+    const char *temporary = getenv("TMPDIR");
+    snprintf(rig.home, sizeof rig.home, "%s/weir-store-XXXXXX", temporary ? temporary : "/tmp");
     ck_assert(mkdtemp(rig.home));
     rig.data_dir = file_path(rig.home, "data");
     rig.config.server = (ServerConfig){.data_dir = rig.data_dir.text, .idle_step = 1000, .idle_max = 5000};
@@ -85,14 +87,22 @@ void rig_tear_down(void)
 bool rig_open(void)
 {
     rig.stores = stores_open(&rig.config, rig.kind == STORE_JOURNAL, &rig.err);
-    rig.spool = rig.stores ? spool_open(rig.stores, rig.kind, "q", rig.limits, &rig.work, &rig.err) : NULL;
-    return rig.spool != NULL;
+    bool opened = rig.stores != NULL;
+    for (size_t i = 0; opened && i < rig.queues; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "q%.0zu", i);
+        opened = (rig.spools[i] = spool_open(rig.stores, rig.kind, name, rig.limits, &rig.work, &rig.err)) != NULL;
+    }
+    rig.spool = rig.spools[0];
+    return opened;
 }
 
 void rig_close(void)
 {
-    if (rig.spool)
-        spool_close(TAKE(rig.spool));
+    rig.spool = NULL;
+    for (size_t i = 0; i < RIG_MAX_QUEUES; i++)
+        if (rig.spools[i])
+            spool_close(TAKE(rig.spools[i]));
     if (rig.stores)
         stores_close(TAKE(rig.stores));
 }
@@ -107,8 +117,12 @@ void rig_body(uint64_t serial, size_t size, Buffer *out)
 {
     out->size = 0;
     buffer_printf(out, "%" PRIu64 ":", serial);
-    for (uint64_t state = serial; out->size < size; state = state * 6364136223846793005U + 1)
-        buffer_add_char(out, (char)('a' + (state >> 60)));
+    char *data = buffer_room(out, size + sizeof serial) - out->size;
+    for (uint64_t state = serial; out->size < size; out->size = MIN(out->size + sizeof state, size)) {
+        state = state * 6364136223846793005U + 1;
+        uint64_t letters = 0x6161616161616161U + (state >> 4 & 0x0f0f0f0f0f0f0f0fU);
+        memcpy(data + out->size, &letters, sizeof letters);
+    }
 }
 
 uint64_t rig_serial(const Job *job)
@@ -121,7 +135,7 @@ uint64_t rig_serial(const Job *job)
     return serial;
 }
 
-bool rig_send(Post *post, uint64_t serial, uint32_t rows, size_t size)
+bool rig_append(Post *post, uint64_t serial, uint32_t rows, size_t size)
 {
     rig_body(serial, size, &post->body);
     post->append = (Append){
@@ -132,12 +146,22 @@ bool rig_send(Post *post, uint64_t serial, uint32_t rows, size_t size)
                 .body = buffer_span(&post->body)},
         .failure = &post->failure,
     };
-    if (!spool_append(rig.spool, &post->append, &post->failure))
-        return false;
+    return spool_append(rig.spool, &post->append, &post->failure);
+}
+
+void rig_flush(void)
+{
     SCOPED(WakeupList) writers = {0};
-    spool_flush(rig.spool, &writers);
+    for (size_t i = 0; i < rig.queues; i++)
+        spool_flush(rig.spools[i], &writers);
     wakeup_list_signal(&writers);
-    return true;
+}
+
+bool rig_send(Post *post, uint64_t serial, uint32_t rows, size_t size)
+{
+    bool taken = rig_append(post, serial, rows, size);
+    rig_flush();
+    return taken;
 }
 
 void rig_await(size_t posts)

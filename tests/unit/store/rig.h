@@ -1,12 +1,14 @@
-/* One spool in a temporary directory, and what a front end and a worker would do with it. */
+/* Spools in a temporary directory, and what a front end and a worker would do with it. */
 #pragma once
 
 #include "store/spool.h"
 
 #include "../run.h"
 
+enum { RIG_MAX_QUEUES = 16 };
+
 typedef struct {
-    char home[64];
+    char home[256];
     Path data_dir;
     char url[64];
     pid_t redis_server;
@@ -15,7 +17,9 @@ typedef struct {
     StoreKind kind;
     SpoolLimits limits;
     Stores *stores;
-    Spool *spool;
+    size_t queues; /* how many are opened */
+    Spool *spools[RIG_MAX_QUEUES];
+    Spool *spool; /* the one that the functions below use: at first, the first */
     Wakeup work;
     Mailbox mailbox;
     Jobs jobs;
@@ -44,7 +48,9 @@ typedef struct {
 /* A body that tells its serial, and differs all along from that of any other. */
 void rig_body(uint64_t serial, size_t size, Buffer *out);
 uint64_t rig_serial(const Job *job);
-/* False if it was refused at once. */
+/* False if it was refused at once. The first leaves it to rig_flush, which sends those of all queues together. */
+bool rig_append(Post *post, uint64_t serial, uint32_t rows, size_t size);
+void rig_flush(void);
 bool rig_send(Post *post, uint64_t serial, uint32_t rows, size_t size);
 void rig_await(size_t posts);
 /* Waits for the answer: the lane, or 0 with the reason in `rig.err`. */

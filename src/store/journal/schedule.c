@@ -1,0 +1,55 @@
+/* Decides what a journal needs next, its maintenance or a place in a sync, and when the next sync may begin. */
+#include "journal.h"
+
+enum { MAX_IN_FLIGHT = 4 };
+/* A sync that is quicker than this is not overlapped, since smaller groups cost more processor time for each job. */
+static const Micros OVERLAP_AFTER = MILLISECOND;
+
+bool syncer_can_write(const Syncer *syncer)
+{
+    if (syncer->writing || STAILQ_EMPTY(&syncer->ready))
+        return false;
+    return !syncer->in_flight_count || (syncer->in_flight_count < MAX_IN_FLIGHT && !syncer->failure.kind &&
+                                        clock_steady() - syncer->last_sync_at >= OVERLAP_AFTER);
+}
+
+Wakeup *syncer_schedule(Syncer *syncer)
+{
+    return syncer_can_write(syncer) ? io_pool_submit(syncer->pool, &syncer->task) : NULL;
+}
+
+bool journal_can_maintain(const Journal *journal)
+{
+    return !journal->in_maintenance && !journal->groups_in_flight &&
+           (journal->needs_maintenance || !STAILQ_EMPTY(&journal->failed) ||
+            (journal->failure.kind && !journal->closing && clock_steady() >= journal->retry_at));
+}
+
+bool journal_can_write(const Journal *journal)
+{
+    return journal->waiting.first && (journal->is_flushed || journal->closing) && !journal->needs_maintenance &&
+           !journal->in_maintenance;
+}
+
+Wakeup *journal_schedule(Journal *journal)
+{
+    Syncer *syncer = journal->syncer;
+    if (journal->closing)
+        pthread_cond_signal(&journal->idle);
+    if (journal_can_maintain(journal))
+        return io_pool_submit(syncer->pool, &journal->maintenance);
+    if (!journal_can_write(journal))
+        return NULL;
+    LOCKED(&syncer->lock);
+    if (!journal->is_ready)
+        STAILQ_INSERT_TAIL(&syncer->ready, journal, ready_link);
+    journal->is_ready = true;
+    return syncer_schedule(syncer);
+}
+
+void journal_wake(Journal *journal)
+{
+    Wakeup *thread = journal_schedule(journal);
+    if (thread)
+        wakeup_signal(thread);
+}

@@ -1,0 +1,190 @@
+/*
+ * Group commit: one sync for the appends that wait in all the journals.
+ *
+ * One thread at a time is the writer. It takes a group from each journal that is ready, and writes it to its lane. If
+ * there are several, it copies them to the write-ahead log, which alone is synced. A lone or a large group syncs its
+ * lane's file instead, and so is written only once. So does every group while the log can take nothing.
+ *
+ * The writer gives up its role before it syncs. So while a sync is slow, another thread can write and sync the next
+ * groups. Syncs are acknowledged strictly in the order of their writes, and the first that fails takes all later ones
+ * with it. Their lanes are then sealed: after a failed sync the kernel takes the pages for clean, and a later sync of
+ * that file proves nothing.
+ *
+ * Linux reports a write-back error once for each open file description, to whichever sync asks first. So each sync in
+ * flight has a description of its own, opened before its write.
+ */
+#include "journal.h"
+
+#include "metrics/metrics.h"
+
+#include <assert.h>
+
+enum {
+    MAX_DISK_THREADS = 24, /* for opening the lanes of many queues at once */
+    MAX_MEMORY_THREADS = 2,
+    MAX_LOGGED = 4 << 20, /* for one sync; its last group may pass this */
+};
+
+struct Sync {
+    STAILQ_ENTRY(Sync) link;
+    SyncGroups groups;
+    WalWrite logged; /* if it has a file */
+    Micros began_at;
+    bool finished; /* under `acknowledging` */
+    Error error;   /* it has failed, if this has a kind */
+};
+
+/* Makes this thread the writer, if there is work for one, and gives it the journals that are ready. */
+static Sync *begin_writing(Syncer *syncer, Journals *ready)
+{
+    LOCKED(&syncer->lock);
+    if (!syncer_can_write(syncer))
+        return NULL;
+    syncer->writing = true;
+    STAILQ_CONCAT(ready, &syncer->ready);
+    Sync *sync = NEW(Sync);
+    STAILQ_INIT(&sync->groups);
+    sync->began_at = syncer->last_sync_at = clock_steady();
+    STAILQ_INSERT_TAIL(&syncer->in_flight, sync, link);
+    syncer->in_flight_count++;
+    return sync;
+}
+
+/* The journals that were left out come first in the next sync. Returns the Wakeup for another writer, or NULL. */
+static Wakeup *end_writing(Syncer *syncer, Journals *left_out)
+{
+    LOCKED(&syncer->lock);
+    syncer->writing = false;
+    STAILQ_CONCAT(left_out, &syncer->ready);
+    STAILQ_CONCAT(&syncer->ready, left_out);
+    return syncer_schedule(syncer);
+}
+
+static bool has_room_for(const Syncer *syncer, const Sync *sync, Journal *journal, const Buffer *entries)
+{
+    if (sync->logged.file)
+        return entries->size < MAX_LOGGED && !journal_has_large_group(journal);
+    return !syncer->wal || STAILQ_EMPTY(&sync->groups);
+}
+
+/* Leaves in `ready` the journals for which the sync has no room. */
+static void write_groups(Syncer *syncer, Sync *sync, Journals *ready)
+{
+    Journal *journal = STAILQ_FIRST(ready);
+    if (syncer->wal && STAILQ_NEXT(journal, ready_link) && !journal_has_large_group(journal))
+        wal_begin(syncer->wal, &sync->logged);
+    Journals left_out = STAILQ_HEAD_INITIALIZER(left_out);
+    SCOPED(Buffer) records = {0}, entries = {0};
+    while ((journal = STAILQ_FIRST(ready))) {
+        STAILQ_REMOVE_HEAD(ready, ready_link);
+        if (!has_room_for(syncer, sync, journal, &entries)) {
+            STAILQ_INSERT_TAIL(&left_out, journal, ready_link);
+            continue;
+        }
+        SyncGroup *group = group_take(journal);
+        if (!group)
+            continue;
+        STAILQ_INSERT_TAIL(&sync->groups, group, link);
+        WalEntry entry;
+        if (group_write(group, !sync->logged.file, &records, &entry) && sync->logged.file)
+            wal_entry_encode(&entry, sync->logged.file_id, &entries);
+    }
+    STAILQ_CONCAT(ready, &left_out);
+    Error err;
+    if (entries.size && !wal_write(syncer->wal, &sync->logged, buffer_span(&entries), &err)) {
+        syncer_note_disk_full(syncer);
+        sync->error = err;
+    }
+}
+
+static void sync_file(Syncer *syncer, Sync *sync)
+{
+    const SyncGroup *first = STAILQ_FIRST(&sync->groups);
+    Fd file = sync->logged.file ? sync->logged.fd : first && !first->error ? first->file : -1;
+    if (file < 0 || sync->error.kind)
+        return;
+    if (file_sync(file, &sync->error))
+        metrics_observe(METRIC_SYNC_TIME, clock_steady() - sync->began_at);
+    else
+        syncer_note_disk_full(syncer);
+}
+
+/* Needs `acknowledging`. The oldest sync in flight, if it has finished. */
+static Sync *next_finished(Syncer *syncer)
+{
+    LOCKED(&syncer->lock);
+    Sync *sync = STAILQ_FIRST(&syncer->in_flight);
+    if (!sync || !sync->finished)
+        return NULL;
+    if (sync->error.kind && !syncer->failure.kind)
+        syncer->failure = sync->error;
+    return sync;
+}
+
+/* Needs `acknowledging`. */
+static void acknowledge(Syncer *syncer, Sync *sync)
+{
+    const Error *failure = syncer->failure.kind ? &syncer->failure : NULL;
+    if (sync->logged.file)
+        wal_end(syncer->wal, &sync->logged, !failure);
+    MessageList stored = {0};
+    SCOPED(WakeupList) readers = {0};
+    for (SyncGroup *group; (group = STAILQ_FIRST(&sync->groups));) {
+        STAILQ_REMOVE_HEAD(&sync->groups, link);
+        group_finish(group, failure, &stored, &readers);
+    }
+    message_list_return(stored);
+    wakeup_list_signal(&readers);
+
+    LOCKED(&syncer->lock);
+    STAILQ_REMOVE_HEAD(&syncer->in_flight, link);
+    if (!--syncer->in_flight_count)
+        syncer->failure.kind = ERROR_NONE;
+    syncer_schedule(syncer); /* this thread is about to be free, so none is woken */
+}
+
+static void run(void *argument)
+{
+    Syncer *syncer = argument;
+    Journals ready = STAILQ_HEAD_INITIALIZER(ready);
+    Sync *sync = begin_writing(syncer, &ready);
+    if (!sync)
+        return;
+    write_groups(syncer, sync, &ready);
+    Wakeup *next_writer = end_writing(syncer, &ready);
+    if (next_writer)
+        wakeup_signal(next_writer);
+    sync_file(syncer, sync);
+    LOCKED(&syncer->acknowledging);
+    sync->finished = true;
+    for (; (sync = next_finished(syncer)); free(sync))
+        acknowledge(syncer, sync);
+}
+
+Syncer *syncer_open(const char *data_dir, Error *err)
+{
+    Syncer *syncer = NEW(Syncer);
+    *syncer = (Syncer){
+        .pool =
+            data_dir ? io_pool_new("weir-journal", MAX_DISK_THREADS) : io_pool_new("weir-memory", MAX_MEMORY_THREADS),
+        .task = {run, syncer},
+        .acknowledging = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    STAILQ_INIT(&syncer->ready);
+    STAILQ_INIT(&syncer->in_flight);
+    if (!data_dir || (syncer->wal = wal_open(data_dir, syncer->pool, err)))
+        return syncer;
+    syncer_close(syncer);
+    return NULL;
+}
+
+void syncer_close(Syncer *syncer)
+{
+    io_pool_cancel(syncer->pool, &syncer->task);
+    assert(!syncer->in_flight_count && STAILQ_EMPTY(&syncer->ready));
+    if (syncer->wal)
+        wal_close(syncer->wal);
+    io_pool_free(syncer->pool);
+    free(syncer);
+}
