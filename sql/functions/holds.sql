@@ -78,19 +78,29 @@ begin
             order by h.place, h.first_row limit 10000) behind));
 end $$;
 
--- Each hold is for the newest row of weir.jobs that has that job and first row. One without a place comes last.
+-- Each hold is for the newest row of weir.jobs that has that job and first row, and those that the row had before go.
+-- A row without a place comes last.
 create function internal.add_holds(queue_name text, job_ids uuid[], first_rows bigint[], places bigint[], keys uuid[])
 returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    freed uuid[];
 begin
-    insert into weir.holds (queue, key, place, first_row, row_id)
-    select queue_name, n.key, coalesce(n.place, e.place), n.first_row, e.id
-    from unnest(job_ids, first_rows, places, keys) with ordinality n (job, first_row, place, key, number)
-    join (select d.job, d.first_row, nextval('weir.hold_places') as place,
-                 (select max(j.id + 0) from weir.jobs j where j.job = d.job and j.first_row = d.first_row) as id
-          from (select u.job, u.first_row::integer from unnest(job_ids, first_rows) with ordinality u (job, first_row, number)
-                group by 1, 2 order by min(u.number) offset 0) d offset 0) e using (job, first_row)
-    on conflict do nothing;
-    perform internal.wake_held_rows(queue_name, keys);
+    with entries as materialized (
+        select e.first_row, e.keys, coalesce(e.place, nextval('weir.hold_places')) as place,
+               (select max(j.id + 0) from weir.jobs j where j.job = e.job and j.first_row = e.first_row) as id
+        from (select n.job, n.first_row::integer, min(n.place) as place, array_agg(n.key) as keys
+              from unnest(job_ids, first_rows, places, keys) with ordinality n (job, first_row, place, key, number)
+              group by 1, 2 order by min(n.number) offset 0) e
+    ), added as (
+        insert into weir.holds (queue, key, place, first_row, row_id)
+        select queue_name, unnest(e.keys), e.place, e.first_row, e.id from entries e on conflict do nothing
+    ), dropped as (
+        delete from weir.holds where ctid = any (array(
+            select h.ctid from entries e, lateral (
+                select h.ctid from weir.holds h where h.row_id = e.id and h.key not in (select unnest(e.keys)) offset 0) h))
+        returning key)
+    select array_agg(d.key) into freed from dropped d;
+    perform internal.wake_held_rows(queue_name, array(select distinct unnest(keys || freed)));
 end $$;
 
 create function internal.drop_holds(row_ids bigint[]) returns void

@@ -48,6 +48,11 @@ begin
             body_bytes = octet_length(entry.body), part_ends = null,
             detail = case when j.detail is not null then 'erased by a purge' end
         where j.id = entry.id;
+        -- The erased rows may be what the rest waits for, and their keys must be let go. A free try sorts out both.
+        update weir.jobs j
+        set run_at = least(j.run_at, statement_timestamp()), held = false,
+            attempts = greatest(j.attempts - (not j.held and not j.needs_partition)::integer, 0)
+        where j.id = entry.id and (j.needs_partition or exists (select from weir.holds h where h.row_id = j.id));
         insert into weir.count_changes (queue, name, amount)
         select entry.queue, 'cancelled', entry.erased
         union all

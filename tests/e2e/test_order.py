@@ -136,6 +136,16 @@ def test_however_a_waiting_row_goes_the_rows_behind_it_follow(db, serve, end):
     assert history(db) == {"1": [1, 2]}
 
 
+@pytest.mark.parametrize("erased, written", [(1, {"1": [1]}), (2, {"1": [0, 1], "2": [1]})])
+def test_a_purge_lets_go_of_what_waited_only_for_the_erased_rows(db, serve, erased, written):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT)
+    weir.post([{"k": 1, "v": 0}, {"k": 2, "v": 0, "parent": 1}], atomic=True, backoff=600).expect(202)
+    weir.post([{"k": 1, "v": 1}, {"k": 2, "v": 1}]).expect(202)
+    weir.request("POST", "/v1/queues/t/purge", contains=json.dumps({"k": erased, "v": 0})).expect(200)
+    eventually(lambda: history(db) == written)
+
+
 def test_a_delayed_row_has_left_the_order(db, serve):
     db.sql(CHILDREN.format(key="int"))
     weir = serve(PATIENT)
