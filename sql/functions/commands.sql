@@ -57,7 +57,10 @@ declare
 begin
     has_moved_on := present < cardinality(row_ids);
     busy := cardinality(locked) < present or cardinality(moved) < present and delay > interval '0';
-    if busy then
+    if not internal.may_drop_holds(moved) then
+        busy := true;
+        moved := '{}';
+    elsif busy then
         moved := array(select j.id from weir.jobs j where j.id = any (moved) and j.run_at <= clock_timestamp());
     end if;
     changed := moved <> '{}' or present > 0 and not busy;

@@ -3,6 +3,18 @@
 -- A row of weir.jobs that keeps its place in the order has a hold for each of its keys. Holds are ordered by `place`
 -- and `first_row`, which the parts of a row inherit when it is split. The nil key stands for every key. A row that is
 -- `held` waits for nothing but earlier holds, and is made due once none of them is left.
+--
+-- Whoever ends a hold has the queue's turn alone. Two that did so side by side would each see the other's hold still in
+-- the way, and neither would wake the row behind both.
+
+-- For an operator who is about to end or move these rows of one queue, and has locked them. False if a batch has the turn.
+create function internal.may_drop_holds(row_ids bigint[]) returns boolean
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    queue_name constant text := (select h.queue from weir.holds h where h.row_id = any (row_ids) limit 1);
+begin
+    return queue_name is null or internal.take_turn(queue_name, true, '250ms');
+end $$;
 
 create function internal.has_ordered_jobs(queue_name text) returns boolean
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
@@ -17,8 +29,7 @@ begin
     return exists (select from weir.holds h where h.queue = queue_name);
 end $$;
 
--- For each key, the first hold that stands in its way, but for those of the rows `taken`. The lock keeps a hold until
--- the rows that the caller puts behind it are there to be woken.
+-- For each key, the first hold that stands in its way, but for those of the rows `taken`.
 create function internal.read_holds(queue_name text, keys uuid[], taken bigint[] default '{}')
 returns table (key uuid, place bigint, first_row integer)
 language plpgsql set enable_seqscan = off set enable_sort = off set jit = off as $$
@@ -28,18 +39,18 @@ declare
 begin
     select * into of_every from weir.holds h
     where h.queue = queue_name and h.key = every and h.row_id not in (select unnest(taken))
-    order by h.place, h.first_row limit 1 for share;
+    order by h.place, h.first_row limit 1;
     return query
     select k.key, f.place, f.first_row from (select distinct unnest(keys)) k (key), lateral (
         select * from (
             select h.place, h.first_row from weir.holds h
             where k.key <> every and h.queue = queue_name and h.key = k.key and h.row_id not in (select unnest(taken))
-            order by h.place, h.first_row limit 1 for share) same
+            order by h.place, h.first_row limit 1) same
         union all
         select * from (
             select h.place, h.first_row from weir.holds h
             where k.key = every and h.queue = queue_name and h.row_id not in (select unnest(taken))
-            order by h.place, h.first_row limit 1 for share) earliest
+            order by h.place, h.first_row limit 1) earliest
         union all
         select of_every.place, of_every.first_row where of_every.place is not null) f;
 end $$;

@@ -42,6 +42,7 @@ begin
         order by j.id for update of j skip locked
     loop
         continue when entry.id in (select r.id from internal.leased_rows(entry.queue) r); -- its reply is still to count
+        exit when not internal.may_drop_holds(array[entry.id]);
         delete from weir.jobs j where j.id = entry.id and entry.rows = 0;
         update weir.jobs j
         set rows = entry.rows, next_offset = entry.next_offset, options = entry.options, body = entry.body,

@@ -191,7 +191,8 @@ language plpgsql as $$
 declare
     locked bigint[] := array(select j.id from weir.jobs j where j.job = job_id for update skip locked);
 begin
-    busy := cardinality(locked) <> (select count(*) from weir.jobs j where j.job = job_id);
+    busy := cardinality(locked) <> (select count(*) from weir.jobs j where j.job = job_id)
+            or not internal.may_drop_holds(locked);
     free_ids := array(select unnest(locked)
                       except select r.id from weir.jobs j, internal.leased_rows(j.queue) r where j.id = locked[1]);
     is_leased := cardinality(free_ids) < cardinality(locked);

@@ -146,6 +146,22 @@ def test_a_purge_lets_go_of_what_waited_only_for_the_erased_rows(db, serve, eras
     eventually(lambda: history(db) == written)
 
 
+def test_a_job_behind_two_rows_goes_on_when_one_is_cancelled_while_the_other_is_written(db, serve):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT)
+    weir.post({"k": 1, "v": 0, "parent": 1}).expect(202)
+    second = weir.post({"k": 2, "v": 0, "parent": 2}, backoff=600)["id"]
+    weir.post([{"k": 1, "v": 1}, {"k": 2, "v": 1}], atomic=True).expect(202)
+    weir.drain()
+    waits = "pg_stat_activity where wait_event = 'advisory' and datname = current_database()"
+    with db.connect() as slow:  # what DELETE /v1/jobs/{id} does, with a commit that comes late
+        cancel = f"select changed from {db.internal('cancel_waiting_job')}(%s)"
+        eventually(lambda: slow.execute(cancel, [second]).fetchone()[0] or slow.rollback())
+        db.sql("insert into parent values (1)")
+        eventually(lambda: history(db) or db.count(waits))
+    eventually(lambda: history(db) == {"1": [0, 1], "2": [1]})
+
+
 def test_a_delayed_row_has_left_the_order(db, serve):
     db.sql(CHILDREN.format(key="int"))
     weir = serve(PATIENT)

@@ -97,9 +97,7 @@ bool writer_apply_stored_holds(Writer *writer, const WaitingJobs *taken)
         keys[at] = *key_at(writer, at);
     Holds holds = {0};
     Error err;
-    /* Its locks must outlast a rollback to the savepoint. */
-    bool read =
-        db_read_holds(batch->pg, batch->scope->queue, keys, count, taken, &holds, &err) && writer_keep(writer, &err);
+    bool read = db_read_holds(batch->pg, batch->scope->queue, keys, count, taken, &holds, &err);
     VECTOR_EACH (hold, &holds)
         held_keys_add_stored(&writer->held, hold);
     VECTOR_FREE(&holds);
