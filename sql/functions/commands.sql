@@ -64,5 +64,9 @@ begin
         moved := array(select j.id from weir.jobs j where j.id = any (moved) and j.run_at <= clock_timestamp());
     end if;
     changed := moved <> '{}' or present > 0 and not busy;
-    perform internal.postpone_waiting_jobs(moved, array_fill(delay, array[cardinality(moved)]));
+    -- A microsecond apart, so that the job's rows keep their order among themselves.
+    perform internal.postpone_waiting_jobs(array_agg(m.id), array_agg(delay + m.step * interval '1 microsecond'))
+    from (select j.id, row_number() over (order by j.first_row, j.id)
+                       - case when delay > interval '0' then 1 else cardinality(moved) end as step
+          from weir.jobs j where j.id = any (moved)) m;
 end $$;

@@ -148,7 +148,7 @@ begin
                1 || array_agg(p.end_offset::integer order by p."row")
                     filter (where p.end_offset / 65536 > (p.end_offset - p.bytes - 1) / 65536),
                (select o.group_id from weir.outcomes o where o.job = p.job)
-        from placed p group by p.job, p.queue, p.options, p.run order by min(p.id)
+        from placed p group by p.job, p.queue, p.options, p.run order by min(p.accepted_at), p.job, min(p."row")
         returning queue, rows, body_bytes
     ), recreated as (
         -- Where the job's outcome was pruned, a new one knows only of the rows that had failed.

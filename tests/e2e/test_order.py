@@ -162,6 +162,29 @@ def test_a_job_behind_two_rows_goes_on_when_one_is_cancelled_while_the_other_is_
     eventually(lambda: history(db) == {"1": [0, 1], "2": [1]})
 
 
+def test_the_rows_of_a_released_job_keep_their_order(db, serve):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT + "batch_rows = 1")
+    job = weir.post([{"k": 1, "v": 0, "parent": 1}, {"k": 1, "v": 1}], backoff="10ms,10ms,600s")["id"]
+    eventually(lambda: db.count("weir.jobs where attempts = 3"))
+    weir.drain()
+    db.sql("insert into parent values (1)")
+    weir.request("POST", f"/v1/jobs/{job}/release", delay=0).expect(200)
+    assert weir.job(job, wait=20)["state"] == "done"
+    assert history(db) == {"1": [0, 1]}
+
+
+def test_rows_that_are_retried_together_go_in_the_order_in_which_they_were_sent(db, serve):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT)
+    weir.post({"k": 1, "v": 0, "parent": 1}, max_attempts=2).expect(202)
+    weir.post({"k": 1, "v": 1, "parent": "none"}, on_invalid="keep").expect(202)  # fails first, as it needs no turn
+    weir.assert_balanced(failed=2)
+    weir.request("POST", "/v1/queues/t/failed/retry", {"set": {"parent": 0}}, all=True).expect(202)
+    weir.assert_balanced(written=2)
+    assert history(db) == {"1": [0, 1]}
+
+
 def test_a_delayed_row_has_left_the_order(db, serve):
     db.sql(CHILDREN.format(key="int"))
     weir = serve(PATIENT)
