@@ -69,24 +69,27 @@ create function internal.is_held_back(entry_id bigint) returns boolean language 
 $$;
 
 -- After the holds of these keys have changed: where the first row of a key is held by nothing any more, it is made due
--- with as many behind it as a batch can take.
+-- with some behind it. Those must all be put back if it has to wait, so their number grows with the rows that have just
+-- gone: a key is listed once for each.
 create function internal.wake_held_rows(queue_name text, keys uuid[]) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     every constant uuid := '00000000-0000-0000-0000-000000000000';
 begin
     if every = any (keys) then
-        keys := array(select distinct h.key from weir.holds h where h.queue = queue_name and h.key > every);
+        keys := keys || array(select distinct h.key from weir.holds h where h.queue = queue_name and h.key > every);
+    else
+        keys := keys || every;
     end if;
     update weir.jobs j set run_at = least(j.run_at, statement_timestamp()), held = false
     where j.held and j.id = any (array(
-        select behind.row_id from (select distinct unnest(keys || every)) k (key), lateral (
+        select behind.row_id from (select u.key, count(*) as gone from unnest(keys) u (key) group by 1) k, lateral (
             select from (select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
                          order by h.place, h.first_row limit 1) first
             where (select w.held from weir.jobs w where w.id = first.row_id) and not internal.is_held_back(first.row_id)
             offset 0) free, lateral (
             select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
-            order by h.place, h.first_row limit 10000) behind));
+            order by h.place, h.first_row limit least(4 * k.gone, 10000)) behind));
 end $$;
 
 -- Each hold is for the newest row of weir.jobs that has that job and first row, and those that the row had before go.
@@ -121,7 +124,7 @@ declare
 begin
     for freed in
         with dropped as (delete from weir.holds h where h.row_id = any (row_ids) returning h.queue, h.key)
-        select d.queue, array_agg(distinct d.key) as keys from dropped d group by 1
+        select d.queue, array_agg(d.key) as keys from dropped d group by 1
     loop
         perform internal.wake_held_rows(freed.queue, freed.keys);
     end loop;

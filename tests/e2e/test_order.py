@@ -185,6 +185,23 @@ def test_rows_that_are_retried_together_go_in_the_order_in_which_they_were_sent(
     assert history(db) == {"1": [0, 1]}
 
 
+def test_the_rows_behind_a_key_are_not_all_stored_again_each_time_that_one_waits(db, serve):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT + "batch_rows = 100")
+    known_to_sql(db)
+    db.sql(
+        """select weir.enqueue('t', jsonb_build_object('k', 1, 'v', v, 'parent', least(v, 4)))
+           from generate_series(1, 300) v"""
+    )
+    last_entries = []
+    for parent in range(1, 5):
+        eventually(lambda: db.count("log") == parent - 1 and db.count("weir.jobs where held") == 300 - parent)
+        last_entries.append(db.value("select id from weir.jobs join weir.holds on row_id = id order by place desc limit 1"))
+        db.sql("insert into parent values (%s)", [parent])
+    eventually(lambda: history(db) == {"1": list(range(1, 301))})
+    assert len(set(last_entries)) == 1
+
+
 def test_a_delayed_row_has_left_the_order(db, serve):
     db.sql(CHILDREN.format(key="int"))
     weir = serve(PATIENT)
