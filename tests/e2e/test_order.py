@@ -90,6 +90,10 @@ def test_a_row_that_waits_holds_back_the_later_rows_of_its_key_and_no_others(db,
         ("timestamptz", ["2026-01-01T00:00:00Z", "2026-01-01 08:00+08", "1 Jan 2026 00:00"]),
         ("text collate any_case", ["ann", "ANN", "Ann"]),
         ("inet", ["::1", "0:0::1", "::1/128"]),
+        ("char(4)", ["a", "a ", "a   "]),
+        ("jsonb", [{"a": 1.0}, {"a": 1}, {"a": 1.0}]),
+        ("float8", ["0", "-0", "0e3"]),
+        ("numeric[]", ["{1.0}", "{1}", "{1.00}"]),
     ],
 )
 def test_keys_are_the_same_however_they_are_spelled(db, serve, key, spellings):
@@ -97,7 +101,7 @@ def test_keys_are_the_same_however_they_are_spelled(db, serve, key, spellings):
     db.sql(CHILDREN.format(key=key))
     weir = serve(PATIENT + "on_invalid = keep")
     for v, spelling in enumerate(spellings):
-        weir.post([{"k": spelling, "v": v, "parent": int(v == 0)}, {"k": None if "text" in key else "?"}]).expect(202)
+        weir.post([{"k": spelling, "v": v, "parent": int(v == 0)}, {"k": None if key[:4] in ("text", "char", "json") else "?"}]).expect(202)
         weir.assert_balanced(delayed=v + 1, failed=v + 1, written=0)
     db.sql("insert into parent values (1)")
     weir.assert_balanced(written=3)

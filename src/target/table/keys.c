@@ -27,6 +27,13 @@ void keys_add_match(Buffer *sql, const Destination *destination, const Shape *sh
                           i);
 }
 
+/* Whether equal values, or arrays of them, can be printed in different ways. PostgreSQL can hash all such types. */
+static bool has_many_forms(const Column *column)
+{
+    return (column->type == TYPE_TEXT && !column->bytewise) || column->type == TYPE_NUMERIC ||
+           column->type == TYPE_FLOAT || column->type == TYPE_JSON || column->type == TYPE_INTERVAL;
+}
+
 /* The cast to the column's own type rounds as storing the value would. */
 static void add_canonical(Buffer *sql, const Destination *destination, const Column *column, size_t position)
 {
@@ -35,7 +42,7 @@ static void add_canonical(Buffer *sql, const Destination *destination, const Col
         buffer_printf(sql, "trim_scale(sent.c%zu::%s)", position, column->type_name);
     else if (type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ || type == TYPE_INTERVAL)
         buffer_printf(sql, "extract(epoch from sent.c%zu::%s)", position, column->type_name);
-    else if (type == TYPE_TEXT && !column->bytewise) /* the null row brings the column's collation */
+    else if (has_many_forms(column)) /* the null row brings the column's collation */
         buffer_printf(sql, "hash_record_extended(row(coalesce(sent.c%zu, (null::%s).%s)), 0)", position,
                       table_sql_name(destination->table), column->sql_name);
     else
