@@ -29,6 +29,13 @@ begin
     return exists (select from weir.holds h where h.queue = queue_name);
 end $$;
 
+-- The holds of one key, in order, for callers that turn sorting off. With `=`, a plan from when the table was empty could
+-- walk through all the queue's holds instead.
+create function internal.holds_of(queue_name text, wanted uuid) returns setof weir.holds language sql stable as $$
+    select * from weir.holds h where h.queue = queue_name and h.key between wanted and wanted
+    order by h.key, h.place, h.first_row
+$$;
+
 -- For each key, the first hold that stands in its way, but for those of the rows `taken`.
 create function internal.read_holds(queue_name text, keys uuid[], taken bigint[] default '{}')
 returns table (key uuid, place bigint, first_row integer)
@@ -37,15 +44,13 @@ declare
     every constant uuid := '00000000-0000-0000-0000-000000000000';
     of_every weir.holds;
 begin
-    select * into of_every from weir.holds h
-    where h.queue = queue_name and h.key = every and h.row_id not in (select unnest(taken))
-    order by h.place, h.first_row limit 1;
+    select * into of_every from internal.holds_of(queue_name, every) h
+    where h.row_id not in (select unnest(taken)) limit 1;
     return query
     select k.key, f.place, f.first_row from (select distinct unnest(keys)) k (key), lateral (
         select * from (
-            select h.place, h.first_row from weir.holds h
-            where k.key <> every and h.queue = queue_name and h.key = k.key and h.row_id not in (select unnest(taken))
-            order by h.place, h.first_row limit 1) same
+            select h.place, h.first_row from internal.holds_of(queue_name, k.key) h
+            where k.key <> every and h.row_id not in (select unnest(taken)) limit 1) same
         union all
         select * from (
             select h.place, h.first_row from weir.holds h
@@ -55,41 +60,46 @@ begin
         select of_every.place, of_every.first_row where of_every.place is not null) f;
 end $$;
 
--- Whether an earlier hold stands in the way of one of the row's keys.
-create function internal.is_held_back(entry_id bigint) returns boolean language sql stable as $$
-    select exists (
-        select from weir.holds own, lateral (values ('00000000-0000-0000-0000-000000000000'::uuid)) every (key)
-        where own.row_id = entry_id and (
-            exists (select from weir.holds h where h.queue = own.queue and h.key = own.key
-                    and (h.place, h.first_row) < (own.place, own.first_row) offset 0)
-            or exists (select from weir.holds h where h.queue = own.queue and h.key = every.key
-                       and (h.place, h.first_row) < (own.place, own.first_row) offset 0)
-            or own.key = every.key and exists (select from weir.holds h where h.queue = own.queue
-                                               and (h.place, h.first_row) < (own.place, own.first_row) offset 0)))
-$$;
+-- Whether the row is `held`, and no earlier hold stands in the way of its keys any more.
+create function internal.may_be_woken(queue_name text, entry_id bigint) returns boolean
+language plpgsql set enable_seqscan = off set enable_sort = off set jit = off as $$
+declare
+    own weir.holds;
+begin
+    if not (select j.held from weir.jobs j where j.id = entry_id) then
+        return false;
+    end if;
+    select * into own from weir.holds h where h.row_id = entry_id limit 1;
+    return not exists (
+        select from internal.read_holds(queue_name, array(select h.key from weir.holds h where h.row_id = entry_id)) f
+        where (f.place, f.first_row) < (own.place, own.first_row));
+end $$;
 
 -- After the holds of these keys have changed: where the first row of a key is held by nothing any more, it is made due
 -- with some behind it. Those must all be put back if it has to wait, so their number grows with the rows that have just
 -- gone: a key is listed once for each.
 create function internal.wake_held_rows(queue_name text, keys uuid[]) returns void
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql set enable_seqscan = off set enable_sort = off set jit = off as $$
 declare
     every constant uuid := '00000000-0000-0000-0000-000000000000';
+    woken bigint[];
 begin
     if every = any (keys) then
         keys := keys || array(select distinct h.key from weir.holds h where h.queue = queue_name and h.key > every);
     else
         keys := keys || every;
     end if;
+    with firsts as materialized ( -- one row may be the first of thousands of keys
+        select first.row_id, array_agg(k.key) as keys, max(k.gone) as gone
+        from (select u.key, count(*) as gone from unnest(keys) u (key) group by 1) k,
+             lateral (select h.row_id from internal.holds_of(queue_name, k.key) h limit 1) first
+        group by 1
+    ), free as materialized (
+        select * from firsts f where internal.may_be_woken(queue_name, f.row_id))
+    select array_agg(behind.row_id) into woken from free f, unnest(f.keys) k (key),
+         lateral (select h.row_id from internal.holds_of(queue_name, k.key) h limit least(4 * f.gone, 10000)) behind;
     update weir.jobs j set run_at = least(j.run_at, statement_timestamp()), held = false
-    where j.held and j.id = any (array(
-        select behind.row_id from (select u.key, count(*) as gone from unnest(keys) u (key) group by 1) k, lateral (
-            select from (select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
-                         order by h.place, h.first_row limit 1) first
-            where (select w.held from weir.jobs w where w.id = first.row_id) and not internal.is_held_back(first.row_id)
-            offset 0) free, lateral (
-            select h.row_id from weir.holds h where h.queue = queue_name and h.key = k.key
-            order by h.place, h.first_row limit least(4 * k.gone, 10000)) behind));
+    where j.held and j.id = any (woken);
 end $$;
 
 -- Each hold is for the newest row of weir.jobs that has that job and first row, and those that the row had before go.

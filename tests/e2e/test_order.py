@@ -238,6 +238,17 @@ def test_without_a_key_a_row_that_waits_for_its_partition_holds_back_all(db, ser
     assert db.column("select v from log order by at") == list(range(90))
 
 
+@pytest.mark.parametrize("rows_per_key", [1, 2])
+def test_thousands_of_keys_wait_for_a_partition(db, serve, rows_per_key):
+    db.sql("create table t (k int primary key, v int) partition by range (k)")
+    weir = serve(PATIENT)
+    weir.post([{"k": v // rows_per_key, "v": v % rows_per_key} for v in range(10000 // rows_per_key)]).expect(202)
+    weir.drain()
+    db.sql("create table t0 partition of t default")
+    weir.assert_balanced(written=10000 // rows_per_key)
+    assert db.count(f"t where v <> {rows_per_key - 1}") == 0
+
+
 def test_an_upsert_of_partial_rows_applies_them_in_order(db, serve):
     db.sql("create table t (k int primary key, v int, note text); insert into t values (2), (4);" + LOG)
     serve("[queue t]\nmode = upsert").post([{"k": k, "v": k} for k in range(1, 6)], wait=20).expect(201)

@@ -112,8 +112,10 @@ bool writer_reject(Writer *writer, size_t from, size_t end, const Setback *setba
     const TargetRow *row = &writer->rows[from];
     Arena *arena = writer->batch->arena;
     Try try = try_of(writer, row->job);
-    const RowOutcome *outcome =
-        setback->refusal ? setback->refusal : outcome_of_failure(&setback->failure, &try, arena);
+    /* The loop in the server tries rows behind one that waits, and what they meet does not count. */
+    const RowOutcome *outcome = writer->held.count && is_held(writer, from, end) ? outcome_held(&try, arena)
+                                : setback->refusal ? setback->refusal
+                                                   : outcome_of_failure(&setback->failure, &try, arena);
     if (outcome->keeps_place && !writer_find_keys(writer))
         return false;
     set_outcome(writer, from, end, outcome);

@@ -64,14 +64,16 @@ static size_t first_unclear(const Writer *writer, const RowLoop *loop)
     const LoopFailure *found = loop->failures;
     for (size_t i = 0; i < loop->reached; i++) {
         const Uuid *key = writer->written.keys ? &writer->written.keys[row_index(&writer->rows[writer->at + i])] : NULL;
-        if (key && held_keys_stop(&held, key, TURN_LAST))
+        bool is_held = key && held_keys_stop(&held, key, TURN_LAST);
+        bool has_failed = found < loop->failures + loop->failure_count && found->index == i;
+        if (is_held && !has_failed) /* one that has failed has left no trace, and can still be held back */
             return i;
-        if (found == loop->failures + loop->failure_count || found->index != i)
+        if (!has_failed)
             continue;
         Fault fault = fault_in_loop(found, &writer->setback.failure);
         if (!fault_is_rows(fault))
             return i;
-        if (key && keeps_place(writer, found, fault, loop->arena))
+        if (key && !is_held && keeps_place(writer, found, fault, loop->arena))
             held_keys_add(&held, key);
         found++;
     }
