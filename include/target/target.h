@@ -90,6 +90,10 @@ typedef struct {
     /* Given: */
     Micros time_budget; /* it stops after the row during which this runs out */
     bool stops_at_failure;
+    /* Or NULL. Once a row has failed with `holding_sqlstate`, later ones of its key fail untried, with an empty code.
+     */
+    const Uuid *keys;
+    const char *holding_sqlstate;
     Arena *arena;    /* for the failures */
     Arena *returned; /* for the returned values */
     /* These come back: */

@@ -2,7 +2,9 @@
 
 -- name: SET_LOOP_ROWS
 select from set_config('weir.loop_statements', $1::text[]::text, true) s, set_config('weir.loop_widths', $2::text[]::text, true) w,
-    set_config('weir.loop_cells', $3::text[]::text, true) c;
+    set_config('weir.loop_cells', $3::text[]::text, true) c, set_config('weir.loop_holding', $5, true) h,
+    set_config('weir.loop_follows', array(select lag(n) over (partition by key order by n)
+                                          from unnest($4::text[]::uuid[]) with ordinality k (key, n) order by n)::text, true) f;
 
 -- name: ROW_LOOP
 -- A format for printf, filled in by src/target/row_loop.c. Each row is tried in a subtransaction that is always
@@ -12,6 +14,9 @@ declare
     statements integer[] := current_setting('weir.loop_statements');
     widths integer[] := current_setting('weir.loop_widths');
     cells text[] := current_setting('weir.loop_cells');
+    follows integer[] := current_setting('weir.loop_follows'); -- for each row, the one before it with the same key
+    holding text := current_setting('weir.loop_holding');
+    holds boolean[] := array_fill(false, array[cardinality(statements)]);
     deadline timestamptz := clock_timestamp() + %lld * interval '1 microsecond';
     first_cell integer := 0;
     reached integer := 0;
@@ -37,6 +42,14 @@ begin
         reached := reached + 1;
         %s
         first_cell := first_cell + widths[reached];
+        if holds[follows[reached]] then
+            holds[reached] := true;
+            for field in 1 .. 9 loop
+                result[result_size + field] := case field when 8 then reached::text else '' end;
+            end loop;
+            result_size := result_size + 9;
+            continue;
+        end if;
         passed := false;
         begin
             case statements[reached] %.*s end case; -- the trial
@@ -58,6 +71,7 @@ begin
             end if;
             written := written + least(row_count, 1); -- one row that was sent may touch several
         else
+            holds[reached] := error_code = holding;
             bad_value := false;
             if error_column = '' and error_constraint = '' then
                 begin

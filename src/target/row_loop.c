@@ -156,6 +156,11 @@ bool row_loop_run(const Target *target, const LoopSteps *steps, Pg *pg, const Ta
     pg_param_text_array(&params, &block.statements);
     pg_param_text_array(&params, &block.widths);
     pg_param_text_array(&params, &block.cells);
+    SCOPED(PgArray) keys = {0};
+    for (size_t i = 0; loop->keys && i < block.statements.count; i++)
+        pg_array_add(&keys, span_of(loop->keys[i].text));
+    pg_param_text_array(&params, &keys);
+    pg_param_bytes(&params, loop->keys ? span_of(loop->holding_sqlstate) : SPAN(""));
     SCOPED(Buffer) sql = {0};
     add_do_statement(&block, loop, &sql);
     PgStatement statements[] = {

@@ -101,7 +101,12 @@ def test_keys_are_the_same_however_they_are_spelled(db, serve, key, spellings):
     db.sql(CHILDREN.format(key=key))
     weir = serve(PATIENT + "on_invalid = keep")
     for v, spelling in enumerate(spellings):
-        weir.post([{"k": spelling, "v": v, "parent": int(v == 0)}, {"k": None if key[:4] in ("text", "char", "json") else "?"}]).expect(202)
+        weir.post(
+            [
+                {"k": spelling, "v": v, "parent": int(v == 0)},
+                {"k": None if key[:4] in ("text", "char", "json") else "?"},
+            ]
+        ).expect(202)
         weir.assert_balanced(delayed=v + 1, failed=v + 1, written=0)
     db.sql("insert into parent values (1)")
     weir.assert_balanced(written=3)
@@ -191,7 +196,7 @@ def test_rows_that_are_retried_together_go_in_the_order_in_which_they_were_sent(
 
 def test_the_rows_behind_a_key_are_not_all_stored_again_each_time_that_one_waits(db, serve):
     db.sql(CHILDREN.format(key="int"))
-    weir = serve(PATIENT + "batch_rows = 100")
+    serve(PATIENT + "batch_rows = 100")
     known_to_sql(db)
     db.sql(
         """select weir.enqueue('t', jsonb_build_object('k', 1, 'v', v, 'parent', least(v, 4)))
@@ -200,7 +205,9 @@ def test_the_rows_behind_a_key_are_not_all_stored_again_each_time_that_one_waits
     last_entries = []
     for parent in range(1, 5):
         eventually(lambda: db.count("log") == parent - 1 and db.count("weir.jobs where held") == 300 - parent)
-        last_entries.append(db.value("select id from weir.jobs join weir.holds on row_id = id order by place desc limit 1"))
+        last_entries.append(
+            db.value("select id from weir.jobs join weir.holds on row_id = id order by place desc limit 1")
+        )
         db.sql("insert into parent values (%s)", [parent])
     eventually(lambda: history(db) == {"1": list(range(1, 301))})
     assert len(set(last_entries)) == 1
@@ -247,6 +254,24 @@ def test_thousands_of_keys_wait_for_a_partition(db, serve, rows_per_key):
     db.sql("create table t0 partition of t default")
     weir.assert_balanced(written=10000 // rows_per_key)
     assert db.count(f"t where v <> {rows_per_key - 1}") == 0
+
+
+def test_many_rows_that_wait_among_rows_that_undo_them_cost_few_statements(db, serve):
+    db.sql(CHILDREN.format(key="int") + "create sequence statements;")
+    db.sql(
+        """create function note() returns trigger language plpgsql as
+            $$ begin if current_query() not like 'do %' then perform nextval('statements'); end if; return null; end $$;
+        create trigger note before insert on t execute function note()"""
+    )
+    weir = serve(PATIENT + "delete_when = gone")
+    likes = [{"k": v // 3, "v": v, "parent": v // 3 % 2, "gone": v % 3 == 1} for v in range(600)]
+    job = weir.post(likes, backoff=600)["id"]
+    weir.assert_balanced(written=300, delayed=300)
+    assert db.value("select last_value from statements") < 150
+    db.sql("insert into parent values (1)")
+    weir.request("POST", f"/v1/jobs/{job}/release", delay=0).expect(200)
+    weir.assert_balanced(written=600)
+    assert history(db) == {str(k): [3 * k, 3 * k + 2] for k in range(200)}
 
 
 def test_an_upsert_of_partial_rows_applies_them_in_order(db, serve):

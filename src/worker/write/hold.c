@@ -114,11 +114,12 @@ bool writer_reject(Writer *writer, size_t from, size_t end, const Setback *setba
     Try try = try_of(writer, row->job);
     /* The loop in the server tries rows behind one that waits, and what they meet does not count. */
     const RowOutcome *outcome = writer->held.count && is_held(writer, from, end) ? outcome_held(&try, arena)
-                                : setback->refusal ? setback->refusal
+                                : setback->refusal                               ? setback->refusal
                                                    : outcome_of_failure(&setback->failure, &try, arena);
     if (outcome->keeps_place && !writer_find_keys(writer))
         return false;
     set_outcome(writer, from, end, outcome);
+    writer->last_reject_holds = outcome->keeps_place;
     if (row->job->options->atomic && outcome->kind == ROW_FAILS) {
         bool is_named = setback->suspect >= from && setback->suspect < end;
         job_fail_together(job_of(row), outcome, is_named ? writer->rows[setback->suspect].number : setback->row, arena);

@@ -2,7 +2,8 @@
  * Uses the target's loop inside the server, where bad rows are too many to be found one by one from here.
  *
  * PL/pgSQL cannot tell which routine of the server gave an error, so for some it cannot be said whose fault they are.
- * Nor does it know which rows a waiting one holds back. The loop's work counts only up to the first row of either kind.
+ * And it can only guess which rows a waiting one holds back. The loop's work counts only up to the first row of either
+ * kind.
  */
 #include "writer.h"
 
@@ -71,7 +72,7 @@ static size_t first_unclear(const Writer *writer, const RowLoop *loop)
         if (!has_failed)
             continue;
         Fault fault = fault_in_loop(found, &writer->setback.failure);
-        if (!fault_is_rows(fault))
+        if (!is_held && (!*found->sqlstate || !fault_is_rows(fault)))
             return i;
         if (key && !is_held && keeps_place(writer, found, fault, loop->arena))
             held_keys_add(&held, key);
@@ -104,6 +105,18 @@ static bool prepare_constraints(Writer *writer)
             pg_run(writer->batch->pg, "set constraints all immediate", NULL, &ignored));
 }
 
+/* If the latest bad row has to wait, the loop takes it that all with its error will, and spares the rows behind. */
+static void guess_holds(const Writer *writer, size_t end, RowLoop *loop)
+{
+    if (!writer->last_reject_holds)
+        return;
+    Uuid *keys = arena_alloc(loop->arena, (end - writer->at) * sizeof *keys);
+    for (size_t at = writer->at; at < end; at++)
+        keys[at - writer->at] = writer->written.keys[row_index(&writer->rows[at])];
+    loop->keys = keys;
+    loop->holding_sqlstate = writer->setback.failure.error.sqlstate;
+}
+
 bool writer_loop(Writer *writer)
 {
     const BatchContext *batch = writer->batch;
@@ -116,6 +129,7 @@ bool writer_loop(Writer *writer)
         end = writer->at;
     while (end - writer->at >= MIN_LOOP_ROWS) {
         RowLoop loop = {BATCH_TIME_BUDGET / 2, .arena = &arena, .returned = batch->arena};
+        guess_holds(writer, end, &loop);
         bool ran = prepare_constraints(writer) && run_loop(writer, writer->rows + writer->at, end - writer->at, &loop);
         size_t clear = ran ? first_unclear(writer, &loop) : 0;
         if (ran && clear == loop.reached && writer_keep(writer, &ignored)) {

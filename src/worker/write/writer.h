@@ -25,6 +25,7 @@ typedef struct {
     Written written;
     Setback setback;
     HeldKeys held;
+    bool last_reject_holds; /* the latest bad unit keeps its place */
 
     /* The transaction: */
     int savepoints;        /* that are kept */
