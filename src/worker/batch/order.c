@@ -23,9 +23,9 @@ bool turn_is_before(Turn a, Turn b)
 }
 
 struct HeldKey {
-    Uuid key;        /* empty in a free slot */
-    Turn stored;     /* the first hold from earlier batches, or TURN_LAST */
-    bool has_waited; /* a row of this batch */
+    Uuid key;         /* empty in a free slot */
+    Turn stored;      /* the first hold from earlier batches, or TURN_LAST */
+    size_t held_from; /* as in HeldKeys, for the rows of this key */
 };
 
 /* The key's slot, or the free one where it belongs. */
@@ -64,19 +64,27 @@ void held_keys_add_stored(HeldKeys *held, const Hold *hold)
     slot->stored = turn_is_before(turn, slot->stored) ? turn : slot->stored;
 }
 
-void held_keys_add(HeldKeys *held, const Uuid *key)
+static bool is_behind(size_t held_from, size_t index)
 {
-    add_slot(held, key)->has_waited = held->has_waited = true;
+    return held_from && index >= held_from;
 }
 
-bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn)
+void held_keys_add(HeldKeys *held, const Uuid *key, size_t index)
+{
+    struct HeldKey *slot = add_slot(held, key);
+    slot->held_from = is_behind(slot->held_from, index) ? slot->held_from : index + 1;
+    held->held_from = is_behind(held->held_from, index) ? held->held_from : index + 1;
+}
+
+bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn, size_t index)
 {
     if (!held->count)
         return false;
     const struct HeldKey *slot = find_slot(held, key);
-    if (strcmp(key->text, EVERY_KEY) == 0 ? held->has_waited : find_slot(held, &(Uuid){EVERY_KEY})->has_waited)
+    bool is_every = strcmp(key->text, EVERY_KEY) == 0;
+    if (is_behind(is_every ? held->held_from : find_slot(held, &(Uuid){EVERY_KEY})->held_from, index))
         return true;
-    return *slot->key.text && (slot->has_waited || turn_is_before(slot->stored, turn));
+    return *slot->key.text && (is_behind(slot->held_from, index) || turn_is_before(slot->stored, turn));
 }
 
 void held_keys_free(HeldKeys *held)

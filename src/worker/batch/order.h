@@ -41,13 +41,13 @@ bool turn_is_before(Turn a, Turn b);
 typedef struct {
     struct HeldKey *slots;
     size_t count, capacity;
-    bool has_waited; /* any row, in this batch */
+    size_t held_from; /* the index after that of the first row of this batch that waits, or 0 */
 } HeldKeys;
 
 /* From an earlier batch. It has been looked up for this very key, so EVERY_KEY is a key like any other here. */
 void held_keys_add_stored(HeldKeys *held, const Hold *hold);
-/* For a row of this batch, which comes before all that are asked about from now on. */
-void held_keys_add(HeldKeys *held, const Uuid *key);
-bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn);
+/* For the row of this batch with that index. It stops only those with a higher one. */
+void held_keys_add(HeldKeys *held, const Uuid *key, size_t index);
+bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn, size_t index);
 void held_keys_free(HeldKeys *held);
 DEFINE_SCOPED(HeldKeys, held_keys_free)

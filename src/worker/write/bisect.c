@@ -48,7 +48,8 @@ static bool reject_unit(Writer *writer, size_t end)
     writer->at = writer->good_from = end;
     writer->bad_end = 0;
     writer->bad_units++;
-    writer_hold_back(writer);
+    if (writer->last_reject_holds)
+        writer_hold_back(writer);
     return true;
 }
 

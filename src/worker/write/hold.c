@@ -54,13 +54,14 @@ static void set_outcome(Writer *writer, size_t from, size_t end, const RowOutcom
     else
         writer->chunk->rows.items[row_index(row)].outcome = outcome;
     for (size_t at = from; outcome->keeps_place && at < end; at++)
-        held_keys_add(&writer->held, key_at(writer, at));
+        held_keys_add(&writer->held, key_at(writer, at), row_index(&writer->rows[at]));
 }
 
 static bool is_held(const Writer *writer, size_t from, size_t end)
 {
     for (size_t at = from; at < end; at++)
-        if (held_keys_stop(&writer->held, key_at(writer, at), job_of(&writer->rows[at])->turn))
+        if (held_keys_stop(&writer->held, key_at(writer, at), job_of(&writer->rows[at])->turn,
+                           row_index(&writer->rows[at])))
             return true;
     return false;
 }
