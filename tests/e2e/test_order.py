@@ -222,6 +222,17 @@ def test_a_delayed_row_has_left_the_order(db, serve):
     weir.post({"k": 1, "v": 3}, delay=0.3, wait=20).expect(201)
 
 
+def test_a_job_whose_time_has_passed_in_its_lane_has_left_the_order_in_all_its_batches(db, serve):
+    db.sql(CHILDREN.format(key="int"))
+    weir = serve(PATIENT + "batch_rows = 1")
+    weir.post({"k": 1, "v": 0, "parent": 1}).expect(202)
+    weir.drain()
+    weir.pause()
+    weir.post([{"k": 1, "v": 1}, {"k": 1, "v": 2}], delay=0.001).expect(202)
+    weir.resume()
+    eventually(lambda: history(db) == {"1": [1, 2]})
+
+
 def test_rows_with_a_key_are_tried_again_by_default_and_others_are_not(db, serve):
     db.sql(CHILDREN.format(key="int"))
     weir = serve("[queue t]\nmode = upsert\n[queue log]\ntable = t\nordered = true")

@@ -8,7 +8,7 @@ static void apply_verdict(BatchJob *job, Micros now)
     const JobOptions *options = job->job.options;
     if (!job->has_command && job_is_new(job) && (options->delay || options->run_at))
         job->wait.run_at = rest->accepted_at + job_delay(options, rest->accepted_at);
-    if (job->wait.run_at)
+    if (job->wait.run_at || (job->record && (options->delay || options->run_at)))
         job->turn = TURN_NONE;
     const EarlierRun *earlier = job->earlier ? job->earlier : &NONE;
     JobTerms terms = {
