@@ -2,10 +2,14 @@
 
 import argparse
 import collections
+import contextlib
 import random
 import sys
 import tempfile
 import time
+
+import model
+from harness import Postgres, Redis, Weir
 
 from . import STORES, Plan, Stage, changes, check, strike, ticks
 from .faults import FAULTS
@@ -14,10 +18,12 @@ from .faults import FAULTS
 def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="scripts/chaos",
-        description="Posts rows while things break, then checks each row. The amounts are for each store.",
+        description="Posts rows while things break, then checks each row; the amounts are for each store. "
+        "Then holds random mixes of features against a model.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="chooses the faults and the jobs")
+    parser.add_argument("--part", choices=["faults", "model", "both"], default="both", help="what to run")
     parser.add_argument("--store", choices=[*STORES, "both"], default="both", help="where the queues are kept")
     parser.add_argument("--faults", type=int, default=30, help="how many strike")
     parser.add_argument("--rows", type=int, default=300_000, help="how many are acknowledged, at least")
@@ -27,6 +33,8 @@ def parse_arguments():
     parser.add_argument("--latency", type=float, default=0, help="how far away PostgreSQL is, in milliseconds")
     kinds = sorted({fault.__name__ for faults in FAULTS.values() for fault in faults})
     parser.add_argument("--only", nargs="+", choices=kinds, default=(), metavar="KIND", help=", ".join(kinds))
+    parser.add_argument("--runs", type=int, default=32, help="of the model, with the seeds from --seed on")
+    parser.add_argument("--steps", type=int, default=150, help="of each of those runs")
     return parser.parse_args()
 
 
@@ -60,14 +68,53 @@ def run(store, plan, workers, latency):
     return not findings
 
 
+def run_model(postgres, seed, steps):
+    """Returns whether all was well."""
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="weir-model-") as home, contextlib.ExitStack() as stack:
+        db = postgres.database()
+        stack.callback(postgres.drop, db)
+        weir = Weir(f"{home}/weir", db)
+
+        def serve(config):
+            weir.configure(config)
+            stack.callback(weir.close)
+            return weir.start()
+
+        def start_redis():
+            redis = Redis(f"{home}/redis")
+            stack.callback(redis.kill)
+            return redis.start()
+
+        try:
+            taken = model.run(seed, steps, db, serve, start_redis)
+        except AssertionError as failure:
+            print(f"--- weir\n{weir.log[-4000:]}--- the steps\n{failure}")
+            return False
+    print(f"model: seed {seed}: weir agreed on {taken} steps, in {time.monotonic() - began:.0f} s")
+    return True
+
+
 def main():
     arguments = parse_arguments()
-    plan = Plan(
-        arguments.seed, arguments.faults, arguments.rows, arguments.seconds, arguments.longest_outage, arguments.only
-    )
-    print(plan)
-    stores = STORES if arguments.store == "both" else [arguments.store]
-    return not all([run(store, plan, arguments.workers, arguments.latency / 1000) for store in stores])
+    results = []
+    if arguments.part != "model":
+        plan = Plan(
+            arguments.seed,
+            arguments.faults,
+            arguments.rows,
+            arguments.seconds,
+            arguments.longest_outage,
+            arguments.only,
+        )
+        print(plan)
+        stores = STORES if arguments.store == "both" else [arguments.store]
+        results += [run(store, plan, arguments.workers, arguments.latency / 1000) for store in stores]
+    if arguments.part != "faults":
+        with Postgres() as postgres:
+            postgres.create()
+            results += [run_model(postgres, arguments.seed + n, arguments.steps) for n in range(arguments.runs)]
+    return not all(results)
 
 
 sys.exit(main())
