@@ -129,14 +129,21 @@ def slow_sync(lab: Lab) -> Figures:
     return {"this disk, rows/s": fast, "2 ms syncs, rows/s": slow, "2 ms syncs / this disk": slow / fast}
 
 
-def queues(lab: Lab) -> Figures:
-    """single-row posts to 20 queues at once, beside one queue"""
-    one = weir_rate(lab)
-    names = [f"weibo{number}" for number in range(20)]
+def queues_rate(lab: Lab, count: int) -> float:
+    names = [f"weibo{number}" for number in range(count)]
     with lab.database("".join(WEIBO.replace("weibo", name) for name in names)) as db:
         with lab.weir(db, "".join(f"[queue {name}]\n" for name in names)) as weir:
-            many = flood_rate(db, weir, lab.seconds, queues=",".join(names))
-    return {"1 queue, rows/s": one, "20 queues, rows/s": many, "20 queues / 1 queue": many / one}
+            return flood_rate(db, weir, lab.seconds, queues=",".join(names))
+
+
+def queues(lab: Lab) -> Figures:
+    """single-row posts to 20 queues at once, and to 200, beside one queue"""
+    one = weir_rate(lab)
+    figures = {"1 queue, rows/s": one}
+    for count in (20, 200):
+        many = queues_rate(lab, count)
+        figures |= {f"{count} queues, rows/s": many, f"{count} queues / 1 queue": many / one}
+    return figures
 
 
 def clients(lab: Lab) -> Figures:

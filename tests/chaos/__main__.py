@@ -30,6 +30,7 @@ def parse_arguments():
     parser.add_argument("--seconds", type=float, default=600, help="no fault begins after this, and the run fails")
     parser.add_argument("--longest-outage", type=float, default=12, help="in seconds")
     parser.add_argument("--workers", type=int, default=2, help="of each queue")
+    parser.add_argument("--queue-pairs", type=int, default=1, help="each is an unordered and an ordered queue")
     parser.add_argument("--latency", type=float, default=0, help="how far away PostgreSQL is, in milliseconds")
     kinds = sorted({fault.__name__ for faults in FAULTS.values() for fault in faults})
     parser.add_argument("--only", nargs="+", choices=kinds, default=(), metavar="KIND", help=", ".join(kinds))
@@ -38,10 +39,13 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def run(store, plan, workers, latency):
+def run(store, plan, workers, latency, pairs):
     """Returns whether all was well."""
     began = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="weir-chaos-") as home, Stage(home, store, workers, latency) as stage:
+    with (
+        tempfile.TemporaryDirectory(prefix="weir-chaos-") as home,
+        Stage(home, store, workers, latency, pairs) as stage,
+    ):
         findings = ["the run did not end"]
         try:
             jobs, faults = strike(stage, plan, lambda line: print(f"{time.monotonic() - began:6.1f} s  {line}"))
@@ -49,7 +53,7 @@ def run(store, plan, workers, latency):
         finally:
             if findings:
                 print(stage.logs, file=sys.stderr)
-        counts = {queue: stage.weir.counts(queue) for queue in (*stage.QUEUES, "url", changes.QUEUE, ticks.QUEUE)}
+        counts = {queue: stage.weir.counts(queue) for queue in (*stage.queues, "url", changes.QUEUE, ticks.QUEUE)}
         repeats = sum(len(each) - 1 for each in stage.endpoint.deliveries().values())
         lost = stage.db.value("select coalesce(sum(rows), 0) from weir.failed_rows where lost")
     rows = collections.Counter()
@@ -109,7 +113,8 @@ def main():
         )
         print(plan)
         stores = STORES if arguments.store == "both" else [arguments.store]
-        results += [run(store, plan, arguments.workers, arguments.latency / 1000) for store in stores]
+        shape = arguments.workers, arguments.latency / 1000, arguments.queue_pairs
+        results += [run(store, plan, *shape) for store in stores]
     if arguments.part != "faults":
         with Postgres() as postgres:
             postgres.create()

@@ -45,7 +45,7 @@ def check_rows(stage, jobs):
             for job in jobs:
                 copy.write_row(dataclasses.astuple(job))
         cursor.execute("analyze sent")
-        for queue in stage.QUEUES:
+        for queue in stage.queues:
             cursor.execute(QUERY.format(table=sql.Identifier(queue)), {"queue": queue, **values})
             findings += ["{queue}: {finding}, in {jobs} jobs such as {examples}".format(**row) for row in cursor]
     return findings
@@ -53,9 +53,9 @@ def check_rows(stage, jobs):
 
 def check(stage, jobs):
     """Returns a sentence for each kind of broken promise."""
-    for queue in (*stage.QUEUES, "url", changes.QUEUE):
+    for queue in (*stage.queues, "url", changes.QUEUE):
         await_rest(stage, queue)
-    counts = [finding for queue in stage.QUEUES for finding in check_counts(stage, queue, jobs)]
+    counts = [finding for queue in stage.queues for finding in check_counts(stage, queue, jobs)]
     return [
         *check_rows(stage, jobs),
         *counts,

@@ -25,10 +25,10 @@ def await_writes(stage):
     def moved():
         stage.skip_reported_gaps()
         now = progress()
-        return all(now.get(queue, 0) > before.get(queue, 0) for queue in stage.QUEUES)
+        return all(now.get(queue, 0) > before.get(queue, 0) for queue in stage.queues)
 
     before = progress()
-    eventually(moved, "both queues write", timeout=60, interval=0.05)
+    eventually(moved, "all queues write", timeout=60, interval=0.05)
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def clean_stop(stage, chance):
     before = len(stage.load.undelayed)
     eventually(lambda: len(stage.load.undelayed) > before + 4, "posts are accepted", interval=0.005)
     stage.weir.stop()
-    for queue in stage.QUEUES:
+    for queue in stage.queues:
         jobs = [job.number for job in stage.load.undelayed[before:] if job.queue == queue]
         left = stage.db.column(f"select unnest(%s::int[]) except select job from {queue}", [jobs])
         assert not left, f"a clean stop left the jobs {left} unwritten"
@@ -65,14 +65,14 @@ def hand_over(stage, chance):
     """A replica with a backlog is replaced by one with an empty data directory."""
     stage.weir.restart(stage.config(hand_over="true"))
     await_writes(stage)
-    for queue in stage.QUEUES:
+    for queue in stage.queues:
         stage.weir.pause(queue)
         eventually(lambda: stage.weir.counts(queue)["pending"], "there is a backlog")
     stage.weir.stop()
     shutil.rmtree(stage.weir.data_dir)
     stage.weir.configure(stage.config())
     stage.weir.start()
-    for queue in stage.QUEUES:
+    for queue in stage.queues:
         stage.weir.resume(queue)
     yield
 
@@ -194,7 +194,7 @@ MIGRATIONS = [
 
 @contextmanager
 def migration(stage, chance):
-    queue = chance.choice(stage.QUEUES)
+    queue = chance.choice(stage.queues)
     there, back = (f"set synchronous_commit = on; {step.format(queue)}" for step in chance.choice(MIGRATIONS))
     stage.db.sql(there)
     migrated = stage.weir.run("migrate")

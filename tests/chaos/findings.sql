@@ -18,7 +18,7 @@ with kept as (
     -- A client waits for each answer. A job that got none may have arrived after its next.
     select job, (job, n) < (lag(job) over by_client, lag(n) over by_client) as backwards
     from {table} join sent using (job)
-    where %(queue)s = 'ordered' and answer = 'acknowledged'
+    where starts_with(%(queue)s, 'ordered') and answer = 'acknowledged'
     window by_client as (partition by client order by arrival)
 ), missing as (
     select job, sent - different as rows from jobs where different < sent and (answer = 'acknowledged' or different > 0)

@@ -108,7 +108,7 @@ class Load:
             body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         if content_type == EVENTS:
             headers["X-Hub-Signature-256"] = "sha256=" + hmac.digest(b"chaos", body, "sha256").hex()
-        elif job.queue == "unordered" and chance.random() < 0.1:
+        elif job.queue.startswith("unordered") and chance.random() < 0.1:
             query["delay"] = 0.2
         if has_key := chance.random() < 0.2:
             headers["X-Delivery" if content_type == EVENTS else "Idempotency-Key"] = str(job.number)

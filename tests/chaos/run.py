@@ -45,7 +45,7 @@ def strike(stage, plan, say=print):
     struck = collections.Counter()
     deadline = time.monotonic() + plan.seconds
     with (
-        Load(stage.weir, stage.QUEUES, plan.seed) as load,
+        Load(stage.weir, stage.queues, plan.seed) as load,
         Load(stage.weir, ["url"], plan.seed) as trickle,
         ChangeLoad(stage.weir, plan.seed) as changes,
     ):

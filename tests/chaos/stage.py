@@ -19,13 +19,14 @@ TABLE = """
 
 
 class Stage(contextlib.ExitStack):
-    QUEUES = ("unordered", "ordered")  # each has a table of its name
     CONNECTIONS = 8  # of each process
 
-    def __init__(self, home, store, workers=2, latency=0):
-        """PostgreSQL's replies take `latency` seconds to arrive."""
+    def __init__(self, home, store, workers=2, latency=0, pairs=1):
+        """PostgreSQL's replies take `latency` seconds to arrive. A pair is an unordered and an ordered queue."""
         super().__init__()
         self.home, self.store, self.workers, self.latency = Path(home), store, workers, latency
+        # Each has a table of its name.
+        self.queues = [f"{kind}{pair or ''}" for pair in range(pairs) for kind in ("unordered", "ordered")]
         self.processes = []
         self.load = None
         self.url_jobs, self.change_jobs = [], []
@@ -45,7 +46,7 @@ class Stage(contextlib.ExitStack):
     def _set_up(self):
         # With synchronous_commit off a crash loses the last commits, unless weir asks for more.
         self.postgres = self.enter_context(Postgres(synchronous_commit="off", max_wal_size="128MB"))
-        tables = [*map(TABLE.format, self.QUEUES), changes.TABLE, ticks.TABLE]
+        tables = [*map(TABLE.format, self.queues), changes.TABLE, ticks.TABLE]
         self._first_db = self.postgres.create().database("".join(tables))
         self.line = self.proxy(self.postgres, self.latency)
         self.endpoint = self.enter_context(contextlib.closing(Endpoint()))
@@ -79,8 +80,10 @@ class Stage(contextlib.ExitStack):
         redis = ""
         if self.store == "redis":
             redis = f"[redis a]\nurl = redis://127.0.0.1:{self.redis_line.port}\nreplicas = {replicas}\n"
-        sources = "".join(map(SOURCE.format, (*self.QUEUES, "url")))
-        return f"{server}[queue unordered]\n{keys}[queue ordered]\nordered = true\n{keys}{redis}{sources}"
+        sources = "".join(map(SOURCE.format, (*self.queues, "url")))
+        for queue in self.queues:
+            server += f"[queue {queue}]\n{keys}" + ("ordered = true\n" if queue.startswith("ordered") else "")
+        return server + redis + sources
 
     @property
     def db(self):
@@ -97,7 +100,7 @@ class Stage(contextlib.ExitStack):
 
     def skip_reported_gaps(self):
         """Does what an operator would for a queue that reports rows beyond replay, if a fault can have caused that."""
-        for queue in (*self.QUEUES, "url", changes.QUEUE) if self.may_have_gaps else ():
+        for queue in (*self.queues, "url", changes.QUEUE) if self.may_have_gaps else ():
             with contextlib.suppress(OSError, http.client.HTTPException):  # it may be starting
                 if "recover=skip" in self.weir.get(f"/v1/queues/{queue}").text:
                     self.weir.request("POST", f"/v1/queues/{queue}/resume", recover="skip")
