@@ -21,6 +21,8 @@ void maintenance_reset_backoff(Maintenance *maintenance);
 void maintenance_poll(Maintenance *maintenance);
 /* Reads the lanes' positions now. */
 bool maintenance_sync_positions(Maintenance *maintenance, Error *err);
+/* Reads at least this queue's. */
+bool maintenance_sync_queue(Maintenance *maintenance, Queue *queue, Error *err);
 
 typedef enum { RECOVER_UNSET, RECOVER_REPLAY, RECOVER_SKIP, RECOVER_FORGET } RecoverChoice;
 /* Carries out an operator's choice for a queue's lanes. Fails with ERROR_CONFLICT if the lanes need another. */

@@ -121,9 +121,14 @@ begin
     perform internal.end_jobs(coalesce(begun, '{}'));
 end $$;
 
-create function internal.count_stranded_rows(queue_name text, out total bigint) language sql stable as $$
-    select sum(t.pending)::bigint from internal.lane_totals() t where t.queue = queue_name and t.is_stranded
-$$;
+-- The totals are worked out for all queues at once, so it first looks for a lane of this one whose process has gone.
+create function internal.count_stranded_rows(queue_name text, out total bigint) language plpgsql stable as $$
+begin
+    if exists (select from weir.lane_heads h
+               where h.queue = queue_name and not exists (select from internal.live_processes() p where p.name = h.owner)) then
+        select sum(t.pending) into total from internal.lane_totals() t where t.queue = queue_name and t.is_stranded;
+    end if;
+end $$;
 
 create function internal.give_up_stranded_lanes(queue_name text) returns void language sql as $$
     update weir.lane_heads h set is_given_up = true

@@ -102,6 +102,11 @@ bool maintenance_sync_positions(Maintenance *maintenance, Error *err)
     return check(maintenance, positions_sync(&maintenance->positions, &maintenance->context, err), err);
 }
 
+bool maintenance_sync_queue(Maintenance *maintenance, Queue *queue, Error *err)
+{
+    return check(maintenance, positions_sync_queue(&maintenance->positions, &maintenance->context, queue, err), err);
+}
+
 bool maintenance_recover(Maintenance *maintenance, Queue *queue, RecoverChoice choice, Error *err)
 {
     return positions_recover(&maintenance->positions, &maintenance->context, queue, choice, err);

@@ -89,6 +89,26 @@ static void confirm_and_trim(Positions *positions, const Context *context, Micro
     trimmer_request(positions->trimmer, to_trim, context->config->server.history);
 }
 
+/* Gives each listed lane its position. `also` is another call for the same round trip, or NULL. */
+static bool read_positions(Pg *pg, SyncedLane *lanes, size_t count, DbCall *also, int64_t *installation, Error *err)
+{
+    SCOPED(DbCall) own = db_call(pg, "read_installation");
+    db_arg(&own, "own_build", db_text(SCHEMA_BUILD));
+    SCOPED(DbCall) stored = db_call(pg, "read_positions");
+    for (size_t i = 0; i < count; i++)
+        db_append(&stored, "lane_ids", db_int(lanes[i].local.info.id));
+    DbCall *calls[] = {&own, &stored, also};
+    if (!db_run_all(calls, COUNT_OF(calls), err))
+        return false;
+    DB_EACH_ROW (row, &stored) {
+        SyncedLane *lane = &lanes[db_get_int(row, "index") - 1];
+        lane->has_position = true;
+        lane->position = db_get_position(row);
+    }
+    *installation = db_get_int(db_row(&own), "installation");
+    return true;
+}
+
 bool positions_sync(Positions *positions, const Context *context, Error *err)
 {
     Process *process = context->process;
@@ -98,23 +118,11 @@ bool positions_sync(Positions *positions, const Context *context, Error *err)
         return false;
     /* The lanes are listed first, so that a position is never older than the `oldest` that it is compared with. */
     list_lanes(positions, process->queues);
-    SCOPED(DbCall) installation = db_call(pg, "read_installation");
-    db_arg(&installation, "own_build", db_text(SCHEMA_BUILD));
-    SCOPED(DbCall) stored = db_call(pg, "read_positions");
-    VECTOR_EACH (lane, &positions->lanes)
-        db_append(&stored, "lane_ids", db_int(lane->local.info.id));
     SCOPED(DbCall) silent = db_call(pg, "read_silent_lanes");
-    DbCall *calls[] = {&installation, &stored, context->config->redis.count ? &silent : NULL};
-    if (!db_run_all(calls, COUNT_OF(calls), err))
-        return false;
-
-    DB_EACH_ROW (row, &stored) {
-        SyncedLane *lane = &positions->lanes.items[db_get_int(row, "index") - 1];
-        lane->has_position = true;
-        lane->position = db_get_position(row);
-    }
-    int64_t id = db_get_int(db_row(&installation), "installation");
-    if (!check_recovery(positions, context, id, err))
+    int64_t id;
+    if (!read_positions(pg, positions->lanes.items, positions->lanes.count,
+                        context->config->redis.count ? &silent : NULL, &id, err) ||
+        !check_recovery(positions, context, id, err))
         return false;
     confirm_and_trim(positions, context, began);
     DB_EACH_ROW (row, &silent)
@@ -123,6 +131,33 @@ bool positions_sync(Positions *positions, const Context *context, Error *err)
         wakeup_signal(&process->work);
     pace_note_idle_run(&positions->pace, context, began, SYNC_INTERVAL);
     return true;
+}
+
+/* Whether PostgreSQL has each of the queue's lanes just where this process takes it to be. */
+static bool is_as_assumed(const Context *context, Queue *queue)
+{
+    SCOPED(LocalLanes) local = {0};
+    local_lanes_add(&local, queue);
+    VECTOR(SyncedLane) lanes = {0};
+    VECTOR_EACH (lane, &local)
+        VECTOR_PUSH(&lanes, (SyncedLane){*lane});
+    Error ignored; /* the whole sync meets it again */
+    Pg *pg = context_pg(context, &ignored);
+    int64_t id;
+    bool agrees =
+        pg && read_positions(pg, lanes.items, lanes.count, NULL, &id, &ignored) && id == context->process->installation;
+    VECTOR_EACH (lane, &lanes) {
+        const LaneInfo *info = &lane->local.info;
+        agrees = agrees && info->confirmed && lane->position.start.jobs == info->position.start.jobs &&
+                 lane->position.row == info->position.row;
+    }
+    VECTOR_FREE(&lanes);
+    return agrees;
+}
+
+bool positions_sync_queue(Positions *positions, const Context *context, Queue *queue, Error *err)
+{
+    return (!queue_is_shared(queue) && is_as_assumed(context, queue)) || positions_sync(positions, context, err);
 }
 
 bool positions_recover(Positions *positions, const Context *context, Queue *queue, RecoverChoice choice, Error *err)

@@ -12,13 +12,19 @@ size_t spool_max_open(const Spool *spool)
     return spool->limits.ordered ? 1 : (size_t)MAX(1, MIN(spool->limits.lanes, SPOOL_MAX_OPEN_LANES));
 }
 
+/* A lane whose last batch left no old job is only waiting for its turn, and more lanes would mean more turns. */
+static bool has_fallen_behind(const Lane *lane)
+{
+    Micros now = clock_wall(), since = lane->info.waiting_since;
+    return now - since > BACKLOG_AGE && lane->advanced_at - since > BACKLOG_AGE / 2 &&
+           now - lane->advanced_at < RECENT_PROGRESS;
+}
+
 static bool is_backlogged(const Spool *spool, const Lane *lane)
 {
     if (!lane_has_pending(lane))
         return spool->limits.spread && lane->unsynced;
-    Micros now = clock_wall();
-    return spool->limits.spread || lane_pending_rows(lane) > BACKLOG_ROWS ||
-           (now - lane->info.waiting_since > BACKLOG_AGE && now - lane->advanced_at < RECENT_PROGRESS);
+    return spool->limits.spread || lane_pending_rows(lane) > BACKLOG_ROWS || has_fallen_behind(lane);
 }
 
 size_t spool_choose_slot(const Spool *spool, Lane *const *slots, size_t count)

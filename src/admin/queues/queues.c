@@ -173,7 +173,9 @@ static bool poll_drains(Execution *const *execs, size_t count, Error *err)
         if (!has_asked && (others_may_write || has_drained(exec))) {
             has_asked = true;
             loan_take_shared(&execs[0]->loan);
-            is_synced = maintenance_sync_positions(exec->context->maintenance, err);
+            Maintenance *maintenance = exec->context->maintenance;
+            is_synced = count == 1 ? maintenance_sync_queue(maintenance, exec->awaited, err)
+                                   : maintenance_sync_positions(maintenance, err);
         }
         bool completed = has_drained(exec) &&
                          (is_synced || !((Drain *)exec->state)->marks.count || exec->is_last_chance) &&

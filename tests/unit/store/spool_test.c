@@ -1,6 +1,8 @@
 /* What every store does alike. */
 #include "rig.h"
 
+#include <unistd.h>
+
 static void begin(int kind)
 {
     rig_set_up((StoreKind)kind);
@@ -156,6 +158,22 @@ START_TEST(a_large_backlog_spills_to_more_lanes_unless_ordered)
     ck_assert_int_eq(VECTOR_LAST(&rig.lanes)->id, last);
 }
 
+/* With and without an old job that the last batch left behind. */
+START_TEST(a_lane_that_only_waits_for_its_turn_gets_no_other_beside_it)
+{
+    begin(STORE_MEMORY);
+    limit((SpoolLimits){1 << 20, HOUR, 3});
+    LaneId lane = rig_post(0, 1, 10);
+    Position after_first = {rig_lane(lane).tail};
+    if (!_i)
+        spool_advance(rig.spool, lane, after_first);
+    rig_post(1, 1, 10);
+    usleep(1100000);
+    if (_i)
+        spool_advance(rig.spool, lane, after_first);
+    ck_assert_int_eq(rig_post(2, 1, 10) != lane, _i);
+}
+
 START_TEST(slow_jobs_are_spread_at_once)
 {
     begin(_i);
@@ -276,6 +294,7 @@ int main(void)
     tcase_add_loop_test(tests, jobs_outlive_the_process_and_new_ones_get_a_new_lane, 0, COUNT_OF(DURABLE));
     tcase_add_loop_test(tests, retained_jobs_are_deleted_to_make_room_for_pending_ones, 0, COUNT_OF(DURABLE));
     tcase_add_loop_test(tests, a_written_job_goes_after_retain_although_more_keep_coming, 0, COUNT_OF(DURABLE));
+    tcase_add_loop_test(tests, a_lane_that_only_waits_for_its_turn_gets_no_other_beside_it, 0, 2);
     tcase_add_test(tests, memory_is_given_back_as_it_is_drained);
     return run_tests("spool", tests);
 }
