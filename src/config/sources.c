@@ -107,17 +107,33 @@ static bool complete_selectors(SourceConfig *source, const Section *section, Are
     return !source->key || complete_key(source, section, paths, arena, err);
 }
 
-static bool reads_claim(const Selector *selector)
+static bool reads(const Selector *selector, TermOrigin origin)
 {
     for (size_t i = 0; i < selector->count; i++)
-        if (selector->terms[i].origin == FROM_CLAIM)
+        if (selector->terms[i].origin == origin)
             return true;
     return false;
 }
 
+/* A source that reads claims has senders who do not trust each other, so none may say whose a row is. */
+static bool check_owner_is_not_sent(const SourceConfig *source, Error *err)
+{
+    for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++) {
+        const Selector *selector = &column->selector;
+        if (names_contain(source->owner, column->name) &&
+            (reads(selector, FROM_BODY) || reads(selector, FROM_HEADER) || reads(selector, FROM_QUERY)))
+            return error_set(err, ERROR_USAGE,
+                             "%s: column.%s says whose a row is, but a sender could set it to another user's value. "
+                             "Fill it from claims alone, list other columns in owner, or add owner = none",
+                             column->origin, column->name);
+    }
+    return true;
+}
+
 static bool complete_owner(SourceConfig *source, const Section *section, Config *config, Error *err)
 {
-    bool has_table = config_queue(config, source->queue)->table;
+    const QueueConfig *queue = config_queue(config, source->queue);
+    bool has_table = queue->table;
     Names *owner = &source->owner;
     if (owner->count == 1 && names_contain(*owner, "none")) {
         owner->count = 0;
@@ -127,7 +143,7 @@ static bool complete_owner(SourceConfig *source, const Section *section, Config 
         return REFUSE("owner", "owner needs a queue with a table; a function or a url must check whose a row is");
     Names mapped = {arena_zeroed(&config->arena, source->column_count + 1, sizeof(char *))};
     for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++)
-        if (owner->count || (has_table && reads_claim(&column->selector)))
+        if (owner->count || (has_table && reads(&column->selector, FROM_CLAIM)))
             mapped.items[mapped.count++] = column->name;
     for (size_t i = 0; i < owner->count; i++)
         if (!names_contain(mapped, owner->items[i]))
@@ -135,7 +151,7 @@ static bool complete_owner(SourceConfig *source, const Section *section, Config 
                           "owner names \"%s\", which a sender could set to anything; add column.%s = claim:sub",
                           text_excerpt(span_of(owner->items[i])).text, text_excerpt(span_of(owner->items[i])).text);
     *owner = owner->count ? *owner : mapped;
-    return true;
+    return !source->paths->reads_claims || !queue_changes_rows(queue) || check_owner_is_not_sent(source, err);
 }
 
 static bool complete_signature(SourceConfig *source, const Section *section, Arena *arena, Error *err)

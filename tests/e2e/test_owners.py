@@ -2,6 +2,7 @@
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
@@ -180,3 +181,39 @@ def test_a_user_cannot_keep_out_the_row_of_another_by_deleting_it_first(db, serv
     send(weir, "ann", {"id": 1, "n": 1}).expect(201)
     send(weir, "bob", {"id": 2, "n": 1}).expect(201)
     assert db.rows("select * from t") == [(1, "ann", 1)]
+
+
+@pytest.mark.parametrize(
+    "selector", ["$.uid or claim:sub", "claim:uid or @.uid", "claim:uid or header:X-User", "claim:uid or query:uid"]
+)
+def test_an_owner_that_a_sender_could_choose_is_refused(db, serve, selector):
+    db.sql(f"create table t ({COLUMNS}, email text)")
+    columns = f"column.email = claim:email\ncolumn.uid = {selector}\nwait = 20\n"
+    weir = serve(config("mode = upsert", columns + "owner = email"))
+    send(weir, {"email": "ann", "uid": "ann"}, {"id": 1, "uid": "x"}).expect(201)
+    for owner in ("", "owner = uid"):
+        weir.configure(config("mode = upsert", columns + owner))
+        refused = weir.run("check")
+        assert (refused.returncode, "owner = none" in refused.stderr) == (2, True)
+
+
+def test_a_user_cannot_hold_back_the_row_of_another_with_one_that_a_trigger_refuses(db, serve):
+    db.sql(f"create table t ({COLUMNS}); insert into t values (1, 'ann', 0)")
+    db.sql(TRIGGER.replace("begin", "begin if new.n < 0 then raise 'negative'; end if;"))
+    weir = serve(config("mode = upsert\nbackoff = 1h", "column.uid = claim:sub\nwait = 3"))
+    assert send(weir, "bob", {"id": 1, "n": -1}).expect(422)["errors"][0]["sqlstate"] == "42501"
+    send(weir, "ann", {"id": 1, "n": 1}).expect(201)
+
+
+def test_a_public_token_gets_no_stored_values_if_the_mode_changes_while_it_waits(db, serve):
+    db.sql("create table t (id int primary key, n int, email text); insert into t values (1, 0, 'private')")
+    settings = f"admin_token = admin\n{SITES}[queue t]\nreturning = email\n"
+    weir = serve(settings)
+    weir.pause()
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(Client(weir.port, "site").post, {"id": 1, "n": 1}, wait=20)
+        weir.assert_balanced(pending=1)
+        weir.reload(settings + "mode = upsert")
+        weir.wait_for_log("reloaded")
+        weir.resume()
+        assert "private" not in reply.result().expect(201).text

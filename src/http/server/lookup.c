@@ -108,11 +108,22 @@ static void go_on_without(HttpLoop *loop, Lookup *lookup)
         lookup_free(loop, lookup);
 }
 
+/* A reload may have changed the queue's mode since the job asked for its values. */
+static bool may_get_returned(const Request *request)
+{
+    if (!request->token || !request->token->public)
+        return true;
+    AUTO(QueueView) view = queue_view(request->queue);
+    return view->settings && token_gets_returned(request->token, view->settings);
+}
+
 /* The report that AWAIT_POST would give. A queue's name needs no escaping. False if there is no memory for it now. */
 static bool report_written(const Lookup *lookup, Span returned)
 {
     Request *request = lookup->request;
     Task *task = &request->task;
+    if (returned.size && !may_get_returned(request))
+        returned = SPAN("");
     if (!process_cover_reply(request->loop->shared->process, &task->reply_share, returned.size, NULL))
         return false;
     task->status = MHD_HTTP_CREATED;

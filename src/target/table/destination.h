@@ -22,6 +22,14 @@ static inline size_t destination_count(const Destination *destination, const Sha
     return count;
 }
 
+static inline bool shape_has_owner(const Shape *shape)
+{
+    for (size_t i = 0; i < shape->count; i++)
+        if (shape->columns[i].is_owner)
+            return true;
+    return false;
+}
+
 static inline bool destination_has_key(const Destination *destination, const Shape *shape)
 {
     return destination->key_count && destination_count(destination, shape, ROLE_KEY) == destination->key_count;

@@ -136,14 +136,6 @@ static size_t version_position(const Destination *destination, const Shape *shap
     return position;
 }
 
-static bool has_owner(const Shape *shape)
-{
-    for (size_t i = 0; i < shape->count; i++)
-        if (shape->columns[i].is_owner)
-            return true;
-    return false;
-}
-
 /* Queues that go by the same key of one table share their deletes, for as long as the versions can be compared. */
 static void add_deleted_hash(Buffer *sql, const Destination *destination, const Shape *shape, bool with_owner)
 {
@@ -171,7 +163,7 @@ void keys_add_note_deleted(Buffer *sql, const Destination *destination, const Sh
     size_t position = version_position(destination, shape);
     const Column *version = column_at(destination, shape, position);
     buffer_add_text(sql, ", noted as (insert into weir.deleted_keys as d (hash, version) select ");
-    if (has_owner(shape)) {
+    if (shape_has_owner(shape)) {
         buffer_add_text(sql, "case when not ");
         add_is_stored(sql, destination, shape);
         buffer_add_text(sql, " then ");
@@ -181,7 +173,7 @@ void keys_add_note_deleted(Buffer *sql, const Destination *destination, const Sh
     add_deleted_hash(sql, destination, shape, false);
     bool is_time = !version->is_array && version->type >= TYPE_DATE && version->type <= TYPE_TIMESTAMPTZ;
     buffer_printf(sql, is_time ? "%s, to_json(sent.c%zu) #>> '{}'" : "%s, sent.c%zu::text", /* JSON ignores DateStyle */
-                  has_owner(shape) ? " end" : "", position);
+                  shape_has_owner(shape) ? " end" : "", position);
     buffer_printf(sql,
                   " from sent on conflict (hash) do update set version = excluded.version, deleted_at = now()"
                   " where d.version::%s <= excluded.version::%s)",
@@ -192,7 +184,7 @@ void keys_add_not_deleted(Buffer *sql, const Destination *destination, const Sha
 {
     size_t position = version_position(destination, shape);
     buffer_add_text(sql, "(not exists (select from weir.deleted_keys) or (false");
-    for (int with_owner = 0; with_owner <= has_owner(shape); with_owner++) {
+    for (int with_owner = 0; with_owner <= shape_has_owner(shape); with_owner++) {
         buffer_add_text(sql, " or (select d.version from weir.deleted_keys d where d.hash = (select ");
         add_deleted_hash(sql, destination, shape, with_owner);
         buffer_printf(sql, "))::%s > sent.c%zu", column_at(destination, shape, position)->cast, position);

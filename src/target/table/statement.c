@@ -228,6 +228,19 @@ static bool inserts_all_in_order(const Draft *draft)
 }
 
 /*
+ * A condition that holds, or raises for another owner's row. ON CONFLICT would find that only after the triggers, and a
+ * row that one of them refuses is tried again, holding back the true owner's.
+ */
+static void add_owner_guard(const Draft *draft)
+{
+    add(draft, "(select count(");
+    add_wins(draft, false);
+    buffer_printf(draft->sql, ") from %s t where ", table_sql_name(draft->destination->table));
+    keys_add_match(draft->sql, draft->destination, draft->shape);
+    add(draft, ") >= 0");
+}
+
+/*
  * An INSERT's RETURNING cannot see the sent row, and a conflict or a trigger may drop any. But PostgreSQL finishes with
  * one row before it fetches the next, so a setting carries the number across. OFFSET 0 keeps that after the sort.
  */
@@ -241,10 +254,15 @@ static void add_insert(const Draft *draft, bool only_new_keys)
     } else {
         add(draft, "(");
         add_sent_rows(draft, false);
-        add(draft, ") sent");
+        add(draft, ") sent where ");
+        if (shape_has_owner(draft->shape) && destination_has_key(draft->destination, draft->shape) &&
+            !destination_runs_no_code(draft->destination))
+            add_owner_guard(draft);
+        else
+            add(draft, "true");
     }
     if (keys_have_versions(draft->destination, draft->shape)) {
-        add(draft, only_new_keys ? " and " : " where ");
+        add(draft, " and ");
         keys_add_not_deleted(draft->sql, draft->destination, draft->shape);
     }
     add_lock_order(draft);
