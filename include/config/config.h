@@ -208,6 +208,12 @@ bool token_has_all_queues(const TokenConfig *token);
 /* Whether a post with this token, which may be NULL, can get the values of the queue's `returning`. */
 bool token_gets_returned(const TokenConfig *token, const QueueConfig *queue);
 bool token_may_use_source(const TokenConfig *token, const SourceConfig *source);
+/*
+ * Anyone has a public token, so its * leaves out URLs, callbacks, and queues whose senders a source checks. Fails
+ * with ERROR_FORBIDDEN if the token would have to name the queue or the source, which may be NULL.
+ */
+bool token_check_public_post(const TokenConfig *token, const Config *config, const char *queue,
+                             const SourceConfig *source, Error *err);
 
 enum { CONFIG_NAME_MAX_BYTES = 128 };
 #define CONFIG_NAME_RULE "use up to 128 ASCII letters, digits, _ - and . (but no . at the start)"

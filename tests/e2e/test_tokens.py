@@ -125,6 +125,61 @@ def test_a_public_token_fires_a_callback_only_if_its_parameters_say_so(db, serve
     assert len(receiver.requests) == 1 and db.column("select n from t order by n") == [3, 4]
 
 
+def test_a_public_token_must_name_what_signs_or_vouches_for_rows(db, serve, receiver):
+    db.sql("create table t (n int, uid text)")
+    signs = f"url = {receiver.url}\nsecret = {SECRET}"
+    weir = serve(
+        f"""[queue t]\n[source t]\n[source fires]\nqueue = t\ncallback = c\n[callback c]\n{signs}
+        [queue url]\n{signs}\n[source url]
+        [queue tells]\ntable = t\non_failure = c
+        [queue hook]\ntable = t\n[source hook]\nverify = github\nsecret = of-the-sender
+        [queue users]\ntable = t\n[source users]\ncolumn.uid = claim:sub or text:visitor
+        [source beside]\nqueue = users
+        [token all]\nsecret = all\npublic = true
+        [token stars]\nsecret = stars\npublic = true\nqueues = *\nsources = *
+        [token queues]\nsecret = queues\npublic = true\nqueues = t, url, tells, hook, users
+        [token sources]\nsecret = sources\npublic = true\nsources = t, fires, url, users, beside
+        [token app]\nsecret = app""".replace(
+            "        ", ""
+        )
+    )
+    admitted = {
+        "/v1/queues/t/rows": "all stars queues app",
+        "/v1/queues/url/rows": "queues app",
+        "/v1/queues/tells/rows": "queues app",
+        "/v1/queues/hook/rows": "queues app",
+        "/v1/queues/users/rows": "queues app",
+        "/in/t": "all stars queues sources app",
+        "/in/users": "all stars queues sources app",
+        "/in/fires": "sources app",
+        "/in/url": "queues sources app",
+        "/in/beside": "queues sources app",
+    }
+
+    def is_admitted(token, path):
+        return Client(weir.port, token).request("POST", path, {"n": 1}).expect(202, 403).status == 202
+
+    tokens = admitted["/in/t"].split()
+    assert {path: " ".join(token for token in tokens if is_admitted(token, path)) for path in admitted} == admitted
+    assert "queues = url" in Client(weir.port, "all").post({}, "url")["detail"]
+
+
+def test_a_call_is_out_of_reach_of_the_routes_for_jobs(db, serve, receiver):
+    db.sql("create table t (n int)")
+    receiver.status = 500
+    weir = serve(f"[queue t]\n[callback c]\nurl = {receiver.url}\nsecret = {SECRET}\n[token app]\nsecret = app")
+    weir.token = "app"
+    weir.post({"n": 1}, callback="c").expect(202)
+    (call,) = eventually(lambda: db.column("select job from weir.jobs"))
+    weir.get(f"/v1/jobs/{call}").expect(404)
+
+
+def test_an_empty_variable_does_not_give_a_token_every_queue(serve):
+    weir = serve("[queue t]\n[token support]\nsecret = s\nmay = control\nqueues = ${QUEUES}", start=False)
+    refused = weir.run("check", env={"QUEUES": ""})
+    assert (refused.returncode, "queues = *" in refused.stderr) == (2, True)
+
+
 def test_past_its_rate_a_token_is_told_how_long_to_wait(weir):
     client = Client(weir.port, "shared")
     for address in ("192.0.2.1", "192.0.2.2", "192.0.2.3"):

@@ -161,7 +161,7 @@ bool job_lookup_may_appear(const Execution *exec, const JobLookup *lookup)
 bool job_lookup_check(const JobLookup *lookup, const TokenConfig *token, Error *err)
 {
     Uuid id = job_id_format(lookup->facts.id);
-    if (lookup->state == JOB_UNKNOWN)
+    if (lookup->state == JOB_UNKNOWN || (lookup->facts.queue && callback_of_queue(lookup->facts.queue)))
         return error_set(err, ERROR_NOT_FOUND, "there is no job %s", id.text);
     /* Of a job that is gone, even the queue may be forgotten. */
     if (!token_has_queue(token, lookup->facts.queue) && (lookup->facts.queue || lookup->state != JOB_GONE))

@@ -156,14 +156,15 @@ static bool check_scope(const Config *config, const TokenConfig *token, Access n
         return error_set(err, ERROR_FORBIDDEN, "a public token can only post rows");
     if (!(token->permissions & NEEDS[needed].permissions))
         return refuse_route(config, needed, ERROR_FORBIDDEN, err);
-    if (caller->source)
-        return token_may_use_source(token, caller->source) ||
-               error_set(err, ERROR_FORBIDDEN,
-                         "this token may not post to the source %s; add it to the token's sources",
-                         caller->source->name);
-    return !caller->queue || token_has_queue(token, caller->queue) ||
-           error_set(err, ERROR_FORBIDDEN, "this token may not %s \"%s\"; add it to the token's queues",
-                     needed == ACCESS_POSTER ? "post to" : "use", text_excerpt(span_of(caller->queue)).text);
+    const SourceConfig *source = caller->source;
+    if (source && !token_may_use_source(token, source))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "this token may not post to the source %s; add it to the token's sources", source->name);
+    if (!source && caller->queue && !token_has_queue(token, caller->queue))
+        return error_set(err, ERROR_FORBIDDEN, "this token may not %s \"%s\"; add it to the token's queues",
+                         needed == ACCESS_POSTER ? "post to" : "use", text_excerpt(span_of(caller->queue)).text);
+    return !token->public || !token->secret ||
+           token_check_public_post(token, config, source ? source->queue : caller->queue, source, err);
 }
 
 /* Leaves the token NULL for admin_token. */
