@@ -8,12 +8,15 @@
 
 /*
  * A batch costs as much as a few hundred rows. So while many jobs arrive, a lane's next batch waits a little: longer
- * the more jobs the process has lately written, and the more queues share its time.
+ * the more jobs the process has lately written, and the more queues share its time. Only where over a hundred are
+ * busy does the wait pass USUAL_MAX_DELAY, so that they make no more than 200 batches a second between them.
  */
 #define LOAD_MEMORY (100 * MILLISECOND)
 #define DELAY_FOR_EACH_JOB ((Micros)40)
 #define DELAY_FOR_EACH_QUEUE (40 * MILLISECOND)
-#define MAX_BATCH_DELAY (500 * MILLISECOND)
+#define USUAL_MAX_DELAY (500 * MILLISECOND)
+#define TIME_FOR_EACH_BATCH (5 * MILLISECOND)
+#define MAX_BATCH_DELAY (2 * SECOND)
 
 typedef struct {
     WorkId id;
@@ -27,7 +30,7 @@ typedef struct {
 typedef struct {
     uint64_t served_in;
     int64_t running;
-    Micros rests_until, written_at;
+    Micros rests_until, busy_until;
     QueueLimits limits;
     VECTOR(WorkState) work; /* that is on offer or running, or was a moment ago */
 } QueueState;
@@ -88,6 +91,11 @@ static WorkState *work_of(QueueState *queue, WorkId id)
 bool scheduler_is_running(const Scheduler *scheduler, size_t queue)
 {
     return queue < scheduler->queues.count && scheduler->queues.items[queue].running;
+}
+
+Micros scheduler_gathers_until(Scheduler *scheduler, WorkId work)
+{
+    return work_of(queue_of(scheduler, work), work)->gathers_until;
 }
 
 void scheduler_begin_round(Scheduler *scheduler, Micros now)
@@ -193,8 +201,9 @@ static Micros batch_delay_after(Scheduler *scheduler, int64_t jobs, Micros now)
     scheduler->counted_at = now;
     int64_t busy_queues = 0;
     VECTOR_EACH (queue, &scheduler->queues)
-        busy_queues += queue->written_at && now - queue->written_at < 2 * MAX_BATCH_DELAY;
-    return MIN(busy_queues * MIN(scheduler->recent_jobs * DELAY_FOR_EACH_JOB, DELAY_FOR_EACH_QUEUE), MAX_BATCH_DELAY);
+        busy_queues += now < queue->busy_until;
+    Micros wanted = busy_queues * MIN(scheduler->recent_jobs * DELAY_FOR_EACH_JOB, DELAY_FOR_EACH_QUEUE);
+    return MIN(wanted, MAX(USUAL_MAX_DELAY, MIN(busy_queues * TIME_FOR_EACH_BATCH, MAX_BATCH_DELAY)));
 }
 
 void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const Report *report, Micros rest, Micros now)
@@ -211,7 +220,9 @@ void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const 
     if (report->rows)
         queue->rests_until = now + rest;
     if (assignment->work.kind == WORK_LANE) {
-        queue->written_at = now;
-        work->gathers_until = report->jobs ? now + batch_delay_after(scheduler, report->jobs, now) : 0;
+        queue->busy_until = MAX(queue->busy_until, now + 2 * USUAL_MAX_DELAY);
+        Micros delay = report->jobs ? batch_delay_after(scheduler, report->jobs, now) : 0;
+        work->gathers_until = now + delay;
+        queue->busy_until = MAX(queue->busy_until, now + 2 * delay);
     }
 }

@@ -31,4 +31,6 @@ bool scheduler_pick(Scheduler *scheduler, Assignment *assignment, Micros *wake);
 /* `rest` is how long the queue pauses after a batch that has committed rows. */
 void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const Report *report, Micros rest,
                       Micros now);
+/* Until when work that was offered in this round will not be picked, if it `may_gather`. */
+Micros scheduler_gathers_until(Scheduler *scheduler, WorkId work);
 bool scheduler_is_running(const Scheduler *scheduler, size_t queue);

@@ -4,6 +4,14 @@
 #include "lanes.h"
 #include "scheduler.h"
 
+/* A queue whose lanes gather jobs for much longer yet is looked at only this often, since a round walks all queues. */
+#define SKIP_TIME (25 * MILLISECOND)
+
+typedef struct {
+    Sender *sender; /* NULL unless it has had a url */
+    Micros skip_until, gathers_until;
+} KnownQueue;
+
 /* Waiting jobs of one queue and category. */
 typedef struct {
     Name name, category;
@@ -18,7 +26,7 @@ struct WorkFinder {
     size_t slots;
     uint64_t config_version;
     Categories categories;
-    VECTOR(Sender *) queue_senders; /* by the queue's index; NULL unless it has had a url */
+    VECTOR(KnownQueue) queues; /* by the queue's index */
     VECTOR(DueEntry) due_entries;   /* the index of each is the number of its work */
     ReadyLanes ready;
 };
@@ -35,6 +43,7 @@ typedef struct {
     const QueueConfig *settings;
     Category *category;
     int64_t workers;
+    Micros gathers_until; /* none of its work that was offered so far can start before, while nobody waits for it */
 } OpenQueue;
 
 WorkFinder *work_finder_new(Process *process, Senders *senders, size_t slots)
@@ -47,7 +56,7 @@ WorkFinder *work_finder_new(Process *process, Senders *senders, size_t slots)
 void work_finder_free(WorkFinder *finder)
 {
     scheduler_free(finder->scheduler);
-    VECTOR_FREE(&finder->queue_senders);
+    VECTOR_FREE(&finder->queues);
     VECTOR_FREE(&finder->due_entries);
     categories_free(&finder->categories);
     ready_lanes_free(&finder->ready);
@@ -80,6 +89,9 @@ bool work_note_due(WorkFinder *finder, const DueWork *work)
     DueEntry *entry = find_entry(finder, work);
     bool earlier = work->run_at < entry->run_at;
     entry->run_at = MIN(entry->run_at, work->run_at);
+    Queue *queue = earlier ? queues_find_any(finder->process->queues, span_of(work->name)) : NULL;
+    if (queue && queue_index(queue) < finder->queues.count)
+        finder->queues.items[queue_index(queue)].skip_until = 0;
     return earlier;
 }
 
@@ -115,7 +127,7 @@ static Offer offer_for(const OpenQueue *open, WorkKind kind, int64_t number)
 }
 
 /* Returns whether the queue's lanes have any work. */
-static bool offer_lanes(WorkFinder *finder, const OpenQueue *open, bool may_start)
+static bool offer_lanes(WorkFinder *finder, OpenQueue *open, bool may_start)
 {
     lanes_find_ready(open->queue, open->settings, finder->process->installation, &finder->ready);
     VECTOR_EACH (ready, &finder->ready.list) {
@@ -124,6 +136,8 @@ static bool offer_lanes(WorkFinder *finder, const OpenQueue *open, bool may_star
         offer.may_gather =
             ready->info.tail.rows - ready->info.position.start.rows < (uint64_t)open->settings->batch_rows &&
             !queue_has_waiters(open->queue);
+        Micros gathers_until = offer.may_gather ? scheduler_gathers_until(finder->scheduler, offer.work) : 0;
+        open->gathers_until = MIN(open->gathers_until, gathers_until);
         Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
         if (!chosen)
             continue;
@@ -136,11 +150,15 @@ static bool offer_lanes(WorkFinder *finder, const OpenQueue *open, bool may_star
 }
 
 /* Returns whether any of the queue's waiting jobs are due. */
-static bool offer_waiting_jobs(WorkFinder *finder, Round *round, const OpenQueue *open, bool lanes_have_work)
+static bool offer_waiting_jobs(WorkFinder *finder, Round *round, OpenQueue *open, bool lanes_have_work)
 {
     bool any_due = false;
     VECTOR_EACH (entry, &finder->due_entries) {
-        if (strcmp(entry->name.text, open->settings->name) != 0 || !is_due(entry, round))
+        if (strcmp(entry->name.text, open->settings->name) != 0)
+            continue;
+        if (entry->run_at != NEVER)
+            open->gathers_until = MIN(open->gathers_until, round->now + entry->run_at - round->wall);
+        if (!is_due(entry, round))
             continue;
         any_due = true;
         bool go_with_lane =
@@ -164,7 +182,7 @@ static bool offer_waiting_jobs(WorkFinder *finder, Round *round, const OpenQueue
 /* Exchanges also record the answers of a queue that is paused, has left the configuration or has lost its category. */
 static SenderState offer_exchange(WorkFinder *finder, Queue *queue, const QueueConfig *settings, Category *category)
 {
-    Sender **sender = &finder->queue_senders.items[queue_index(queue)];
+    Sender **sender = &finder->queues.items[queue_index(queue)].sender;
     bool has_url = settings && settings->url;
     if (!*sender && has_url)
         *sender = senders_get(finder->senders, queue);
@@ -188,13 +206,19 @@ static SenderState offer_exchange(WorkFinder *finder, Queue *queue, const QueueC
 static void offer_queue(WorkFinder *finder, Round *round, size_t index)
 {
     Queue *queue = queues_at(finder->process->queues, index);
+    KnownQueue *known = &finder->queues.items[index];
+    if (round->now < known->skip_until && !queue_has_waiters(queue)) {
+        round->any_work = true;
+        round->wake = MIN(round->wake, known->gathers_until);
+        return;
+    }
     AUTO(QueueView) view = queue_view(queue);
     const QueueConfig *settings = view->settings;
     Category *category = settings ? queue_category(finder, queue, settings) : NULL;
     SenderState sender = offer_exchange(finder, queue, settings, category);
     if (!category)
         return;
-    OpenQueue open = {queue, settings, category, category_workers(category, settings)};
+    OpenQueue open = {queue, settings, category, category_workers(category, settings), NEVER};
     queue_set_workers(queue, (int)MIN(MIN(open.workers, (int64_t)finder->slots), category->limits.max_active_workers));
     if (queue_is_paused(queue) || queue_is_blocked_by(queue, BLOCKED_BY_RECOVERY))
         return;
@@ -203,6 +227,9 @@ static void offer_queue(WorkFinder *finder, Round *round, size_t index)
     bool is_backed_up = sender.has_due && queue_waiting_bytes(queue) >= settings->capacity;
     bool lanes_have_work = offer_lanes(finder, &open, !finder->suspended && !is_backed_up);
     bool jobs_are_due = offer_waiting_jobs(finder, round, &open, lanes_have_work);
+    if (finder->ready.list.count && !finder->ready.has_work_soon && !known->sender &&
+        open.gathers_until > round->now + 2 * SKIP_TIME)
+        *known = (KnownQueue){.skip_until = round->now + SKIP_TIME, open.gathers_until};
     bool can_send = sender.has_due && !queue_is_blocked_by(queue, BLOCKED_BY_RECEIVER);
     if (lanes_have_work || jobs_are_due || scheduler_is_running(finder->scheduler, index) || can_send ||
         sender.has_requests)
@@ -219,11 +246,11 @@ static Round offer_all(WorkFinder *finder)
         categories_configure(&finder->categories, config);
         finder->config_version = version;
     }
-    while (finder->queue_senders.count < queues_count(finder->process->queues))
-        VECTOR_PUSH(&finder->queue_senders, NULL);
+    while (finder->queues.count < queues_count(finder->process->queues))
+        VECTOR_PUSH(&finder->queues, (KnownQueue){0});
     Round round = {clock_steady(), clock_wall(), NEVER};
     scheduler_begin_round(finder->scheduler, round.now);
-    for (size_t i = 0; i < finder->queue_senders.count; i++)
+    for (size_t i = 0; i < finder->queues.count; i++)
         offer_queue(finder, &round, i);
     return round;
 }
@@ -254,6 +281,7 @@ void work_finish(WorkFinder *finder, const Assignment *assignment, const Report 
 {
     AUTO(QueueView) view = queue_view(assignment->queue);
     scheduler_finish(finder->scheduler, assignment, report, view->settings ? view->settings->rest : 0, clock_steady());
+    finder->queues.items[assignment->work.queue].skip_until = 0;
     DueEntry *entry = entry_of(finder, assignment->work);
     if (entry && report->status != BATCH_COMMITTED && report->status != BATCH_EMPTY)
         entry->run_at = 0;

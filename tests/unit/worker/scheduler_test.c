@@ -128,6 +128,24 @@ START_TEST(under_load_a_lane_gathers_jobs_unless_somebody_waits)
 }
 END_TEST
 
+static const struct {
+    size_t queues;
+    Micros delay;
+} DELAYS[] = {{5, 200 * MILLISECOND}, {20, 500 * MILLISECOND}, {200, SECOND}, {1000, 2 * SECOND}};
+
+START_TEST(the_more_queues_are_busy_the_longer_a_lane_gathers)
+{
+    start(4);
+    Offer offer;
+    for (size_t queue = 0; queue < DELAYS[_i].queues; queue++) {
+        offer = lane(queue, 1, 0);
+        run(&offer, 1, (Report){.jobs = 5000, .rows = 5000}, 0);
+    }
+    ck_assert_int_eq(scheduler_gathers_until(scheduler, offer.work), now + DELAYS[_i].delay);
+    stop();
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("scheduler");
@@ -137,5 +155,6 @@ int main(void)
     tcase_add_test(tests, a_serial_queue_runs_one_batch_but_for_work_that_is_apart);
     tcase_add_test(tests, a_failure_pauses_its_lane_and_a_rest_its_queue);
     tcase_add_test(tests, under_load_a_lane_gathers_jobs_unless_somebody_waits);
+    tcase_add_loop_test(tests, the_more_queues_are_busy_the_longer_a_lane_gathers, 0, COUNT_OF(DELAYS));
     return run_tests("scheduler", tests);
 }
