@@ -86,6 +86,17 @@ bool checkpoint_write(const WalContents *contents, const char *data_dir, Error *
     return each_segment(contents, data_dir, write_segment, err);
 }
 
+bool checkpoint_segment(const char *data_dir, LaneId lane, uint64_t start, uint64_t end, Error *err)
+{
+    SCOPED(WalContents) contents = {0};
+    if (!wal_contents_load_all(&contents, data_dir, err))
+        return false;
+    WalEntries entries = wal_contents_find(&contents, lane, start);
+    while (entries.count && start + VECTOR_LAST(&entries)->offset >= end) /* their sync may yet fail */
+        entries.count--;
+    return !entries.count || write_segment(data_dir, entries, err);
+}
+
 bool checkpoint_is_readable(const WalContents *contents, const char *data_dir)
 {
     return each_segment(contents, data_dir, compare_segment, &(Error){0});

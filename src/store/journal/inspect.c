@@ -148,25 +148,14 @@ static void mention_kept_damage(const Inspector *inspector, const char *data_dir
     }
 }
 
-static void load_wal(const Inspector *inspector, const char *data_dir, WalContents *wal)
-{
-    Error err;
-    WalFileIds ids = {0};
-    if (!wal_list_files(data_dir, &ids, &err))
-        report_unreadable(inspector, &err);
-    VECTOR_EACH (id, &ids)
-        if (!wal_contents_load(wal, data_dir, *id, UINT64_MAX, &err))
-            report_unreadable(inspector, &err);
-    VECTOR_FREE(&ids);
-}
-
 bool inspect_data_dir(const char *path, const char *queue, const Inspector *inspector, Error *err)
 {
     SCOPED(FileNames) queues = {0};
     if (!data_dir_check_format(path, err) || !data_dir_list_queues(path, &queues, err))
         return false;
     SCOPED(WalContents) wal = {0};
-    load_wal(inspector, path, &wal);
+    if (!wal_contents_load_all(&wal, path, err))
+        report_unreadable(inspector, err);
     bool found = !queue;
     VECTOR_EACH (name, &queues)
         if (!queue || strcmp(*name, queue) == 0) {

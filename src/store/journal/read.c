@@ -3,6 +3,7 @@
 
 #include "../data_dir.h"
 #include "../shared.h"
+#include "checkpoint.h"
 #include "job/record.h"
 #include "scan.h"
 
@@ -74,6 +75,10 @@ bool journal_save_damaged(const Journal *journal, LaneId lane, const Job *lost, 
 
 static bool add_lost(const Journal *journal, const Extent *extent, LaneId lane, LaneOffset at, Jobs *jobs, Error *err)
 {
+    /* The kernel may have dropped pages that it failed to write back. If the log has them, the next read succeeds. */
+    if (journal->path &&
+        !checkpoint_segment(journal->spool->stores->data_dir, lane, extent->start.bytes, extent->end.bytes, err))
+        return false;
     SCOPED(Buffer) rest = {0}, report = {0};
     if (!scan_load(extent->fd, at.bytes - extent->start.bytes, &rest, err))
         return false;

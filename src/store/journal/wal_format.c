@@ -155,6 +155,16 @@ bool wal_contents_load(WalContents *contents, const char *data_dir, uint64_t id,
     return true;
 }
 
+bool wal_contents_load_all(WalContents *contents, const char *data_dir, Error *err)
+{
+    WalFileIds ids = {0};
+    bool loaded = wal_list_files(data_dir, &ids, err);
+    VECTOR_EACH (id, &ids)
+        loaded = wal_contents_load(contents, data_dir, *id, UINT64_MAX, err) && loaded;
+    VECTOR_FREE(&ids);
+    return loaded;
+}
+
 static size_t count_before(const WalContents *contents, WalEntry place)
 {
     size_t low = 0;

@@ -29,6 +29,8 @@ DEFINE_SCOPED(WalContents, wal_contents_free)
 
 /* Adds the file's first `max_size` bytes, and sorts the entries by their place. A missing file adds nothing. */
 bool wal_contents_load(WalContents *contents, const char *data_dir, uint64_t id, uint64_t max_size, Error *err);
+/* Adds all that it can read of all the files. */
+bool wal_contents_load_all(WalContents *contents, const char *data_dir, Error *err);
 
 typedef struct {
     const WalEntry *items;

@@ -26,8 +26,8 @@ struct WorkFinder {
     size_t slots;
     uint64_t config_version;
     Categories categories;
-    VECTOR(KnownQueue) queues; /* by the queue's index */
-    VECTOR(DueEntry) due_entries;   /* the index of each is the number of its work */
+    VECTOR(KnownQueue) queues;    /* by the queue's index */
+    VECTOR(DueEntry) due_entries; /* the index of each is the number of its work */
     ReadyLanes ready;
 };
 

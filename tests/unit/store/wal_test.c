@@ -154,6 +154,16 @@ START_TEST(damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too)
         ck_assert_str_eq(serials_of(i), _i ? "0 1 lost(1) 3" : "0 1 2 3");
 }
 
+START_TEST(a_job_that_its_segment_loses_before_the_checkpoint_comes_back_from_the_log)
+{
+    begin();
+    post_to_all(1, 3, BODY);
+    rig_each_file(file_path(rig.data_dir.text, "queues").text, damage_job_2);
+    ck_assert(!spool_read(rig.spools[2], lanes[2], (LaneOffset){0}, 10, 1000, &rig.jobs, &rig.err));
+    ck_assert(strstr(rig.err.message, "check the disk"));
+    ck_assert_str_eq(serials_of(2), "0 1 2 3");
+}
+
 START_TEST(a_failed_sync_of_the_log_is_never_acknowledged_nor_found_by_a_start)
 {
     begin();
@@ -247,6 +257,7 @@ int main(void)
     tcase_add_test(tests, queues_that_post_together_share_one_sync);
     tcase_add_test(tests, large_groups_are_written_once);
     tcase_add_loop_test(tests, damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too, 0, 2);
+    tcase_add_test(tests, a_job_that_its_segment_loses_before_the_checkpoint_comes_back_from_the_log);
     tcase_add_test(tests, a_failed_sync_of_the_log_is_never_acknowledged_nor_found_by_a_start);
     tcase_add_test(tests, a_queue_that_cannot_write_fails_no_other);
     tcase_add_test(tests, without_a_log_each_queue_syncs_its_own_segment);

@@ -136,7 +136,7 @@ static const struct {
 START_TEST(the_more_queues_are_busy_the_longer_a_lane_gathers)
 {
     start(4);
-    Offer offer;
+    Offer offer = {0};
     for (size_t queue = 0; queue < DELAYS[_i].queues; queue++) {
         offer = lane(queue, 1, 0);
         run(&offer, 1, (Report){.jobs = 5000, .rows = 5000}, 0);
