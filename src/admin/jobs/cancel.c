@@ -9,7 +9,7 @@
  * Every posted job begins in a lane, even a delayed one. There it cannot be removed, so a batch has to skip it:
  *
  *   1. Commit a command in weir.job_commands. Every batch that starts from now on sees it (apply_commands in
- *      src/worker/batch/actions.c), and counts the job as cancelled in place of writing it.
+ *      src/worker/batch/decide.c), and counts the job as cancelled in place of writing it.
  *   2. Wait for the batch that held the lane already, if there is one (barrier.h). It may have missed the command.
  *   3. Look at the job again. If it is still in the lane, untouched, no batch can write it any more: mark the command
  *      as confirmed, which makes the job's state `cancelled`, and answer 200. If that batch did take it, withdraw the
