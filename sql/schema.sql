@@ -379,6 +379,7 @@ create table weir.queues (
     role name not null default current_user,
     seen_at timestamptz not null default now(),
     may_delete boolean not null default false, -- by its mode, or by delete_when
+    is_described boolean not null default true, -- the target is a table or a function
     ordered boolean not null default false
 );
 

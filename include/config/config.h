@@ -36,10 +36,23 @@ typedef enum { MODE_INSERT, MODE_SKIP_DUPLICATES, MODE_UPSERT, MODE_UPDATE, MODE
 typedef enum { STORE_JOURNAL, STORE_MEMORY, STORE_REDIS, STORE_KINDS } StoreKind;
 typedef enum { FULL_REJECT, FULL_DROP } WhenFull;
 
+typedef enum { TARGET_TABLE, TARGET_FUNCTION, TARGET_URL, TARGET_KINDS } TargetKind;
+
+/* What code outside src/target/ and src/config/ needs to know of a queue's target. It asks for no `kind`. */
+typedef struct {
+    TargetKind kind;
+    const char *key;   /* the setting that chooses this kind */
+    bool is_described; /* it is a table or a function, which PostgreSQL describes. Any other takes every JSON row */
+    bool is_function;
+    bool sends_requests; /* its rows wait in weir.jobs for a sender: see src/worker/requests/ */
+    const char *name;    /* the value of `key`. It may hold a password: show queue_target */
+} TargetConfig;
+
 /* Defaults that depend on other keys are filled in. */
 typedef struct {
     const char *name;
     const char *table, *function, *url; /* exactly one is set */
+    TargetConfig target;                /* follows from that one */
     const char *callback;               /* NULL unless it is the queue of the [callback] with this name */
     Names columns;
     WriteMode mode;
@@ -91,7 +104,7 @@ static inline bool queue_adds_rows(const QueueConfig *queue)
     return queue->mode != MODE_UPDATE && queue->mode != MODE_DELETE;
 }
 
-/* The queue's table, function or URL, to be shown: a URL comes without its credentials and its query. */
+/* The name of the queue's target, to be shown: a URL comes without its credentials and its query. */
 const char *queue_target(const QueueConfig *queue, Arena *arena);
 
 /* Another name for a column. */

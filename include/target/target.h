@@ -9,13 +9,15 @@
 
 typedef struct Target Target;
 
-/* What PostgreSQL describes for a queue. `name` is NULL if its target needs no description. */
+/* The table or function whose description a batch needs. `name` is NULL if it needs none. */
 typedef struct {
     const char *name;
     bool is_function;
 } TargetObject;
 
 TargetObject target_object(const QueueConfig *queue);
+/* Whether a target that is not described can be reached. It sends no row. ERROR_USAGE means that it never will be. */
+bool target_probe(const QueueConfig *queue, Error *err);
 
 /* The settings and the description must outlive it. NULL if it needs a description, and `table` is NULL. */
 Target *target_open(const QueueConfig *queue, const Table *table);

@@ -9,7 +9,7 @@ declare
 begin
     if runs_weir then
         return null;
-    elsif q.mode = 'url' then -- there is no object to have rights on, so a grant on weir.enqueue itself stands for one
+    elsif not q.is_described then -- there is no object to have rights on, so it takes a grant on weir.enqueue itself
         return case when not exists (
             select from pg_proc p, aclexplode(p.proacl) a
             where p.oid = 'weir.enqueue(text, jsonb, interval)'::regprocedure and a.grantee <> 0

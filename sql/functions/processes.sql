@@ -62,15 +62,16 @@ create function internal.report_queues(
     process_name text, queues text[] default '{}', targets text[] default '{}', sql_names text[] default '{}',
     are_functions boolean[] default '{}', modes text[] default '{}', are_ordered boolean[] default '{}',
     stores text[] default '{}', categories text[] default '{}', windows interval[] default '{}',
-    reasons text[] default '{}', may_deletes boolean[] default '{}', retired text[] default '{}'
+    reasons text[] default '{}', may_deletes boolean[] default '{}', are_described boolean[] default '{}',
+    retired text[] default '{}'
 ) returns void language plpgsql as $$
 begin
     delete from weir.process_queues q where q.process = process_name and q.queue not in (select unnest(queues));
     with given as (
         select * from unnest(queues, targets, sql_names, are_functions, modes, are_ordered, stores, categories, windows,
-                             reasons, may_deletes)
+                             reasons, may_deletes, are_described)
             n (queue, target, sql_name, is_function, mode, ordered, store, category, idempotency_window, reason,
-               may_delete)
+               may_delete, is_described)
     ), own as (
         insert into weir.process_queues (process, queue, target, sql_name, mode, ordered, store, category,
                                          idempotency_window, reason)
@@ -88,15 +89,16 @@ begin
         except select queue, idempotency_window from weir.key_windows order by 1
         on conflict (queue) do update set idempotency_window = excluded.idempotency_window
     )
-    insert into weir.queues (name, target, is_function, mode, category, may_delete, ordered)
-    select queue, sql_name, is_function, mode, category, may_delete, ordered from given where sql_name is not null
+    insert into weir.queues (name, target, is_function, mode, category, may_delete, ordered, is_described)
+    select queue, sql_name, is_function, mode, category, may_delete, ordered, is_described
+    from given where sql_name is not null
     except
-    select name, target, is_function, mode, category, may_delete, ordered from weir.queues
+    select name, target, is_function, mode, category, may_delete, ordered, is_described from weir.queues
     where role = current_user and seen_at > now() - interval '1 hour'
     order by 1
     on conflict (name) do update
     set target = excluded.target, is_function = excluded.is_function, mode = excluded.mode,
         category = excluded.category, may_delete = excluded.may_delete, ordered = excluded.ordered,
-        role = excluded.role, seen_at = now();
+        is_described = excluded.is_described, role = excluded.role, seen_at = now();
     delete from weir.queues q where q.name = any (retired) and not internal.is_served(q.name);
 end $$;

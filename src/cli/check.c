@@ -8,7 +8,7 @@
 #include "source/source.h"
 #include "store/stores.h"
 #include "table/binder.h"
-#include "target/webhook.h"
+#include "target/target.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -223,18 +223,18 @@ static void check_category(Inspection *inspection, Pg *pg, const char *name)
 }
 
 /* The application may well be started later, so a receiver that is not there is no problem yet. */
-static void check_url(Inspection *inspection, const QueueConfig *queue)
+static void check_reachable(Inspection *inspection, const QueueConfig *queue)
 {
     SCOPED(Arena) arena = {0};
     Error err;
-    if (webhook_check_url(queue->url, MIN(queue->timeout, 3 * SECOND), &err))
+    if (target_probe(queue, &err))
         say(inspection, FINDING_OK, "sends to %s", queue_target(queue, &arena));
     else
         say(inspection, err.kind == ERROR_USAGE ? FINDING_PROBLEM : FINDING_WARNING, "%s: %s",
             queue_target(queue, &arena), err.message);
 }
 
-/* `table` is NULL for a queue that has a url. */
+/* `table` is NULL for a target that is not described. */
 static void check_sources(Inspection *inspection, const Table *table, const QueueConfig *queue)
 {
     Error err;
@@ -253,8 +253,8 @@ static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue
     int problems = inspection->counts[FINDING_PROBLEM];
     turn_to(inspection, "queue", queue->name);
     check_category(inspection, pg, queue->category);
-    if (queue->url) {
-        check_url(inspection, queue);
+    if (!queue->target.is_described) {
+        check_reachable(inspection, queue);
         check_sources(inspection, NULL, queue);
         return;
     }
@@ -262,12 +262,12 @@ static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue
     if (!expect(inspection, table, &err))
         return;
     expect(inspection, table_check_settings(table, queue, &err), &err);
-    if (expect(inspection, table_check_privileges(table, queue, &err), &err) && queue->table)
+    if (expect(inspection, table_check_privileges(table, queue, &err), &err) && !queue->target.is_function)
         check_durability(inspection, pg, table);
     check_required_columns(inspection, table, queue);
     check_schedules(inspection, table, queue);
     if (problems == inspection->counts[FINDING_PROBLEM])
-        say(inspection, FINDING_OK, "%s %s", queue->function ? "calls" : "writes to", table_sql_name(table));
+        say(inspection, FINDING_OK, "%s %s", queue->target.is_function ? "calls" : "writes to", table_sql_name(table));
     check_sources(inspection, table, queue);
 }
 
@@ -277,10 +277,10 @@ static void check_callback(Inspection *inspection, Pg *pg, const QueueConfig *ca
     turn_to(inspection, "callback", callback->callback);
     SCOPED(Buffer) sql = {0};
     buffer_printf(&sql, SQL_CALLBACK_FUNCTION, DB_FUNCTION_PREFIX);
-    AUTO(PGresult) function = ask_about(pg, buffer_text(&sql), callback->function, &err);
+    AUTO(PGresult) function = ask_about(pg, buffer_text(&sql), callback->target.name, &err);
     if (!function)
         say(inspection, FINDING_PROBLEM, "%s; it needs a function %s(rows jsonb, info jsonb) returns boolean",
-            err.message, callback->function);
+            err.message, callback->target.name);
     else if (!pg_flag(function, 0, 1))
         say(inspection, FINDING_PROBLEM, "this role may not call it; run: GRANT EXECUTE ON FUNCTION %s TO %s",
             PQgetvalue(function, 0, 0), PQgetvalue(function, 0, 2));
@@ -308,7 +308,7 @@ static void check_targets(Inspection *inspection, Pg *pg)
     VECTOR_EACH (callback, &inspection->config->callbacks) {
         if (!start_afresh(inspection, pg))
             return;
-        if (callback->function)
+        if (callback->target.is_function)
             check_callback(inspection, pg, callback);
     }
 }

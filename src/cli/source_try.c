@@ -111,8 +111,8 @@ static bool try_with_file(const Invocation *invocation, const Sample *sample, Bu
     if (sample->body.size > (size_t)config->server.max_body)
         return error_set(err, ERROR_TOO_LARGE, "the body is larger than max_body");
     const QueueConfig *queue = config_queue(config, request.source->queue);
-    AUTO(Table) table = queue->url ? NULL : describe_target(config, queue, err);
-    if (!table && !queue->url)
+    AUTO(Table) table = queue->target.is_described ? describe_target(config, queue, err) : NULL;
+    if (!table && queue->target.is_described)
         fprintf(stderr, "weir: the rows cannot be checked against the table: %s\n", err->message);
     AUTO(Binder) binder = table ? binder_new(table, queue) : NULL;
     SentBody sent = {sample->body, header_find(sample->headers, SPAN("Content-Type")).data,

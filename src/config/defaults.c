@@ -4,19 +4,21 @@
 
 #include "rules.h"
 
-/* These say where a queue's rows come from or go. */
-static const char *const OWN_KEYS[] = {"table", "function", "url", "source_list"};
+/* For a key that says where a queue's rows come from or go. */
+static bool check_absent(const Section *defaults, const char *key, Error *err)
+{
+    const Entry *entry = section_entry(defaults, key);
+    return !entry ||
+           error_set(err, ERROR_USAGE, "%s: %s cannot be in [defaults]; give it in a [queue NAME]", entry->origin, key);
+}
 
 bool defaults_check(const Section *defaults, Error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(OWN_KEYS); i++) {
-        const Entry *entry = section_entry(defaults, OWN_KEYS[i]);
-        if (entry)
-            return error_set(err, ERROR_USAGE, "%s: %s cannot be in [defaults]; give it in a [queue NAME]",
-                             entry->origin, OWN_KEYS[i]);
-    }
+    for (TargetKind kind = 0; kind < TARGET_KINDS; kind++)
+        if (!check_absent(defaults, TARGETS[kind].key, err))
+            return false;
     SCOPED(Arena) arena = {0};
-    return section_fill(defaults, &(QueueConfig){0}, &arena, err);
+    return check_absent(defaults, "source_list", err) && section_fill(defaults, &(QueueConfig){0}, &arena, err);
 }
 
 /* The entry that the queue's other keys rule out, or NULL. A bad value is left for the real reading to report. */

@@ -42,11 +42,32 @@ bool server_complete(ServerConfig *server, const Section *section, Error *err)
     return true;
 }
 
+const TargetConfig TARGETS[TARGET_KINDS] = {
+    {TARGET_TABLE, "table", .is_described = true},
+    {TARGET_FUNCTION, "function", .is_described = true, .is_function = true},
+    {TARGET_URL, "url", .sends_requests = true},
+};
+
+/* Without a key for one, it is the table with the queue's name. Several are refused later. */
+static void choose_target(QueueConfig *queue)
+{
+    for (const TargetConfig *target = TARGETS; target < TARGETS + TARGET_KINDS; target++) {
+        const char *name = *(const char **)((char *)queue + setting_find(QUEUE_SETTINGS, span_of(target->key))->offset);
+        if (name) {
+            queue->target = *target;
+            queue->target.name = name;
+        }
+    }
+    if (!queue->target.name) {
+        queue->target = TARGETS[TARGET_TABLE];
+        queue->target.name = queue->table = queue->name;
+    }
+}
+
 static void queue_fill_defaults(QueueConfig *queue, const Section *section)
 {
     static const Micros BACKOFF[] = {SECOND, 5 * SECOND, 30 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR};
-    if (!queue->table && !queue->function && !queue->url)
-        queue->table = queue->name;
+    choose_target(queue);
     if (!queue->category)
         queue->category = queue->function ? "SQL" : "Default";
     if (!queue->capacity)
@@ -66,10 +87,10 @@ static void queue_fill_defaults(QueueConfig *queue, const Section *section)
 /* Sets `unfit` to the key that it refuses. */
 static bool check_key_combinations(const QueueConfig *queue, const Section *section, const char **unfit, Error *err)
 {
-    const bool url = queue->url, table = !queue->function && !url, upsert = queue->mode == MODE_UPSERT,
+    const bool url = queue->url, table = queue->target.kind == TARGET_TABLE, upsert = queue->mode == MODE_UPSERT,
                redis = queue->store == STORE_REDIS;
-    const char *const no_function =
-        url ? "a table, and this queue has a url" : "a table, and this queue has a function";
+    SCOPED(Arena) arena = {0};
+    const char *const a_table = arena_printf(&arena, "a table, and this queue has a %s", queue->target.key);
     const struct {
         const char *key;
         bool used, possible;
@@ -83,11 +104,11 @@ static bool check_key_combinations(const QueueConfig *queue, const Section *sect
         {"rate", queue->rate.count > 0, url, "a url"},
         {"timeout", section_entry(section, "timeout") != NULL, url, "a url"},
         {"rows_per_request", queue->rows_per_request > 1, url, "a url"},
-        {"mode", queue->mode != MODE_INSERT, table, no_function},
-        {"columns", queue->columns.count > 0, table, no_function},
-        {"extra_column", queue->extra_column != NULL, table, no_function},
-        {"aliases", queue->aliases.count > 0, table, no_function},
-        {"received_at", queue->received_at != NULL, table, no_function},
+        {"mode", queue->mode != MODE_INSERT, table, a_table},
+        {"columns", queue->columns.count > 0, table, a_table},
+        {"extra_column", queue->extra_column != NULL, table, a_table},
+        {"aliases", queue->aliases.count > 0, table, a_table},
+        {"received_at", queue->received_at != NULL, table, a_table},
         {"ordered", queue->ordered, !url, "a table or a function: requests to a url keep no order"},
         {"conflict", queue->conflict.count > 0, queue->mode != MODE_INSERT,
          "mode = upsert, update, delete or skip_duplicates"},
@@ -95,7 +116,7 @@ static bool check_key_combinations(const QueueConfig *queue, const Section *sect
         {"version_column", queue->version_column != NULL, queue_changes_rows(queue), "mode = upsert, update or delete"},
         {"delete_when", queue->delete_when != NULL, upsert, "mode = upsert"},
         {"allow_identity", queue->allow_identity, table && queue_adds_rows(queue), "a table and a mode that adds rows"},
-        {"returning", queue->returning.count > 0, !url, no_function},
+        {"returning", queue->returning.count > 0, queue->target.is_described, a_table},
         {"returning", queue->returning.count > 0 && queue->function,
          queue->returning.count == 1 && names_contain(queue->returning, "result"),
          "a table for its columns; for a function, write returning = result"},
@@ -124,7 +145,7 @@ const char *queue_unfit_key(QueueConfig *queue, const Section *section)
 const char *queue_target(const QueueConfig *queue, Arena *arena)
 {
     if (!queue->url)
-        return arena_strdup(arena, queue->table ? queue->table : queue->function);
+        return arena_strdup(arena, queue->target.name);
     const char *authority = strstr(queue->url, "://") + strlen("://");
     const char *at = memrchr(authority, '@', strcspn(authority, "/?#")), *host = at ? at + 1 : authority;
     return arena_printf(arena, "%.*s%.*s", (int)(authority - queue->url), queue->url, (int)strcspn(host, "?#"), host);

@@ -15,3 +15,6 @@ bool schedule_complete(ScheduleConfig *schedule, const Section *section, const C
 bool callback_complete(QueueConfig *callback, const Section *section, Error *err);
 /* The first key that the queue's other keys rule out, or NULL. */
 const char *queue_unfit_key(QueueConfig *queue, const Section *section);
+
+/* Each kind of target, by its TargetKind, without a name. */
+extern const TargetConfig TARGETS[TARGET_KINDS];

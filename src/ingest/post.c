@@ -216,7 +216,7 @@ bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type
         return note_if_too_long(post, cached, &sent);
     if (!check_rows(post, intake, cached) || !ask_for_returned(post, cached->view))
         return false;
-    if (post->dry_run && job->rows && !cached->binder && !cached->view->settings->url)
+    if (post->dry_run && job->rows && !cached->binder && cached->view->settings->target.is_described)
         return error_set(
             &post->error, ERROR_CONFLICT,
             "the rows cannot be checked, because weir has not seen the queue's table yet; see weir status");

@@ -66,7 +66,8 @@ static void add_queue(DbCall *call, const Process *process, Queue *queue)
     db_append(call, "queues", db_text(queue_name(queue)));
     db_append(call, "targets", db_any_text(span_of(local.target)));
     db_append(call, "sql_names", db_text(local.sql_name));
-    db_append(call, "are_functions", db_bool(view->settings->function));
+    db_append(call, "are_described", db_bool(view->settings->target.is_described));
+    db_append(call, "are_functions", db_bool(view->settings->target.is_function));
     db_append(call, "modes", db_text(local.mode));
     db_append(call, "may_deletes", db_bool(view->settings->mode == MODE_DELETE || view->settings->delete_when));
     db_append(call, "are_ordered", db_bool(local.ordered));

@@ -35,10 +35,10 @@ static void ask_about_locks(DbCall *call, Queue *queue)
 {
     AUTO(QueueView) view = queue_view(queue);
     bool has_failed = queue_is_blocked_by(queue, BLOCKED_BY_BATCH);
-    bool has_table = view->settings && view->settings->table;
+    bool has_table = view->settings && view->settings->target.is_described && !view->settings->target.is_function;
     db_append(call, "queues", db_text(queue_name(queue)));
     db_append(call, "min_waits", db_interval(has_failed ? 0 : NOTABLE_LOCK_WAIT));
-    db_append(call, "targets", db_text(has_failed && has_table ? view->settings->table : NULL));
+    db_append(call, "targets", db_text(has_failed && has_table ? view->settings->target.name : NULL));
 }
 
 static void explain_lock(DbRow row, Buffer *out)

@@ -18,7 +18,7 @@ typedef VECTOR(Checked) CheckList;
 static void add_check(const TargetWatch *watch, CheckList *list, Queue *queue)
 {
     AUTO(QueueView) view = queue_view(queue);
-    if (view->settings && !view->settings->url && queue_index(queue) < watch->states.count &&
+    if (view->settings && view->settings->target.is_described && queue_index(queue) < watch->states.count &&
         watch->states.items[queue_index(queue)].is_described)
         VECTOR_PUSH(list, (Checked){queue, TAKE(view)});
 }
@@ -41,9 +41,9 @@ static void check_fingerprints(TargetWatch *watch, const Context *context, const
     Pg *pg = context_pg(context, &err);
     SCOPED(DbCall) call = db_call(pg, "read_fingerprints");
     VECTOR_EACH (checked, list) {
-        const QueueConfig *settings = checked->view->settings;
-        db_append(&call, "targets", db_text(settings->function ? settings->function : settings->table));
-        db_append(&call, "are_functions", db_bool(settings->function));
+        const TargetConfig *target = &checked->view->settings->target;
+        db_append(&call, "targets", db_text(target->name));
+        db_append(&call, "are_functions", db_bool(target->is_function));
     }
     /* One target that cannot be looked at fails the call for all, and describing each then finds which. */
     bool was_read = pg && db_run(&call, &err);
@@ -59,7 +59,7 @@ static void check_fingerprints(TargetWatch *watch, const Context *context, const
 static void describe(TargetState *state, const Context *context, Queue *queue)
 {
     AUTO(QueueView) view = queue_view(queue);
-    if (!view->settings || view->settings->url) {
+    if (!view->settings || !view->settings->target.is_described) {
         queue_set_blocked(queue, BLOCKED_BY_TARGET, NULL);
         *state = (TargetState){.is_described = true};
         return;

@@ -105,7 +105,7 @@ static SpoolLimits limits_of(const Queue *queue, const Config *config, StoreKind
         .retain = store_traits(kind).durable ? config->server.retain : 0,
         .lanes = settings && !settings->ordered ? queue->workers : 1,
         .ordered = settings && settings->ordered,
-        .spread = settings && settings->function,
+        .spread = settings && settings->target.is_function,
     };
 }
 
@@ -162,7 +162,7 @@ static Table *recall_table(Queue *queue, const QueueConfig *settings)
 void queue_configure(Queue *queue, Config *config)
 {
     const QueueConfig *settings = config_any_queue(config, queue->name);
-    AUTO(Table) table = settings && !settings->url ? recall_table(queue, settings) : NULL;
+    AUTO(Table) table = settings && settings->target.is_described ? recall_table(queue, settings) : NULL;
     pthread_mutex_lock(&queue->lock);
     QueueView *old = replace_view(queue, config, table);
     pthread_mutex_unlock(&queue->lock);

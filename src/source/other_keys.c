@@ -50,7 +50,7 @@ static bool resembles_mapped(const OtherKeysFilter *filter, Span key)
 
 static bool is_undecided(const OtherKeysFilter *filter)
 {
-    return !filter->target->binder && (filter->target->queue->table || filter->target->queue->function);
+    return !filter->target->binder && filter->target->queue->target.is_described;
 }
 
 static bool decide(const OtherKeysFilter *filter, Span key)

@@ -99,7 +99,7 @@ static void print_urls_and_callbacks(const StatusInput *input, Buffer *out)
     AUTO(Config) config = process_config(input->process);
     NameList names = {0};
     VECTOR_EACH (queue, &config->queues)
-        if (queue->url)
+        if (queue->target.sends_requests)
             VECTOR_PUSH(&names, queue->name);
     print_attempts("url", "queue", &names, out);
     names.count = 0;

@@ -14,13 +14,13 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
     return (ProcessQueue){
         .process = process->name,
         .target = target,
-        .mode = settings->url ? "url" : MODE_NAMES[settings->mode],
+        .mode = settings->target.is_described ? MODE_NAMES[settings->mode] : settings->target.key,
         .store = STORE_NAMES[settings->store],
         .has_shared_store = store_traits(settings->store).shared,
         .category = arena_strdup(arena, settings->category),
-        .sql_name = is_usable                              ? arena_strdup(arena, table_sql_name(view->table))
-                    : settings->url && !settings->callback ? target
-                                                           : NULL,
+        .sql_name = is_usable ? arena_strdup(arena, table_sql_name(view->table))
+                    : !settings->target.is_described && !callback_of_queue(settings->name) ? target
+                                                                                           : NULL,
         .ordered = settings->ordered,
         .idempotency_window = settings->idempotency_window,
         .reason = queue_reason(queue, &reason) ? arena_strdup(arena, buffer_text(&reason)) : NULL,

@@ -90,7 +90,7 @@ static const Column *nearest_column(const Layout *layout, Span key)
 static bool refuse_unknown(const Layout *layout, Span key, Error *err)
 {
     const Column *nearest = nearest_column(layout, key);
-    bool is_call = layout->queue->function;
+    bool is_call = layout->queue->target.is_function;
     const char *among = is_call                        ? "an argument of the function"
                         : layout->queue->columns.count ? "among the queue's columns"
                                                        : "a column of the table";
@@ -251,13 +251,13 @@ static bool list_sources(Layout *layout, RowError *problem)
             continue;
         if (is_given(layout, i)) {
             if (!reason && table_refuses_null(layout->table, &columns[i]))
-                reason = layout->queue->function ? "the argument cannot be NULL" : "the column is NOT NULL";
+                reason = layout->queue->target.is_function ? "the argument cannot be NULL" : "the column is NOT NULL";
             bool is_owner = layout->is_owner[i] && !(roles & ROLE_KEY); /* a key finds only rows that share it */
             VECTOR_PUSH(&layout->sources, (ColumnSource){(uint16_t)i, layout->field_of[i], reason, is_owner});
         } else if (reason || ((roles & ROLE_REQUIRED) && !is_partial)) {
             if (!reason)
-                reason = layout->queue->function ? "the function's argument has no default"
-                                                 : "it is NOT NULL with no default";
+                reason = layout->queue->target.is_function ? "the function's argument has no default"
+                                                           : "it is NOT NULL with no default";
             error_invalid(&problem->error, "23502", "column \"%s\" is missing; %s", columns[i].name.data, reason);
             return row_error_set_column(problem, columns[i].name);
         }

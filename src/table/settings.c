@@ -64,14 +64,14 @@ ColumnRoles *table_roles(const Table *table, const QueueConfig *queue)
     give_role(table, one_name(&queue->version_column), ROLE_VERSION, roles);
     give_role(table, one_name(&queue->extra_column), ROLE_EXTRA, roles);
     give_role(table, one_name(&queue->received_at), ROLE_RECEIVED_AT, roles);
-    give_role(table, queue->table ? queue->returning : (Names){0}, ROLE_RETURNED, roles);
+    give_role(table, queue->target.is_function ? (Names){0} : queue->returning, ROLE_RETURNED, roles);
     for (size_t i = 0; i < table->column_count; i++) {
         const Column *column = &table->columns[i];
         if (!queue->columns.count)
             roles[i] |= ROLE_LISTED;
         if ((roles[i] & ROLE_LISTED) && may_be_given(column, roles[i], queue))
             roles[i] |= ROLE_SETTABLE;
-        if (!column->has_default && (queue->function || table_refuses_null(table, column)))
+        if (!column->has_default && (queue->target.is_function || table_refuses_null(table, column)))
             roles[i] |= ROLE_REQUIRED;
     }
     return roles;

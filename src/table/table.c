@@ -169,11 +169,6 @@ static void read_columns_and_keys(Table *table, const cJSON *json)
     table->names = name_index_make(names, table->column_count, arena);
 }
 
-static const char *target_of(const QueueConfig *queue)
-{
-    return queue->function ? queue->function : queue->table;
-}
-
 Table *table_parse(Span text, const QueueConfig *queue, Error *err)
 {
     AUTO(cJSON) json = cJSON_ParseWithLength(text.data, text.size);
@@ -181,9 +176,9 @@ Table *table_parse(Span text, const QueueConfig *queue, Error *err)
     Arena *arena = &table->arena;
     table->references = 1;
     table->traits = read_traits(json, arena);
-    if (!span_is(span_of(json_text(json, "target")), target_of(queue)) ||
-        (table->traits.kind == TABLE_FUNCTION) != (queue->function != NULL)) {
-        error_set(err, ERROR_UNREADABLE, "this is no description of %s", target_of(queue));
+    if (!span_is(span_of(json_text(json, "target")), queue->target.name) ||
+        (table->traits.kind == TABLE_FUNCTION) != queue->target.is_function) {
+        error_set(err, ERROR_UNREADABLE, "this is no description of %s", queue->target.name);
         return NULL;
     }
     table->text = arena_copy(arena, text);
@@ -201,20 +196,21 @@ Table *table_parse(Span text, const QueueConfig *queue, Error *err)
 Table *table_describe(Pg *pg, const QueueConfig *queue, Error *err)
 {
     SCOPED(DbCall) call = db_call(pg, "describe_target");
-    db_arg(&call, "target", db_text(target_of(queue)));
-    db_arg(&call, "is_function", db_bool(queue->function));
+    db_arg(&call, "target", db_text(queue->target.name));
+    db_arg(&call, "is_function", db_bool(queue->target.is_function));
     if (!db_run(&call, err))
         return NULL;
     const char *description = db_get_text(db_row(&call), "description");
     if (description)
         return table_parse(span_of(description), queue, err);
-    if (queue->function)
+    if (queue->target.is_function)
         error_invalid(err, "42883",
                       "function %s(jsonb) does not exist, nor does exactly one %s whose arguments all have names; "
                       "create it, drop its overloads, or name it with its schema",
-                      queue->function, queue->function);
+                      queue->target.name, queue->target.name);
     else
-        error_invalid(err, "42P01", "table \"%s\" does not exist; create it, or name it with its schema", queue->table);
+        error_invalid(err, "42P01", "table \"%s\" does not exist; create it, or name it with its schema",
+                      queue->target.name);
     err->kind = ERROR_DATABASE;
     return NULL;
 }

@@ -8,23 +8,23 @@ typedef struct TargetDriver TargetDriver;
 struct Target {
     const TargetDriver *driver;
     const QueueConfig *queue;
-    const Table *table; /* these two are NULL if it has no description */
+    const Table *table; /* these two are NULL unless the driver binds columns */
     Binder *binder;
     TargetTraits traits;
     void *state; /* the driver's */
 };
 
 struct TargetDriver {
-    bool (*serves)(const QueueConfig *queue);
     bool (*write)(Target *target, Pg *pg, const TargetRow *rows, size_t count, Arena *arena, TargetResult *result,
                   Error *err);
 
-    /* The rest may be NULL. Without `object` it has no description, and a row's one cell is the row as JSON. */
-    TargetObject (*object)(const QueueConfig *queue);
+    /* The rest is optional. */
+    bool binds_columns;           /* by the target's description. Otherwise a row's one cell is the row as JSON */
     void (*open)(Target *target); /* sets `traits` and `state` */
     void (*close)(Target *target);
     size_t (*row_limit)(Target *target, const TargetRow *rows, size_t count);
     bool (*write_each)(Target *target, Pg *pg, const TargetRow *rows, size_t count, RowLoop *loop, Error *err);
     bool (*hash_keys)(Target *target, Pg *pg, const TargetRow *rows, size_t count, Uuid *hashes, Error *err);
     bool (*write_later)(Target *target, Pg *pg, const TargetRow *rows, size_t count);
+    bool (*probe)(const QueueConfig *queue, Error *err);
 };

@@ -3,32 +3,34 @@
 
 #include <assert.h>
 
-extern const TargetDriver CALLBACK_TARGET, FUNCTION_TARGET, URL_TARGET, TABLE_TARGET;
+extern const TargetDriver CALLBACK_DRIVER, FUNCTION_DRIVER, URL_DRIVER, TABLE_DRIVER;
 
 static const TargetDriver *driver_of(const QueueConfig *queue)
 {
-    static const TargetDriver *const DRIVERS[] = {&TABLE_TARGET, &CALLBACK_TARGET, &FUNCTION_TARGET, &URL_TARGET};
-    size_t at = 0;
-    while (at + 1 < COUNT_OF(DRIVERS) && !DRIVERS[at]->serves(queue))
-        at++;
-    assert(DRIVERS[at]->serves(queue));
-    return DRIVERS[at];
+    static const TargetDriver *const DRIVERS[TARGET_KINDS] = {
+        [TARGET_TABLE] = &TABLE_DRIVER, [TARGET_FUNCTION] = &FUNCTION_DRIVER, [TARGET_URL] = &URL_DRIVER};
+    return queue->callback && queue->function ? &CALLBACK_DRIVER : DRIVERS[queue->target.kind];
 }
 
 TargetObject target_object(const QueueConfig *queue)
 {
-    const TargetDriver *driver = driver_of(queue);
-    return driver->object ? driver->object(queue) : (TargetObject){0};
+    return driver_of(queue)->binds_columns ? (TargetObject){queue->target.name, queue->target.is_function}
+                                           : (TargetObject){0};
+}
+
+bool target_probe(const QueueConfig *queue, Error *err)
+{
+    return !driver_of(queue)->probe || driver_of(queue)->probe(queue, err);
 }
 
 Target *target_open(const QueueConfig *queue, const Table *table)
 {
     const TargetDriver *driver = driver_of(queue);
-    if (driver->object && !table)
+    if (driver->binds_columns && !table)
         return NULL;
     Target *target = NEW(Target);
     *target = (Target){driver, queue};
-    if (driver->object) {
+    if (driver->binds_columns) {
         target->table = table;
         target->binder = binder_new(table, queue);
     }

@@ -74,7 +74,7 @@ static void note_due(void *context, const DueWork *work)
     const QueueConfig *settings = config_any_queue(config, work->name);
     if (!settings)
         return;
-    Queue *sending = settings->url && strcmp(work->category, REQUESTS_CATEGORY) == 0
+    Queue *sending = settings->target.sends_requests && strcmp(work->category, REQUESTS_CATEGORY) == 0
                          ? queues_find_any(pool->process->queues, span_of(work->name))
                          : NULL;
     LOCKED(&pool->lock);

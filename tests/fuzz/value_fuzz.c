@@ -24,7 +24,7 @@ static const char DESCRIPTION[] = "{\"target\": \"t\", \"columns\": ["
     COLUMN("texts", "text", ", \"array\": true") "]}";
 /* clang-format on */
 
-static const QueueConfig QUEUE = {.table = "t"};
+static const QueueConfig QUEUE = {.target = {.is_described = true, .name = "t"}};
 static const char *const ZONES[] = {NULL, "Asia/Shanghai", "America/New_York", "CET"};
 
 static Table *table;

@@ -141,7 +141,7 @@ static bool has_drained(const Execution *exec)
 static bool has_sent_requests(const Execution *exec, Execution *reader)
 {
     AUTO(QueueView) view = queue_view(exec->awaited);
-    if (!view->settings || !view->settings->url)
+    if (!view->settings || !view->settings->target.sends_requests)
         return true;
     SCOPED(DbCall) unsent = db_call(NULL, "has_unsent_requests");
     db_arg(&unsent, "queue_name", db_text(exec->task->subject));

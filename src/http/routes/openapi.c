@@ -152,7 +152,7 @@ static void describe_returned(cJSON *schema, const Table *table, const QueueConf
     add_types(schema, (ValueType){"object"}, true);
     cJSON *properties = cJSON_AddObjectToObject(schema, "properties");
     cJSON *required = cJSON_AddArrayToObject(schema, "required");
-    if (queue->function) {
+    if (queue->target.is_function) {
         cJSON *result = cJSON_AddObjectToObject(properties, "result");
         if (table_result(table))
             describe_column(result, table_result(table), returned_type(table_result(table)), true);
@@ -258,7 +258,8 @@ void openapi_handle(Request *request)
     AUTO(cJSON) document = cJSON_Parse(FILE_OPENAPI_JSON);
     for (size_t i = 0; i < queues_count(queues); i++) {
         AUTO(QueueView) view = queue_view(queues_at(queues, i));
-        if (view->settings && !view->settings->callback && token_has_queue(request->token, view->settings->name))
+        if (view->settings && !callback_of_queue(view->settings->name) &&
+            token_has_queue(request->token, view->settings->name))
             add_queue(document, view, &request->arena);
     }
     cJSON *paths = json_get(document, "paths");

@@ -53,7 +53,7 @@ static bool is_ready(HttpLoop *loop, Arena *arena, Error *err)
         AUTO(QueueView) view = queue_view(queue);
         if (callback_of_queue(queue_name(queue)))
             continue;
-        if (view->settings && !view->table && !view->settings->url)
+        if (view->settings && !view->table && view->settings->target.is_described)
             return error_set(err, ERROR_DATABASE, "the table of %s is not known yet; the queue's status says why",
                              public_name(loop, queue, arena));
         /* The store's message is not passed on: it may name paths and servers, and this route is public. */

@@ -71,9 +71,9 @@ static void limit_clients(Server *server, const Config *config)
     const ServerConfig *settings = &config->server;
     int64_t files = system_raise_file_limit(), requests = 0;
     VECTOR_EACH (queue, &config->queues)
-        requests += queue->url ? queue->concurrency : 0;
+        requests += queue->target.sends_requests ? queue->concurrency : 0;
     VECTOR_EACH (callback, &config->callbacks)
-        requests += callback->url ? callback->concurrency : 0;
+        requests += callback->target.sends_requests ? callback->concurrency : 0;
     int64_t reserve = RESERVE + settings->db_connections + RESERVE_PER_THREAD * settings->http_threads +
                       RESERVE_PER_QUEUE * (int64_t)config->queues.count + http_client_files(requests);
     int64_t limit = MIN(settings->max_clients, MAX(files - reserve, files / 4));

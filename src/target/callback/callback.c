@@ -3,11 +3,6 @@
 #include "metrics/attempts.h"
 #include "target/payload.h"
 
-static bool serves(const QueueConfig *queue)
-{
-    return queue->callback && queue->function;
-}
-
 static void open_callback(Target *target)
 {
     target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true};
@@ -69,4 +64,4 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     return true;
 }
 
-const TargetDriver CALLBACK_TARGET = {serves, write_rows, .open = open_callback};
+const TargetDriver CALLBACK_DRIVER = {write_rows, .open = open_callback};

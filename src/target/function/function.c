@@ -161,20 +161,10 @@ static bool write_each(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     return row_loop_run(target, &(LoopSteps){add_loop_code, add_loop_parameters}, pg, rows, count, loop, err);
 }
 
-static bool serves(const QueueConfig *queue)
-{
-    return queue->function;
-}
-
-static TargetObject object_of(const QueueConfig *queue)
-{
-    return (TargetObject){queue->function, true};
-}
-
 static void open_function(Target *target)
 {
     target->traits = (TargetTraits){.runs_user_code = true, .may_be_slow = true};
 }
 
-const TargetDriver FUNCTION_TARGET = {
-    serves, write_rows, object_of, open_function, .write_each = write_each, .write_later = write_later};
+const TargetDriver FUNCTION_DRIVER = {write_rows, .binds_columns = true, open_function, .write_each = write_each,
+                                      .write_later = write_later};

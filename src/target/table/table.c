@@ -352,15 +352,5 @@ static bool hash_keys(Target *target, Pg *pg, const TargetRow *rows, size_t coun
     return keys_hash(&writer->destination, pg, rows, count, hashes, err);
 }
 
-static bool serves(const QueueConfig *queue)
-{
-    return queue->table;
-}
-
-static TargetObject object_of(const QueueConfig *queue)
-{
-    return (TargetObject){queue->table};
-}
-
-const TargetDriver TABLE_TARGET = {serves,    write_rows, object_of, open_table, close_table,
-                                   row_limit, write_each, hash_keys, write_later};
+const TargetDriver TABLE_DRIVER = {
+    write_rows, .binds_columns = true, open_table, close_table, row_limit, write_each, hash_keys, write_later};

@@ -1,13 +1,9 @@
 /* The target of a URL queue. Its write cuts rows into requests, which wait in weir.jobs until a process leases them. */
 #include "../driver.h"
 #include "db/requests.h"
+#include "target/webhook.h"
 
 enum { SEND_BYTES = 1 << 20 };
-
-static bool serves(const QueueConfig *queue)
-{
-    return queue->url;
-}
 
 /* How many rows, from the first, share a request: neighbours of one job. */
 static size_t request_rows(const QueueConfig *queue, const TargetRow *rows, size_t count)
@@ -61,4 +57,9 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     return true;
 }
 
-const TargetDriver URL_TARGET = {serves, write_rows};
+static bool probe(const QueueConfig *queue, Error *err)
+{
+    return webhook_check_url(queue->url, MIN(queue->timeout, 3 * SECOND), err);
+}
+
+const TargetDriver URL_DRIVER = {write_rows, .probe = probe};

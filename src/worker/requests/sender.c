@@ -200,7 +200,7 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
     LeaseTerms terms = {
         .queue = queue_name(sender->queue),
         .process = sender->senders->process->name,
-        .concurrency = settings->url ? settings->concurrency : (int64_t)sender->under_way.count,
+        .concurrency = settings->target.sends_requests ? settings->concurrency : (int64_t)sender->under_way.count,
         .ahead = sender->latency && !sender->probe_pause ? LOOK_AHEAD / sender->latency : 0,
         .max_ahead = MAX_AHEAD,
         .max_ahead_bytes = MAX_AHEAD_BYTES,
@@ -241,7 +241,7 @@ LeaseExchange sender_begin_exchange(Sender *sender, bool is_paused)
     if (!sender->channel)
         sender->channel = http_channel_open();
     LOCKED(&sender->lock);
-    bool may_start = is_current && settings->url && !is_paused && may_send(sender);
+    bool may_start = is_current && settings->target.sends_requests && !is_paused && may_send(sender);
     give_back_overdue(sender, may_start);
     LeaseExchange exchange = {.terms = lease_terms(sender, settings, may_start), .lease = {.next_due = NEVER}};
     sender->is_exchanging = true;
