@@ -374,7 +374,6 @@ create table weir.queues (
     target text not null, -- qualified and quoted
     is_function boolean not null,
     mode text not null,
-    columns text[],       -- those that clients may set; null for all
     category text not null,
     role name not null default current_user,
     seen_at timestamptz not null default now(),

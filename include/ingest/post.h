@@ -42,9 +42,6 @@ typedef struct {
     Arena arena;
 } Post;
 
-/* The parameters that a post takes beside the tables of job/options.h. */
-extern const Setting POST_SETTINGS[];
-
 void post_free(Post *post);
 
 /* Call these four in order, without a pause between them. Each fails with `post->error`. */

@@ -52,9 +52,9 @@ typedef struct {
 
 /*
  * The settings that fill JobOptions. DEFAULT: keys of a queue that a post may override. PARAMETER: those that only a
- * post gives. HIDDEN: those that weir takes from the request's headers and body.
+ * post gives.
  */
-extern const Setting JOB_DEFAULT_SETTINGS[], JOB_PARAMETER_SETTINGS[], JOB_HIDDEN_SETTINGS[];
+extern const Setting JOB_DEFAULT_SETTINGS[], JOB_PARAMETER_SETTINGS[];
 
 /* The format in which rows that are kept as JSON decode to what they were. */
 Format row_json_format(Format sent_as);
@@ -62,10 +62,7 @@ Format row_json_format(Format sent_as);
 /* The check of a setting time_zone. */
 bool time_zone_check(const char *name, Error *err);
 
-/* The delay after a failed attempt. Attempts count from 1, and the last delay repeats. */
-Micros backoff_after(Durations backoff, int64_t attempt);
-
-/* The same for a job's own settings, or else its queue's. NEVER if that attempt was the last. */
+/* The delay after a failed attempt, from 1, by the job's settings or else its queue's. NEVER after the last. */
 Micros retry_delay(const JobOptions *own, const JobOptions *queue, int64_t attempt);
 /* How long after its acceptance the job is due, by `delay` or `run_at`. */
 Micros job_delay(const JobOptions *options, Micros accepted_at);

@@ -41,7 +41,6 @@ typedef struct {
     const char *name; /* neither qualified nor quoted */
     bool takes_json;  /* a function that gets the row as one jsonb. Any other has its arguments as columns */
     bool returns_set;
-    bool unlogged;
     bool row_security; /* applies to weir's role */
     bool rules, triggers, checks, refers_to_itself;
     bool rewritten; /* it has a rule for any kind of write, or is a view of a relation that has */

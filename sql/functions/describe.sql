@@ -349,7 +349,6 @@ begin
             'may_use_schema', has_schema_privilege(c.relnamespace, 'usage'),
             'may_delete', has_table_privilege(c.oid, 'delete'),
             'plain_partitions', c.relkind = 'p' and internal.has_plain_partitions(c.oid),
-            'unlogged', c.relpersistence = 'u',
             'row_security', row_security_active(c.oid),
             'rules', exists (select from pg_catalog.pg_rewrite r where r.ev_class = object and r.ev_type in ('2', '3')),
             'rewritten', internal.is_rewritten(object),

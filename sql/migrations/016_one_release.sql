@@ -24,6 +24,8 @@ alter table weir.failed_rows add failed_with text;
 update weir.failed_rows set failed_with = case when detail like 'the job is atomic, and %' then 'job' else 'request' end
 where atomic and detail like 'the job is atomic, and %' or detail like 'the receiver answered %';
 
+alter table weir.queues drop columns; -- nothing reads it
+
 -- Only the mode told a target that is neither a table nor a function.
 alter table weir.queues add is_described boolean not null default true;
 update weir.queues set is_described = false where mode = 'url';

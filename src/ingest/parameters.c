@@ -5,7 +5,8 @@
 
 enum { MAX_KEY = 255 };
 
-const Setting POST_SETTINGS[] = {
+/* The parameters that a post takes beside the tables of job/options.h. */
+static const Setting POST_SETTINGS[] = {
     {"wait", SETTING_SECONDS, offsetof(Post, wait), .help = "answer once the job has ended", .max = HOUR},
     {"dry_run", SETTING_BOOL, offsetof(Post, dry_run), .help = "check the rows, and store nothing"},
     {0},

@@ -68,7 +68,8 @@ const Setting JOB_PARAMETER_SETTINGS[] = {
     {0},
 };
 
-const Setting JOB_HIDDEN_SETTINGS[] = {
+/* Those that weir takes from the request's headers and body. */
+static const Setting JOB_HIDDEN_SETTINGS[] = {
     {FIELD(format, SETTING_CHOICE), CHOICES("json", "ndjson", "csv", "form", "csv_cells", "form_cells")},
     {FIELD(key, SETTING_TEXT), .max = 255},
     {FIELD(body_hash, SETTING_COUNT)},
@@ -95,7 +96,8 @@ Format row_json_format(Format sent_as)
     }
 }
 
-Micros backoff_after(Durations backoff, int64_t attempt)
+/* The last delay repeats. */
+static Micros backoff_after(Durations backoff, int64_t attempt)
 {
     return backoff.count ? backoff.items[MIN((size_t)MAX(attempt, 1), backoff.count) - 1] : 0;
 }

@@ -137,7 +137,6 @@ static TableTraits read_traits(const cJSON *json, Arena *arena)
         .name = read_text(json, "name", arena),
         .takes_json = span_is(span_of(json_text(json, "kind")), "function") && !json_get(json, "columns"),
         .returns_set = json_flag(json, "returns_set"),
-        .unlogged = json_flag(json, "unlogged"),
         .row_security = json_flag(json, "row_security"),
         .rules = json_flag(json, "rules"),
         .rewritten = json_flag(json, "rewritten"),

@@ -7,7 +7,7 @@
  * The first match counts. access.c checks the permission, and any queue that the request names. A route that lists
  * things, or finds one by its id, leaves out those for which token_has_queue is false.
  */
-const Route ROUTES[] = {
+static const Route ROUTES[] = {
     {"POST", "/v1/queues/{queue}/rows", ACCESS_POSTER, rows_handle, .admit = rows_admit},
     {"GET", "/v1/jobs", ACCESS_READER, admin_routes_handle, &LIST_JOBS},
     {"GET", "/v1/jobs/{id}", ACCESS_FOLLOWER, admin_routes_handle, &GET_JOB},

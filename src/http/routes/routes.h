@@ -16,9 +16,6 @@ typedef struct {
     bool (*admit)(Request *request, Error *err);
 } Route;
 
-/* Ends with an entry that has no method. */
-extern const Route ROUTES[];
-
 enum { ROUTE_MAX_VARIABLES = 2 };
 
 /* The variables point into the path. HEAD finds the route for GET. */
