@@ -1,5 +1,5 @@
 -- Keeps the weir schema small. Each prune_ function is one step: it runs in a transaction of its own, deletes about
--- `max_rows` rows at most, and says whether there is more to do. All take the same three arguments first.
+-- `max_rows` rows at most, and says whether there is more to do.
 
 -- False while another process runs the step.
 create function internal.lock_prune_step(step text) returns boolean language sql as $$
@@ -11,7 +11,7 @@ create function internal.horizon(history interval) returns timestamptz language 
     select now() - history - interval '2 seconds'
 $$;
 
-create function internal.prune_counts(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_counts(max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
     batch_size constant bigint := max_rows * 50; -- these rows are small, and there is one for each queue and count
@@ -28,7 +28,7 @@ begin
 end $$;
 
 -- A lane's counts move to weir.count_changes once no store can have it.
-create function internal.prune_lanes(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_lanes(history interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
     horizon timestamptz := internal.horizon(history);
@@ -61,7 +61,7 @@ begin
 end $$;
 
 -- A release learns from its command's absence that it was applied, so those that were not stay for a while.
-create function internal.prune_commands(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_commands(max_rows bigint, out more boolean)
 language sql as $$
     with pruned as (
         delete from weir.job_commands where (lane, number) in (
@@ -72,7 +72,7 @@ language sql as $$
     select count(*) = max_rows from pruned
 $$;
 
-create function internal.prune_gaps(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_gaps(history interval, max_rows bigint, out more boolean)
 language sql as $$
     with pruned as (
         delete from weir.gaps where (lane, first_job) in (
@@ -82,7 +82,7 @@ language sql as $$
     select count(*) = max_rows from pruned
 $$;
 
-create function internal.prune_processes(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_processes(history interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 begin
     perform internal.remove_process(old.name) from (
@@ -99,7 +99,7 @@ begin
 end $$;
 
 -- A group goes when it ended before the horizon, or was never closed and has had nothing to do since.
-create function internal.prune_groups(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_groups(history interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
     horizon timestamptz := internal.horizon(history);
@@ -123,7 +123,7 @@ begin
     more := removed = max_rows or cardinality(old) = max_rows;
 end $$;
 
-create function internal.prune_outcomes(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_outcomes(history interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
     horizon timestamptz := internal.horizon(history);
@@ -139,7 +139,7 @@ begin
     more := cardinality(old) = max_rows;
 end $$;
 
-create function internal.prune_calls(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_calls(history interval, max_rows bigint, out more boolean)
 language plpgsql as $$
 declare
     old uuid[] := array(select f.job from weir.failed_rows f
@@ -189,8 +189,8 @@ begin
 end $$;
 
 -- For the queues that have a failed_retention. Ids grow with time, so only each queue's first entries can be due.
-create function internal.prune_failed(history interval, retain interval, max_rows bigint, queues text[] default '{}',
-                                      retentions interval[] default '{}', out more boolean) language plpgsql as $$
+create function internal.prune_failed(max_rows bigint, queues text[] default '{}', retentions interval[] default '{}',
+                                      out more boolean) language plpgsql as $$
 declare
     old bigint[] := array(
         select f.id from unnest(queues, retentions) q (name, retention), lateral (
@@ -207,12 +207,11 @@ begin
     end if;
 end $$;
 
-create function internal.prune_deleted_keys(history interval, retain interval, max_rows bigint, out more boolean)
-language plpgsql as $$
-begin
-    with removed as (
+create function internal.prune_deleted_keys(history interval, max_rows bigint, out more boolean)
+language sql as $$
+    with pruned as (
         delete from weir.deleted_keys where hash = any (array(
             select d.hash from weir.deleted_keys d where d.deleted_at < now() - history limit max_rows for update skip locked))
         returning 1)
-    select count(*) = max_rows into more from removed;
-end $$;
+    select count(*) = max_rows from pruned
+$$;

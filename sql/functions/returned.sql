@@ -34,7 +34,7 @@ begin
 end $$;
 
 -- A step as those of prune.sql.
-create function internal.prune_returned(history interval, retain interval, max_rows bigint, out more boolean)
+create function internal.prune_returned(max_rows bigint, out more boolean)
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     max_chunks constant bigint := max_rows / 10; -- a full chunk has about thirty TOAST rows

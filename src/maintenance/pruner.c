@@ -15,9 +15,42 @@
 #define MAX_SHORT_STEP (250 * MILLISECOND)
 enum { ROWS_PER_STEP = 2000, FAILURES_TO_SHOW = 3 };
 
-static const char *const FUNCTIONS[] = {
-    "prune_counts",   "prune_lanes", "prune_commands", "prune_gaps",   "prune_processes", "prune_groups",
-    "prune_outcomes", "prune_calls", "prune_keys",     "prune_failed", "prune_returned",  "prune_deleted_keys",
+static void add_history(DbCall *call, const Config *config)
+{
+    db_arg(call, "history", db_interval(config->server.history));
+}
+
+static void add_history_and_retain(DbCall *call, const Config *config)
+{
+    add_history(call, config);
+    db_arg(call, "retain", db_interval(config->server.retain));
+}
+
+static void add_retentions(DbCall *call, const Config *config)
+{
+    VECTOR_EACH (queue, &config->queues)
+        if (queue->failed_retention) {
+            db_append(call, "queues", db_text(queue->name));
+            db_append(call, "retentions", db_interval(queue->failed_retention));
+        }
+}
+
+static const struct {
+    const char *name;
+    void (*add_arguments)(DbCall *call, const Config *config); /* besides max_rows; or NULL */
+} FUNCTIONS[] = {
+    {"prune_counts"},
+    {"prune_lanes", add_history},
+    {"prune_commands"},
+    {"prune_gaps", add_history},
+    {"prune_processes", add_history},
+    {"prune_groups", add_history},
+    {"prune_outcomes", add_history},
+    {"prune_calls", add_history},
+    {"prune_keys", add_history_and_retain},
+    {"prune_failed", add_retentions},
+    {"prune_returned"},
+    {"prune_deleted_keys", add_history},
 };
 
 enum { PRUNE_STEPS = COUNT_OF(FUNCTIONS) };
@@ -44,7 +77,7 @@ struct Pruner {
 static void explain(const Pruner *pruner, size_t index, Error *problem)
 {
     *problem = pruner->steps[index].error;
-    error_prefix(problem, "the weir schema is growing, because the step %s keeps failing", FUNCTIONS[index]);
+    error_prefix(problem, "the weir schema is growing, because the step %s keeps failing", FUNCTIONS[index].name);
 }
 
 static void show_failures(const Pruner *pruner)
@@ -56,27 +89,16 @@ static void show_failures(const Pruner *pruner)
     status_cache_set_problem(pruner->cache, problem.kind ? problem.message : NULL);
 }
 
-static void add_retentions(DbCall *call, const Config *config)
-{
-    VECTOR_EACH (queue, &config->queues)
-        if (queue->failed_retention) {
-            db_append(call, "queues", db_text(queue->name));
-            db_append(call, "retentions", db_interval(queue->failed_retention));
-        }
-}
-
 static void run_step(Pruner *pruner, size_t index)
 {
     AUTO(Config) config = process_config(pruner->process);
     const ServerConfig *server = &config->server;
     PruneStep *step = &pruner->steps[index];
     pruner->loan.kind = step->next_kind;
-    SCOPED(DbCall) call = db_call(loan_pg(&pruner->loan, TRANSACTION_NO_SYNC, &step->error), FUNCTIONS[index]);
-    db_arg(&call, "history", db_interval(server->history));
-    db_arg(&call, "retain", db_interval(server->retain));
+    SCOPED(DbCall) call = db_call(loan_pg(&pruner->loan, TRANSACTION_NO_SYNC, &step->error), FUNCTIONS[index].name);
     db_arg(&call, "max_rows", db_int(ROWS_PER_STEP));
-    if (strcmp(FUNCTIONS[index], "prune_failed") == 0)
-        add_retentions(&call, config);
+    if (FUNCTIONS[index].add_arguments)
+        FUNCTIONS[index].add_arguments(&call, config);
     Micros began = clock_steady();
     bool ran = call.pg && db_run(&call, &step->error);
     Micros took = clock_steady() - began;
