@@ -36,6 +36,8 @@ DbValue db_text(const char *text);
 DbValue db_any_text(Span text);
 DbValue db_bytes(Span bytes);
 DbValue db_uuid(const char *text);
+/* A macro, so that the text lasts until the end of the db_arg or db_append that it stands in. */
+#define db_job_id(id) db_uuid(job_id_format(id).text)
 DbValue db_time(Micros wall);
 DbValue db_interval(Micros duration);
 
@@ -56,6 +58,8 @@ typedef struct {
 
 /* Names are not copied; values are. `pg` may be set later, but before any db_any_text is added. */
 DbCall db_call(Pg *pg, const char *function);
+/* The same, with the argument `queue_name`. */
+DbCall db_queue_call(Pg *pg, const char *function, const char *queue);
 /* Leaves a call of the same function, without arguments. */
 void db_call_free(DbCall *call);
 DEFINE_SCOPED(DbCall, db_call_free)

@@ -11,8 +11,7 @@ static bool is_running(const DbCall *running, const char *transaction)
 
 bool barrier_update(Barrier *barrier, Execution *exec, Error *err)
 {
-    SCOPED(DbCall) running = db_call(NULL, "running_batches");
-    db_arg(&running, "queue_name", db_text(barrier->queue));
+    SCOPED(DbCall) running = db_queue_call(NULL, "running_batches", barrier->queue);
     db_arg(&running, "lane_id", db_int(barrier->lane));
     if (!exec_call(exec, &running, err))
         return false;

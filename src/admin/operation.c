@@ -145,8 +145,7 @@ bool exec_check_queue_named(Execution *exec, const char *queue, Error *err)
     if (queues_find(exec->context->process->queues, name))
         return true;
     if (config_name_is_valid(name)) {
-        SCOPED(DbCall) known = db_call(NULL, "knows_queue");
-        db_arg(&known, "queue_name", db_text(name.data));
+        SCOPED(DbCall) known = db_queue_call(NULL, "knows_queue", name.data);
         if (!exec_call(exec, &known, err))
             return false;
         if (db_get_bool(db_row(&known), "is_known"))

@@ -97,7 +97,7 @@ void batch_result_keep_body(BatchResult *result, const WaitingJob *job)
         return;
     }
     DbCall *call = &result->calls[RESULT_BODIES];
-    db_append(call, "job_ids", db_uuid(job_id_format(job->id).text));
+    db_append(call, "job_ids", db_job_id(job->id));
     db_append(call, "job_options", db_bytes(job->options));
     db_append(call, "bodies", db_bytes(job->body.data));
 }
@@ -182,8 +182,7 @@ void batch_result_store(BatchResult *result, const char *fingerprint)
     const BatchScope *scope = result->scope;
     Pg *pg = result->calls[0].pg;
     SCOPED(DbCall) output = db_call_add_output(pg, result->output ? result->output : &(Output){0});
-    SCOPED(DbCall) finish = db_call(pg, "finish_batch");
-    db_arg(&finish, "queue_name", db_text(scope->queue));
+    SCOPED(DbCall) finish = db_queue_call(pg, "finish_batch", scope->queue);
     db_arg(&finish, "lane_id", db_int(scope->lane));
     db_arg(&finish, "target", db_text(scope->target));
     db_arg(&finish, "is_function", db_bool(scope->is_function));
@@ -224,7 +223,7 @@ bool batch_result_commit(BatchResult *result, const char *fingerprint, Error *er
 bool db_has_job_body(Pg *pg, JobId id, bool *is_kept, Error *err)
 {
     SCOPED(DbCall) call = db_call(pg, "has_job_body");
-    db_arg(&call, "job_id", db_uuid(job_id_format(id).text));
+    db_arg(&call, "job_id", db_job_id(id));
     if (!db_run(&call, err))
         return false;
     *is_kept = db_get_bool(db_row(&call), "is_kept");

@@ -66,8 +66,7 @@ void db_assume_start(Pg *pg, const BatchScope *scope, const Assumption *assumed)
 
 bool db_has_other_batches(Pg *pg, const char *queue, bool *has_others, Error *err)
 {
-    SCOPED(DbCall) call = db_call(pg, "running_batches");
-    db_arg(&call, "queue_name", db_text(queue));
+    SCOPED(DbCall) call = db_queue_call(pg, "running_batches", queue);
     db_arg(&call, "lane_id", db_int(0));
     bool ran = db_run(&call, err);
     *has_others = ran && PQntuples(call.result) > 1;
@@ -76,8 +75,7 @@ bool db_has_other_batches(Pg *pg, const char *queue, bool *has_others, Error *er
 
 bool db_note_conflict(Pg *pg, const char *queue, bool is_deadlock, Error *err)
 {
-    SCOPED(DbCall) call = db_call(pg, "note_conflict");
-    db_arg(&call, "queue_name", db_text(queue));
+    SCOPED(DbCall) call = db_queue_call(pg, "note_conflict", queue);
     db_arg(&call, "is_deadlock", db_bool(is_deadlock));
     return db_run(&call, err);
 }
@@ -105,8 +103,7 @@ Uuid idempotency_key_hash(const char *queue, const char *key)
 
 static DbCall call_with_claims(Pg *pg, const char *function, const char *queue, const KeyClaim *claims, size_t count)
 {
-    DbCall call = db_call(pg, function);
-    db_arg(&call, "queue_name", db_text(queue));
+    DbCall call = db_queue_call(pg, function, queue);
     for (const KeyClaim *claim = claims; claim < claims + count; claim++) {
         db_append(&call, "hashes", db_uuid(claim->hash.text));
         db_append(&call, "job_ids", db_uuid(claim->job.text));

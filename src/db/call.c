@@ -78,6 +78,13 @@ DbCall db_call(Pg *pg, const char *function)
     return (DbCall){pg, function};
 }
 
+DbCall db_queue_call(Pg *pg, const char *function, const char *queue)
+{
+    DbCall call = db_call(pg, function);
+    db_arg(&call, "queue_name", db_text(queue));
+    return call;
+}
+
 void db_call_free(DbCall *call)
 {
     VECTOR_EACH (argument, &call->arguments)

@@ -6,18 +6,16 @@ enum { MAX_EXPIRED = 5000 };
 bool db_lock_requests(Pg *pg, const char *queue, AnsweredRequest *answered, size_t count, const RowIds *held,
                       Arena *arena, WaitingJobs *expired, Error *err)
 {
-    SCOPED(DbCall) lock = db_call(pg, "lock_requests");
-    db_arg(&lock, "queue_name", db_text(queue));
+    SCOPED(DbCall) lock = db_queue_call(pg, "lock_requests", queue);
     SCOPED(DbCall) current = db_call(pg, "lock_answered_requests");
     for (const AnsweredRequest *each = answered; each < answered + count; each++) {
         db_append(&current, "row_ids", db_int(each->request->row_id));
-        db_append(&current, "job_ids", db_uuid(job_id_format(each->request->id).text));
+        db_append(&current, "job_ids", db_job_id(each->request->id));
         db_append(&current, "first_rows", db_int(each->request->first_row + 1));
         db_append(&current, "row_counts", db_int(each->request->rows));
         db_append(&current, "attempts_used", each->is_delivered ? db_int_or_null(0) : db_int(each->request->attempts));
     }
-    SCOPED(DbCall) overdue = db_call(pg, "lock_expired_requests");
-    db_arg(&overdue, "queue_name", db_text(queue));
+    SCOPED(DbCall) overdue = db_queue_call(pg, "lock_expired_requests", queue);
     db_arg(&overdue, "category_name", db_text(REQUESTS_CATEGORY));
     db_arg(&overdue, "max_requests", db_int(MAX_EXPIRED));
     VECTOR_EACH (id, held)
@@ -38,8 +36,7 @@ bool db_lock_requests(Pg *pg, const char *queue, AnsweredRequest *answered, size
 
 static DbCall lease_call(Pg *pg, const char *function, const LeaseTerms *terms)
 {
-    DbCall call = db_call(pg, function);
-    db_arg(&call, "queue_name", db_text(terms->queue));
+    DbCall call = db_queue_call(pg, function, terms->queue);
     db_arg(&call, "process_name", db_any_text(span_of(terms->process)));
     return call;
 }

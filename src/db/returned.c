@@ -66,8 +66,8 @@ void returned_chunks_add(ReturnedChunks *chunks, const ReturnedRow *row, Micros 
 void returned_chunks_move_to(ReturnedChunks *chunks, DbCall *call)
 {
     VECTOR_EACH (chunk, &chunks->list) {
-        db_append(call, "first_jobs", db_uuid(job_id_format(chunk->first_job).text));
-        db_append(call, "last_jobs", db_uuid(job_id_format(chunk->last_job).text));
+        db_append(call, "first_jobs", db_job_id(chunk->first_job));
+        db_append(call, "last_jobs", db_job_id(chunk->last_job));
         db_append(call, "keep_fors", db_interval(chunk->keep_for));
         db_append(call, "entry_lists", db_bytes(buffer_span(&chunk->entries)));
         db_append(call, "sent_lists", db_bytes(buffer_span(&chunk->sent)));
@@ -109,7 +109,7 @@ bool returned_reader_next(ReturnedReader *reader, ReturnedRow *row)
 
 void db_append_returned_job(DbCall *call, JobId job)
 {
-    db_append(call, "job_ids", db_uuid(job_id_format(job).text));
+    db_append(call, "job_ids", db_job_id(job));
     job.number -= MIN(job.number, (uint32_t)MAX_CHUNK_JOBS);
-    db_append(call, "min_first_jobs", db_uuid(job_id_format(job).text));
+    db_append(call, "min_first_jobs", db_job_id(job));
 }

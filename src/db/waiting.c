@@ -33,8 +33,7 @@ bool db_get_waiting_job(DbRow row, Arena *arena, WaitingJob *job, Error *err)
 bool db_take_due_jobs(Pg *pg, const char *queue, const char *category, Share share, Arena *arena, WaitingJobs *jobs,
                       Error *err)
 {
-    SCOPED(DbCall) call = db_call(pg, "take_due_jobs");
-    db_arg(&call, "queue_name", db_text(queue));
+    SCOPED(DbCall) call = db_queue_call(pg, "take_due_jobs", queue);
     db_arg(&call, "category_name", db_text(category));
     db_arg(&call, "max_rows", db_int(share.rows));
     db_arg(&call, "max_bytes", db_int(share.bytes));
@@ -129,8 +128,7 @@ bool waiting_rows_send(WaitingRows *rows, Error *err)
 bool db_read_holds(Pg *pg, const char *queue, const Uuid *keys, size_t count, const WaitingJobs *taken, Holds *holds,
                    Error *err)
 {
-    SCOPED(DbCall) call = db_call(pg, "read_holds");
-    db_arg(&call, "queue_name", db_text(queue));
+    SCOPED(DbCall) call = db_queue_call(pg, "read_holds", queue);
     for (size_t i = 0; i < count; i++)
         db_append(&call, "keys", db_uuid(keys[i].text));
     VECTOR_EACH (job, &taken->list)

@@ -129,7 +129,7 @@ static bool skip_gap(const Context *context, const SyncedLane *lane, Error *err)
     Pg *pg = shared_pg_use(context->connection, TRANSACTION_DURABLE, err);
     SCOPED(DbCall) call = lane_call(pg, "skip_gap", &lane->local);
     db_arg_offset(&call, lane->local.info.oldest);
-    db_arg(&call, "first_job", db_uuid(job_id_format(first).text));
+    db_arg(&call, "first_job", db_job_id(first));
     return pg && db_run(&call, err);
 }
 

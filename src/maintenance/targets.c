@@ -89,8 +89,7 @@ static bool wake_partition_rows(TargetState *state, const Context *context, Queu
         state->woken_at_version == view->version)
         return true;
     Error err;
-    SCOPED(DbCall) call = db_call(context_pg(context, &err), "wake_partition_rows");
-    db_arg(&call, "queue_name", db_text(queue_name(queue)));
+    SCOPED(DbCall) call = db_queue_call(context_pg(context, &err), "wake_partition_rows", queue_name(queue));
     db_arg(&call, "max_jobs", db_int(JOBS_PER_WAKE));
     if (!call.pg || !db_run(&call, &err))
         return true;

@@ -30,8 +30,7 @@ static bool has_wanted_state(const JobListing *listing, JobState state)
 /* A key is stored as a hash of it and its queue. */
 static bool add_key_hashes(Execution *exec, const JobListing *listing, DbCall *find, Error *err)
 {
-    SCOPED(DbCall) queues = db_call(NULL, "list_job_queues");
-    db_arg(&queues, "queue_name", db_text(listing->queue));
+    SCOPED(DbCall) queues = db_queue_call(NULL, "list_job_queues", listing->queue);
     exec_add_token_queues(exec, &queues);
     if (!exec_call(exec, &queues, err))
         return false;

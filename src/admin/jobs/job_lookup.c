@@ -74,7 +74,7 @@ static void add_recent_facts(JobFacts *facts, RecentJobs *recent_jobs, Arena *ar
 
 static void add_argument(DbCall *query, JobId id)
 {
-    db_append(query, "job_ids", db_uuid(job_id_format(id).text));
+    db_append(query, "job_ids", db_job_id(id));
     db_append(query, "lane_ids", db_int(id.lane));
     db_append(query, "numbers", db_int(id.number));
 }
@@ -217,7 +217,7 @@ cJSON *job_lookups_report(Execution *exec, JobLookup *const *lookups, size_t cou
         cJSON *report = json_append_object(reports);
         job_lookup_describe(lookups[i], report);
         if ((facts->has_outcome && facts->has_failed_rows) || facts->waiting_run_at != NEVER) {
-            db_append(&errors, "job_ids", db_uuid(job_id_format(facts->id).text));
+            db_append(&errors, "job_ids", db_job_id(facts->id));
             *next++ = report;
         }
     }

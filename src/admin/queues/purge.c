@@ -88,8 +88,7 @@ static bool erase_from(Execution *exec, const PurgedTable *table, PurgeCursor *c
 {
     const Purge *purge = exec->state;
     for (bool has_more = true; has_more && !purge->was_stopped;) {
-        SCOPED(DbCall) read = db_call(NULL, table->read);
-        db_arg(&read, "queue_name", db_text(exec->task->subject));
+        SCOPED(DbCall) read = db_queue_call(NULL, table->read, exec->task->subject);
         db_arg(&read, "after",
                table->by_job ? db_uuid(*cursor->job.text ? cursor->job.text : UUID_BEFORE_ALL) : db_int(cursor->id));
         db_arg(&read, "max_entries", db_int(STEP_ROWS));

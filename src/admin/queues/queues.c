@@ -16,8 +16,7 @@ static cJSON *completion(bool completed)
 
 static bool set_paused(Execution *exec, bool paused, Error *err)
 {
-    SCOPED(DbCall) update = db_call(NULL, "set_paused");
-    db_arg(&update, "queue_name", db_text(exec->task->subject));
+    SCOPED(DbCall) update = db_queue_call(NULL, "set_paused", exec->task->subject);
     db_arg(&update, "paused", db_bool(paused));
     return exec_call(exec, &update, err);
 }
@@ -28,8 +27,7 @@ typedef struct {
 
 static bool interrupt_batches(Execution *exec, const Barrier *barrier, bool terminate, Error *err)
 {
-    SCOPED(DbCall) interrupt = db_call(NULL, "interrupt_batches");
-    db_arg(&interrupt, "queue_name", db_text(exec->task->subject));
+    SCOPED(DbCall) interrupt = db_queue_call(NULL, "interrupt_batches", exec->task->subject);
     db_arg(&interrupt, "terminate", db_bool(terminate));
     for (size_t i = 0; i < barrier->count; i++)
         db_append(&interrupt, "transactions", db_text(barrier->transactions[i]));
@@ -40,8 +38,7 @@ static bool interrupt_batches(Execution *exec, const Barrier *barrier, bool term
 static bool await_requests(Execution *exec, Micros until, bool *has_any, Error *err)
 {
     do {
-        SCOPED(DbCall) leased = db_call(NULL, "has_leased_requests");
-        db_arg(&leased, "queue_name", db_text(exec->task->subject));
+        SCOPED(DbCall) leased = db_queue_call(NULL, "has_leased_requests", exec->task->subject);
         if (!exec_call(exec, &leased, err))
             return false;
         *has_any = db_get_bool(db_row(&leased), "has_any");
@@ -94,8 +91,7 @@ static bool run_resume(Execution *exec, Error *err)
 
     Queue *local = queues_find(exec->context->process->queues, span_of(exec->task->subject));
     RecoverChoice choice = ((Resume *)exec->state)->recover;
-    SCOPED(DbCall) give_up = db_call(NULL, "give_up_stranded_lanes");
-    db_arg(&give_up, "queue_name", db_text(exec->task->subject));
+    SCOPED(DbCall) give_up = db_queue_call(NULL, "give_up_stranded_lanes", exec->task->subject);
     if (!exec_check_queue(exec, err) || (local && !recover(exec, local, choice, err)) ||
         (choice == RECOVER_FORGET && !exec_call(exec, &give_up, err)) || !set_paused(exec, false, err))
         return false;
@@ -143,8 +139,7 @@ static bool has_sent_requests(const Execution *exec, Execution *reader)
     AUTO(QueueView) view = queue_view(exec->awaited);
     if (!view->settings || !view->settings->target.sends_requests)
         return true;
-    SCOPED(DbCall) unsent = db_call(NULL, "has_unsent_requests");
-    db_arg(&unsent, "queue_name", db_text(exec->task->subject));
+    SCOPED(DbCall) unsent = db_queue_call(NULL, "has_unsent_requests", exec->task->subject);
     db_arg(&unsent, "accepted_by", db_time(((Drain *)exec->state)->began_at));
     Error ignored;
     return exec_call(reader, &unsent, &ignored) && !db_get_bool(db_row(&unsent), "has_any");
@@ -153,8 +148,7 @@ static bool has_sent_requests(const Execution *exec, Execution *reader)
 /* Rows in the journal of a process that has gone will not drain by waiting. */
 static void answer_drain(Execution *exec, Execution *reader, bool has_own_drained)
 {
-    SCOPED(DbCall) count = db_call(NULL, "count_stranded_rows");
-    db_arg(&count, "queue_name", db_text(exec->task->subject));
+    SCOPED(DbCall) count = db_queue_call(NULL, "count_stranded_rows", exec->task->subject);
     Error ignored;
     int64_t stranded = exec_call(reader, &count, &ignored) ? db_get_int(db_row(&count), "total") : 0;
     cJSON *reply = completion(has_own_drained && !stranded);

@@ -33,7 +33,7 @@ static bool call_function(const char *function, Pg *pg, const TargetJob *job, co
 static bool run_call(const char *function, Pg *pg, const TargetRow *row, Error *err)
 {
     SCOPED(DbCall) read = db_call(pg, "call_body");
-    db_arg(&read, "job_id", db_uuid(job_id_format(row->job->rest.id).text));
+    db_arg(&read, "job_id", db_job_id(row->job->rest.id));
     if (!db_run(&read, err))
         return false;
     KeptBody kept = {0};
