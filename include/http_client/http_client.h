@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "util/arena.h"
 #include "util/buffer.h"
 #include "util/mailbox.h"
 
@@ -44,7 +45,7 @@ void http_channel_send(HttpChannel *channel, HttpRequest *request);
 /* How many requests the channel should have under way at most, given what the others have now. At least 1. */
 int64_t http_channel_share(const HttpChannel *channel);
 
-/* Sends one request, and returns once it has ended. */
-void http_client_run(HttpRequest *request);
+/* Sends one request, which needs no `on_end`, and waits for it. The reply points into the arena. */
+HttpReply http_client_run(HttpRequest request, Arena *arena);
 /* The descriptors to set aside for channels that together want so many requests under way. */
 int64_t http_client_files(int64_t requests);

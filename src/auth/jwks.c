@@ -75,24 +75,12 @@ bool jwks_url_is_safe(const char *url)
     return is_safe;
 }
 
-typedef struct {
-    HttpRequest request;
-    Error *err;
-    bool has_keys;
-} TrialFetch;
-
-static void end_trial(HttpRequest *request, const HttpReply *reply)
-{
-    TrialFetch *trial = (TrialFetch *)request;
-    AUTO(JwtKeys) keys = read_reply(reply, trial->err);
-    trial->has_keys = keys != NULL;
-}
-
 bool jwks_fetch(const char *url, Error *err)
 {
-    TrialFetch trial = {keys_request(url, end_trial), err};
-    http_client_run(&trial.request);
-    return trial.has_keys;
+    SCOPED(Arena) arena = {0};
+    HttpReply reply = http_client_run(keys_request(url, NULL), &arena);
+    AUTO(JwtKeys) keys = read_reply(&reply, err);
+    return keys != NULL;
 }
 
 /* Takes over the keys, which are NULL after a failure. Returns whether that failure is a new one. */

@@ -215,20 +215,23 @@ int64_t http_channel_share(const HttpChannel *channel)
 
 typedef struct {
     HttpRequest sent;
-    HttpRequest *given;
+    Arena *arena;
+    HttpReply reply;
     Wakeup ended;
 } AwaitedRequest;
 
 static void end_awaited(HttpRequest *request, const HttpReply *reply)
 {
     AwaitedRequest *awaited = (AwaitedRequest *)request;
-    awaited->given->on_end(awaited->given, reply);
+    awaited->reply = *reply;
+    awaited->reply.failure = reply->failure ? arena_strdup(awaited->arena, reply->failure) : NULL;
+    awaited->reply.body = arena_copy(awaited->arena, reply->body);
     wakeup_signal(&awaited->ended);
 }
 
-void http_client_run(HttpRequest *request)
+HttpReply http_client_run(HttpRequest request, Arena *arena)
 {
-    AwaitedRequest awaited = {*request, request};
+    AwaitedRequest awaited = {request, arena};
     awaited.sent.on_end = end_awaited;
     wakeup_open(&awaited.ended);
     HttpChannel *channel = http_channel_open();
@@ -236,6 +239,7 @@ void http_client_run(HttpRequest *request)
     wakeup_wait(&awaited.ended, NEVER);
     http_channel_close(channel);
     wakeup_close(&awaited.ended);
+    return awaited.reply;
 }
 
 int64_t http_client_files(int64_t requests)

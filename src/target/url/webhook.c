@@ -74,22 +74,11 @@ WebhookResult webhook_result(const HttpReply *reply)
     return result;
 }
 
-typedef struct {
-    HttpRequest request;
-    Error *err;
-    bool is_reachable;
-} Probe;
-
-static void end_probe(HttpRequest *request, const HttpReply *reply)
-{
-    Probe *probe = (Probe *)request;
-    probe->is_reachable = !reply->failure || error_set(probe->err, reply->is_bad_url ? ERROR_USAGE : ERROR_SYSTEM,
-                                                       "the receiver cannot be reached: %s", reply->failure);
-}
-
 bool webhook_check_url(const char *url, Micros timeout, Error *err)
 {
-    Probe probe = {{.method = HTTP_CONNECT_ONLY, .url = url, .timeout = timeout, .on_end = end_probe}, err};
-    http_client_run(&probe.request);
-    return probe.is_reachable;
+    SCOPED(Arena) arena = {0};
+    HttpReply reply =
+        http_client_run((HttpRequest){.method = HTTP_CONNECT_ONLY, .url = url, .timeout = timeout}, &arena);
+    return !reply.failure || error_set(err, reply.is_bad_url ? ERROR_USAGE : ERROR_SYSTEM,
+                                       "the receiver cannot be reached: %s", reply.failure);
 }
