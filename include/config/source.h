@@ -3,6 +3,7 @@
 
 #include "auth/signature.h"
 #include "decode/selector.h"
+#include "util/vector.h"
 
 typedef struct {
     const char *name;
@@ -43,7 +44,8 @@ typedef struct {
     const BodyPaths *paths;
     const MappedColumn *columns;
     size_t column_count;
-    Selector key_selector; /* no terms without `key` */
+    VECTOR(JsonPath) claims; /* those that fill the columns, in order and with repeats */
+    Selector key_selector;   /* no terms without `key` */
 } SourceConfig;
 
 extern const Setting SOURCE_SETTINGS[];

@@ -161,10 +161,10 @@ static bool add_schedule(Config *config, const Section *section, Error *err)
 static bool add_source(Config *config, const Section *section, Error *err)
 {
     SourceConfig source = {arena_strdup(&config->arena, section->name)};
-    if (!section_fill(section, &source, &config->arena, err) || !source_complete(&source, section, config, err))
-        return false;
-    VECTOR_PUSH(&config->sources, source);
-    return true;
+    bool is_valid =
+        section_fill(section, &source, &config->arena, err) && source_complete(&source, section, config, err);
+    VECTOR_PUSH(&config->sources, source); /* so that it is freed */
+    return is_valid;
 }
 
 /* In order of dependency: a section may refer only to kinds that come earlier. */
@@ -214,6 +214,8 @@ void config_unref(Config *config)
     VECTOR_FREE(&config->tokens);
     VECTOR_FREE(&config->callbacks);
     VECTOR_FREE(&config->schedules);
+    VECTOR_EACH (source, &config->sources)
+        VECTOR_FREE(&source->claims);
     VECTOR_FREE(&config->sources);
     arena_free(&config->arena);
     free(config);

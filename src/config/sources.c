@@ -84,6 +84,14 @@ static bool complete_key(SourceConfig *source, const Section *section, BodyPaths
     return true;
 }
 
+static void list_claims(SourceConfig *source)
+{
+    for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++)
+        for (const Term *term = column->selector.terms; term < column->selector.terms + column->selector.count; term++)
+            if (term->origin == FROM_CLAIM)
+                VECTOR_PUSH(&source->claims, term->claim);
+}
+
 static bool complete_selectors(SourceConfig *source, const Section *section, Arena *arena, Error *err)
 {
     BodyPaths *paths = arena_alloc(arena, sizeof *paths);
@@ -100,6 +108,7 @@ static bool complete_selectors(SourceConfig *source, const Section *section, Are
         if (!selector_parse(entry->value, paths, arena, &column->selector, err))
             return error_prefix(err, "%s: column.%s", entry->origin, column->name);
     }
+    list_claims(source);
     if (source->other_keys == OTHER_KEYS_DROP && !source->column_count)
         return REFUSE("other_keys", "other_keys = drop needs a column.NAME, or every row would be empty");
     if (source->verify && paths->reads_claims)

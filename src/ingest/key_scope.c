@@ -23,15 +23,12 @@ static bool is_subject(const JsonPath *claim)
 
 static void add_user(Buffer *caller, const TokenConfig *token, const SourceRequest *request, Arena *arena)
 {
-    const SourceConfig *source = request->source;
-    const Field claims = {.value = request->claims, .kind = VALUE_OBJECT};
-    add_claim(caller, json_member(claims.value, "sub", arena), arena);
+    add_claim(caller, json_member(request->claims, "sub", arena), arena);
     if (!token->issuer)
-        add_claim(caller, json_member(claims.value, "iss", arena), arena);
-    for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++)
-        for (const Term *term = column->selector.terms; term < column->selector.terms + column->selector.count; term++)
-            if (term->origin == FROM_CLAIM && !is_subject(&term->claim))
-                add_claim(caller, json_path_get(&term->claim, claims, arena), arena);
+        add_claim(caller, json_member(request->claims, "iss", arena), arena);
+    VECTOR_EACH (claim, &request->source->claims)
+        if (!is_subject(claim))
+            add_claim(caller, claim_find(request->claims, claim, arena), arena);
 }
 
 static const char *scoped(const char *source, Span caller, const char *key, Arena *arena)

@@ -28,12 +28,9 @@ static void add_if_personal(const JsonPath *path, const Jwt *jwt, Arena *arena, 
 static bool name_user(const Jwt *jwt, const Caller *caller, Span *user, Error *err)
 {
     SCOPED(Buffer) mapped = {0};
-    for (size_t i = 0; !jwt->subject.size && i < caller->source->column_count; i++) {
-        const Selector *selector = &caller->source->columns[i].selector;
-        for (const Term *term = selector->terms; term < selector->terms + selector->count; term++)
-            if (term->origin == FROM_CLAIM)
-                add_if_personal(&term->claim, jwt, caller->arena, &mapped);
-    }
+    if (!jwt->subject.size)
+        VECTOR_EACH (claim, &caller->source->claims)
+            add_if_personal(claim, jwt, caller->arena, &mapped);
     *user = arena_copy(caller->arena, mapped.size ? buffer_span(&mapped) : jwt->subject);
     return user->size || error_set(err, ERROR_UNAUTHORIZED,
                                    "the JWT names no user: it has no sub, and no claim such as email that the source "
