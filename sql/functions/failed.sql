@@ -13,17 +13,11 @@ begin
                                        constraint_names, pg_details, failed_withs) f;
 end $$;
 
--- Only the message names it for a row that was refused at COMMIT.
-create function internal.constraint_of(f weir.failed_rows) returns text language sql immutable as $$
-    select coalesce(f."constraint",
-                    case when f.sqlstate like '23%' then substring(f.detail from 'violates [a-z ]+ constraint "([^"]+)"') end)
-$$;
-
 -- The same for rows that failed for the same reason: the SQLSTATE, and then the constraint, the column or the message.
 -- In a message, what is in quotes and each word with a digit or an @ is taken for a value, and becomes a star.
 create function internal.cause_of(f weir.failed_rows) returns text language sql immutable as $$
     select f.sqlstate || case when f.failed_with = 'job' then ':atomic:' else ':' end
-           || regexp_replace(coalesce(internal.constraint_of(f), f."column", left(regexp_replace(
+           || regexp_replace(coalesce(f."constraint", f."column", left(regexp_replace(
                   left(f.detail, 400), '"[^"]*"|(?<!\S)''[^'']*''|[^\s"(]*[0-9@][^\s"),;]*', '*', 'g'), 200)),
                              '[[:cntrl:]]', ' ', 'g')
 $$;
@@ -84,7 +78,7 @@ returns table (id bigint, job uuid, name text, "row" integer, rows bigint, paylo
                detail text, cause text, "constraint" text, pg_detail text, attempts integer, failed_at timestamptz,
                lost boolean) language sql stable as $$
     select f.id, f.job, (select o.name from weir.outcomes o where o.job = f.job), f."row", f.rows, f.payload,
-           f."column", f.sqlstate, f.detail, internal.cause_of(f), internal.constraint_of(f), f.pg_detail, f.attempts,
+           f."column", f.sqlstate, f.detail, internal.cause_of(f), f."constraint", f.pg_detail, f.attempts,
            f.failed_at, f.lost
     from weir.failed_rows f where f.id = any (ids) order by f.id
 $$;
@@ -93,7 +87,7 @@ $$;
 create function internal.summarize_failed_rows(ids bigint[] default '{}')
 returns table (cause text, code text, "column" text, "constraint" text, detail text, pg_detail text, rows bigint,
                first_failed_at timestamptz, last_failed_at timestamptz) language sql stable as $$
-    select c.cause, e.sqlstate, e."column", internal.constraint_of(e), e.detail, e.pg_detail, c.rows, c.first_at, c.last_at
+    select c.cause, e.sqlstate, e."column", e."constraint", e.detail, e.pg_detail, c.rows, c.first_at, c.last_at
     from (select internal.cause_of(f) collate "C" as cause, min(f.id) as example, sum(f.rows)::bigint as rows,
                  min(f.failed_at) as first_at, max(f.failed_at) as last_at
           from weir.failed_rows f where f.id = any (ids) group by 1) c

@@ -146,6 +146,7 @@ def test_a_row_that_a_foreign_table_refuses_at_commit_fails_alone(db, serve):
     weir = serve()
     errors = weir.post(numbered(50), wait=30).expect(200)["errors"]
     assert [(error["row"], error["sqlstate"]) for error in errors] == [(8, "23505"), (32, "23505")]
+    assert db.column('select "constraint" from weir.failed_rows') == ["remote_n_key"] * 2
     assert db.column("select n from remote order by n") == list(range(50))
     assert "foreign table" in weir.run("check", "--listen", "127.0.0.1:0").stdout
 

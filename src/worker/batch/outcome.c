@@ -90,6 +90,17 @@ static void retry_if_allowed(RowOutcome *outcome, const Try *try, const Failure 
     outcome->keeps_place = outcome->keeps_place && !was_released;
 }
 
+/* A foreign table passes on its server's message, but not the field with the constraint's name. */
+static const char *constraint_in_message(const Error *error, Arena *arena)
+{
+    const char *rest = strncmp(error->sqlstate, "23", 2) == 0 ? strstr(error->message, "violates ") : NULL;
+    const char *before = rest ? strstr(rest, " constraint \"") : NULL;
+    if (!before)
+        return NULL;
+    const char *name = strchr(before, '"') + 1;
+    return arena_copy(arena, (Span){name, strcspn(name, "\"")}).data;
+}
+
 RowOutcome *outcome_of_failure(const Failure *failure, const Try *try, Arena *arena)
 {
     Span sqlstate = span_of(failure->error.sqlstate);
@@ -97,6 +108,8 @@ RowOutcome *outcome_of_failure(const Failure *failure, const Try *try, Arena *ar
         outcome_failed(fault_shown_sqlstate(sqlstate.data), failure->error.message, try->attempts, arena);
     outcome->column = *failure->column ? arena_strdup(arena, failure->column) : NULL;
     outcome->fields = failure->fields;
+    if (!outcome->fields.constraint)
+        outcome->fields.constraint = constraint_in_message(&failure->error, arena);
     if (span_is(sqlstate, SQLSTATE_DISCARDED))
         outcome->kind = ROW_CANCELLED;
     else if (failure->fault == FAULT_LOCK)
