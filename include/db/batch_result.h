@@ -22,7 +22,7 @@ typedef enum {
     RESULT_LANE_OUTCOMES,
     RESULT_WAITING_OUTCOMES,
     RESULT_CALLS,
-} ResultCall;
+} ResultPart;
 
 typedef struct {
     const BatchScope *scope;

@@ -19,7 +19,7 @@ enum { ROW_MAX_FIELDS = 65536 };
 enum { CSV_MAX_NAME_GROWTH = 16 };
 
 /* How row_add_json keeps a row: its text is JSON already, its cells become an object, or its text becomes a string. */
-typedef enum { ROW_JSON, ROW_CELLS, ROW_TEXT } RowSource;
+typedef enum { ROW_JSON, ROW_CELLS, ROW_TEXT } RowSyntax;
 
 /* Points into the body and the arena. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     uint32_t end;        /* the offset in the body where the row ends; decoder_start can resume there */
     Span text;           /* as sent */
     const Error *defect; /* set if the text is no valid row: ERROR_UNREADABLE for a syntax error, else ERROR_INVALID */
-    RowSource source;
+    RowSyntax syntax;
 } Row;
 
 typedef struct Decoder Decoder;

@@ -31,7 +31,7 @@ typedef struct {
     Lender *lender;
     LoanKind kind; /* may be changed between steps */
 
-    bool has_shared, has_long_turn;
+    bool has_shared, has_long_lock;
     bool found_no_worker; /* at its last long step */
     Pg *lent;
 } Loan;

@@ -1,4 +1,4 @@
--- The figures behind the status routes and the metrics. src/db/stats.c reads them all in one snapshot.
+-- The stats behind the status routes and the metrics. src/db/stats.c reads them all in one snapshot.
 
 -- Every queue that has left a trace.
 create function internal.read_queue_stats()

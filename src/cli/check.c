@@ -25,7 +25,7 @@ typedef struct {
     int counts[FINDING_KINDS];
 } Inspection;
 
-static void turn_to(Inspection *inspection, const char *part, const char *name)
+static void begin_part(Inspection *inspection, const char *part, const char *name)
 {
     inspection->part = part;
     inspection->name = name;
@@ -57,7 +57,7 @@ static void check_server(Inspection *inspection)
 {
     const ServerConfig *server = &inspection->config->server;
     Error err;
-    turn_to(inspection, "server", NULL);
+    begin_part(inspection, "server", NULL);
     if (expect(inspection, server_check(inspection->config, &err), &err))
         say(inspection, FINDING_OK, "%s on %s", server->tls_cert ? "HTTPS" : "HTTP", server->listen);
 }
@@ -70,7 +70,7 @@ static void check_data_dir(Inspection *inspection)
     struct stat status = {0};
     bool exists = true;
     Error err;
-    turn_to(inspection, "data_dir", NULL);
+    begin_part(inspection, "data_dir", NULL);
     for (; stat(nearest, &status) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0; nearest = dirname(nearest))
         exists = false;
     if (!S_ISDIR(status.st_mode) || access(nearest, W_OK | X_OK) != 0)
@@ -82,7 +82,7 @@ static void check_data_dir(Inspection *inspection)
 
 static void check_token(Inspection *inspection, const TokenConfig *token)
 {
-    turn_to(inspection, "token", token->name);
+    begin_part(inspection, "token", token->name);
     for (size_t i = 0; i < token->queues.count; i++) {
         const char *queue = token->queues.items[i];
         if (strcmp(queue, "*") != 0 && !config_queue(inspection->config, queue))
@@ -106,7 +106,7 @@ static void check_redis(Inspection *inspection, const RedisConfig *server)
 {
     const char *meaning;
     Error err;
-    turn_to(inspection, "redis", server->name);
+    begin_part(inspection, "redis", server->name);
     if (expect(inspection, stores_check_redis(server, &meaning, &err), &err))
         say(inspection, FINDING_OK, "%s", meaning);
 }
@@ -132,7 +132,7 @@ static bool check_database(Inspection *inspection, Pg *pg)
 static bool check_schema(Inspection *inspection, Pg *pg)
 {
     Error err;
-    turn_to(inspection, "schema", NULL);
+    begin_part(inspection, "schema", NULL);
     bool current = schema_check(pg, &err);
     bool usable =
         current ? pg_run(pg, "begin", NULL, &err) : inspection->config->server.auto_migrate && schema_dry_run(pg, &err);
@@ -241,7 +241,7 @@ static void check_sources(Inspection *inspection, const Table *table, const Queu
     VECTOR_EACH (source, &inspection->config->sources) {
         if (strcmp(source->queue, queue->name) != 0)
             continue;
-        turn_to(inspection, "source", source->name);
+        begin_part(inspection, "source", source->name);
         if (expect(inspection, !table || source_check_columns(source, table, queue, &err), &err))
             say(inspection, FINDING_OK, "takes requests at %s", source->path.items[0]);
     }
@@ -251,7 +251,7 @@ static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue
 {
     Error err;
     int problems = inspection->counts[FINDING_PROBLEM];
-    turn_to(inspection, "queue", queue->name);
+    begin_part(inspection, "queue", queue->name);
     check_category(inspection, pg, queue->category);
     if (!queue->target.is_described) {
         check_reachable(inspection, queue);
@@ -274,7 +274,7 @@ static void check_queue(Inspection *inspection, Pg *pg, const QueueConfig *queue
 static void check_callback(Inspection *inspection, Pg *pg, const QueueConfig *callback)
 {
     Error err;
-    turn_to(inspection, "callback", callback->callback);
+    begin_part(inspection, "callback", callback->callback);
     SCOPED(Buffer) sql = {0};
     buffer_printf(&sql, SQL_CALLBACK_FUNCTION, DB_FUNCTION_PREFIX);
     AUTO(PGresult) function = ask_about(pg, buffer_text(&sql), callback->target.name, &err);
@@ -316,7 +316,7 @@ static void check_targets(Inspection *inspection, Pg *pg)
 static void check_postgresql(Inspection *inspection)
 {
     Error err;
-    turn_to(inspection, "database", NULL);
+    begin_part(inspection, "database", NULL);
     AUTO(Pg) pg = pg_open(inspection->config->server.database, NULL, &err);
     if (!pg) {
         say(inspection, FINDING_PROBLEM, "%s (weir goes by `database`, DATABASE_URL or the PG* variables)",

@@ -42,7 +42,7 @@ static void add_queue(Buffer *out, const cJSON *queue, int name_width, const cha
 
 static ExitStatus run_status(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, invocation->operands.count ? "" : "/v1/queues");
+    SCOPED(RemoteRequest) call = remote_new(invocation, invocation->operands.count ? "" : "/v1/queues");
     if (!remote_make(&call, "GET"))
         return command_fail(&call.error);
     const cJSON *items = json_get(call.reply.json, "items");
@@ -64,7 +64,7 @@ static ExitStatus run_status(const Invocation *invocation)
     return EXIT_DONE;
 }
 
-static bool call_timed(RemoteCall *call)
+static bool call_timed(RemoteRequest *call)
 {
     call->wait = call->options->timeout;
     buffer_printf(&call->target, "?timeout=%.3f", (double)call->options->timeout / (double)SECOND);
@@ -73,7 +73,7 @@ static bool call_timed(RemoteCall *call)
 
 static ExitStatus run_pause(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, "/pause");
+    SCOPED(RemoteRequest) call = remote_new(invocation, "/pause");
     if (!call_timed(&call))
         return command_fail(&call.error);
     remote_say(&call, "%s is paused%s\n", call.queue,
@@ -83,7 +83,7 @@ static ExitStatus run_pause(const Invocation *invocation)
 
 static ExitStatus run_resume(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, "/resume");
+    SCOPED(RemoteRequest) call = remote_new(invocation, "/resume");
     if (!remote_make(&call, "POST"))
         return command_fail(&call.error);
     remote_say(&call, "%s is resumed\n", call.queue);
@@ -92,7 +92,7 @@ static ExitStatus run_resume(const Invocation *invocation)
 
 static ExitStatus run_drain(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, "/drain");
+    SCOPED(RemoteRequest) call = remote_new(invocation, "/drain");
     if (!call_timed(&call))
         return command_fail(&call.error);
     if (json_integer(call.reply.json, "stranded")) {
@@ -111,7 +111,7 @@ static ExitStatus run_drain(const Invocation *invocation)
 
 static ExitStatus run_restart(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, "/v1/workers/restart");
+    SCOPED(RemoteRequest) call = remote_new(invocation, "/v1/workers/restart");
     if (!remote_make(&call, "POST"))
         return command_fail(&call.error);
     remote_say(&call, "each worker will finish its batch and be replaced\n");

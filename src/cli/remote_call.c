@@ -12,9 +12,9 @@ const Setting REMOTE_LIST_SETTINGS[] = {
     {0},
 };
 
-RemoteCall remote_new(const Invocation *invocation, const char *route)
+RemoteRequest remote_new(const Invocation *invocation, const char *route)
 {
-    RemoteCall call = {.options = invocation->options};
+    RemoteRequest call = {.options = invocation->options};
     if (invocation->operands.count)
         target_of_queue(&call.target, call.queue = invocation->operands.items[0], route);
     else
@@ -22,7 +22,7 @@ RemoteCall remote_new(const Invocation *invocation, const char *route)
     return call;
 }
 
-void remote_free(RemoteCall *call)
+void remote_free(RemoteRequest *call)
 {
     if (call->client)
         client_free(call->client);
@@ -31,7 +31,7 @@ void remote_free(RemoteCall *call)
     reply_free(&call->reply);
 }
 
-bool remote_add_flags(RemoteCall *call, const Invocation *invocation, const Setting *flags)
+bool remote_add_flags(RemoteRequest *call, const Invocation *invocation, const Setting *flags)
 {
     size_t before = call->target.size;
     VECTOR_EACH (flag, &invocation->flags)
@@ -40,7 +40,7 @@ bool remote_add_flags(RemoteCall *call, const Invocation *invocation, const Sett
     return call->target.size > before;
 }
 
-bool remote_make(RemoteCall *call, const char *method)
+bool remote_make(RemoteRequest *call, const char *method)
 {
     if (!call->client && !(call->client = client_new(&call->options->client, &call->error)))
         return false;
@@ -57,7 +57,7 @@ bool remote_make(RemoteCall *call, const char *method)
     return done;
 }
 
-void remote_say(const RemoteCall *call, const char *format, ...)
+void remote_say(const RemoteRequest *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -66,7 +66,7 @@ void remote_say(const RemoteCall *call, const char *format, ...)
     va_end(arguments);
 }
 
-ExitStatus remote_list(RemoteCall *call, void (*add_item)(Buffer *out, const cJSON *item), const char *none)
+ExitStatus remote_list(RemoteRequest *call, void (*add_item)(Buffer *out, const cJSON *item), const char *none)
 {
     enum { PAGE_ITEMS = 500 };
     size_t first_page = call->target.size;

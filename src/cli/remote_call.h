@@ -30,21 +30,21 @@ typedef struct {
     Micros wait; /* how long weir may take over it */
     ApiReply reply;
     Error error;
-} RemoteCall;
+} RemoteRequest;
 
 /* `route` follows the path of the queue, where an operand names one. */
-RemoteCall remote_new(const Invocation *invocation, const char *route);
-void remote_free(RemoteCall *call);
-DEFINE_SCOPED(RemoteCall, remote_free)
+RemoteRequest remote_new(const Invocation *invocation, const char *route);
+void remote_free(RemoteRequest *call);
+DEFINE_SCOPED(RemoteRequest, remote_free)
 
 /* Makes a parameter of each of these flags that was given, and tells whether any was. */
-bool remote_add_flags(RemoteCall *call, const Invocation *invocation, const Setting *flags);
+bool remote_add_flags(RemoteRequest *call, const Invocation *invocation, const Setting *flags);
 /* With --json it prints the reply. */
-bool remote_make(RemoteCall *call, const char *method);
+bool remote_make(RemoteRequest *call, const char *method);
 /* Prints unless --json was given. */
-void remote_say(const RemoteCall *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void remote_say(const RemoteRequest *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Prints the items of every page, up to --limit, or else `none`. */
-ExitStatus remote_list(RemoteCall *call, void (*add_item)(Buffer *out, const cJSON *item), const char *none);
+ExitStatus remote_list(RemoteRequest *call, void (*add_item)(Buffer *out, const cJSON *item), const char *none);
 
 /* Adds `before` and the member's text, made printable, if the object has it. */
 void add_member(Buffer *out, const char *before, const cJSON *object, const char *name);

@@ -39,9 +39,9 @@ static const Setting PURGE_FLAGS[] = {
     {0},
 };
 
-static RemoteCall scan_call(const Invocation *invocation, const char *route)
+static RemoteRequest scan_call(const Invocation *invocation, const char *route)
 {
-    RemoteCall call = remote_new(invocation, route);
+    RemoteRequest call = remote_new(invocation, route);
     call.wait = SCAN_WAIT;
     return call;
 }
@@ -61,14 +61,14 @@ static void add_failed_row(Buffer *out, const cJSON *item)
 
 static ExitStatus run_list(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = scan_call(invocation, "/failed");
+    SCOPED(RemoteRequest) call = scan_call(invocation, "/failed");
     remote_add_flags(&call, invocation, FILTERS);
     return remote_list(&call, add_failed_row, "no failed rows\n");
 }
 
 static ExitStatus run_summary(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = scan_call(invocation, "/failed/summary");
+    SCOPED(RemoteRequest) call = scan_call(invocation, "/failed/summary");
     remote_add_flags(&call, invocation, FILTERS);
     if (!remote_make(&call, "GET"))
         return command_fail(&call.error);
@@ -121,13 +121,14 @@ static bool add_edit(Buffer *body, const RemoteOptions *options, Error *err)
     return true;
 }
 
-static bool check_completed(RemoteCall *call)
+static bool check_completed(RemoteRequest *call)
 {
     return json_flag(call->reply.json, "completed") ||
            error_set(&call->error, ERROR_CONFLICT, "weir did not reach all the rows; run the command again");
 }
 
-static ExitStatus change_rows(RemoteCall *call, const Invocation *invocation, const char *method, const char *outcome)
+static ExitStatus change_rows(RemoteRequest *call, const Invocation *invocation, const char *method,
+                              const char *outcome)
 {
     if (call->options->all == remote_add_flags(call, invocation, FILTERS)) {
         error_set(&call->error, ERROR_USAGE,
@@ -146,7 +147,7 @@ static ExitStatus change_rows(RemoteCall *call, const Invocation *invocation, co
 
 static ExitStatus run_retry(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = scan_call(invocation, "/failed/retry");
+    SCOPED(RemoteRequest) call = scan_call(invocation, "/failed/retry");
     if (!check_given_once(invocation, &call.error) || !add_edit(&call.body, call.options, &call.error))
         return command_fail(&call.error);
     return change_rows(&call, invocation, "POST", "queued again");
@@ -154,13 +155,13 @@ static ExitStatus run_retry(const Invocation *invocation)
 
 static ExitStatus run_forget(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = scan_call(invocation, "/failed");
+    SCOPED(RemoteRequest) call = scan_call(invocation, "/failed");
     return change_rows(&call, invocation, "DELETE", "forgotten");
 }
 
 static ExitStatus run_purge(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = scan_call(invocation, "/purge");
+    SCOPED(RemoteRequest) call = scan_call(invocation, "/purge");
     remote_add_flags(&call, invocation, PURGE_FLAGS);
     if (!remote_make(&call, "POST"))
         return command_fail(&call.error);

@@ -40,14 +40,14 @@ static void add_job(Buffer *out, const cJSON *job)
 
 static ExitStatus run_list(const Invocation *invocation)
 {
-    SCOPED(RemoteCall) call = remote_new(invocation, "/v1/jobs");
+    SCOPED(RemoteRequest) call = remote_new(invocation, "/v1/jobs");
     remote_add_flags(&call, invocation, FILTERS);
     return remote_list(&call, add_job, "no jobs\n");
 }
 
 static ExitStatus call_on_job(const Invocation *invocation, const char *method, const char *route)
 {
-    SCOPED(RemoteCall) call = {invocation->options};
+    SCOPED(RemoteRequest) call = {invocation->options};
     Span id = span_trim(span_of(invocation->operands.items[0]));
     if (!uuid_is_valid(id)) {
         error_set(&call.error, ERROR_USAGE, "\"%s\" is not a job's id", text_excerpt(id).text);

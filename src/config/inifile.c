@@ -13,9 +13,9 @@ typedef struct {
     Document *document;
     Section *section;
     Error *err;
-} Reader;
+} IniReader;
 
-static const char *current_origin(Reader *reader)
+static const char *current_origin(IniReader *reader)
 {
     return document_printf(reader->document, "%s, line %d", reader->path, reader->line);
 }
@@ -74,7 +74,7 @@ static bool unquote(const Section *section, const Setting *setting, Span *text, 
     return true;
 }
 
-static bool read_value(Reader *reader, Span text, Entry *entry)
+static bool read_value(IniReader *reader, Span text, Entry *entry)
 {
     text = without_comment(text);
     SCOPED(Buffer) value = {0};
@@ -92,7 +92,7 @@ static bool read_value(Reader *reader, Span text, Entry *entry)
     return true;
 }
 
-static bool add_key(Reader *reader, Span line)
+static bool add_key(IniReader *reader, Span line)
 {
     Span name = {line.data, 0};
     const bool may_have_colon = take_text(&(Span){line.data, line.size}, "claim."); /* as cognito:groups has */
@@ -124,7 +124,7 @@ static bool add_key(Reader *reader, Span line)
     return true;
 }
 
-static bool add_section(Reader *reader, Span line)
+static bool add_section(IniReader *reader, Span line)
 {
     line = without_comment(line);
     if (line.size < 2 || line.data[line.size - 1] != ']')
@@ -167,7 +167,7 @@ static Span cut_line(Span *rest)
     return span_trim(line);
 }
 
-static bool add_line(Reader *reader, Span line)
+static bool add_line(IniReader *reader, Span line)
 {
     if (!line.size || line.data[0] == ';' || line.data[0] == '#')
         return true;
@@ -184,7 +184,7 @@ bool inifile_read(const char *path, Document *document, Error *err)
     Span rest;
     if (!text_file_load(path, &bytes, &rest, err))
         return false;
-    Reader reader = {.path = path, .document = document, .err = err};
+    IniReader reader = {.path = path, .document = document, .err = err};
     while (rest.size) {
         reader.line++;
         if (!add_line(&reader, cut_line(&rest)))

@@ -25,14 +25,14 @@ static const struct {
 BatchResult batch_result_open(Pg *pg, const BatchScope *scope)
 {
     BatchResult result = {scope, clock_wall(), .waiting = waiting_rows_open(pg, scope->queue)};
-    for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
+    for (ResultPart kind = 0; kind < RESULT_CALLS; kind++)
         result.calls[kind] = db_call(pg, CALLS[kind].function);
     return result;
 }
 
 void batch_result_free(BatchResult *result)
 {
-    for (ResultCall kind = 0; kind < RESULT_CALLS; kind++)
+    for (ResultPart kind = 0; kind < RESULT_CALLS; kind++)
         db_call_free(&result->calls[kind]);
     waiting_rows_close(&result->waiting);
     returned_chunks_free(&result->returned);
@@ -142,7 +142,7 @@ bool batch_result_leaves_work(const BatchResult *result)
 }
 
 /* NULL if the call has nothing to store. */
-static DbCall *complete_call(BatchResult *result, ResultCall kind)
+static DbCall *complete_call(BatchResult *result, ResultPart kind)
 {
     DbCall *call = &result->calls[kind];
     if (kind == RESULT_WAITING_JOBS)
@@ -160,7 +160,7 @@ static DbCall *complete_call(BatchResult *result, ResultCall kind)
 
 bool batch_result_flush(BatchResult *result, Error *err)
 {
-    static const ResultCall KINDS[] = {RESULT_FAILED_ROWS, RESULT_RETURNED, RESULT_WAITING_JOBS};
+    static const ResultPart KINDS[] = {RESULT_FAILED_ROWS, RESULT_RETURNED, RESULT_WAITING_JOBS};
     size_t size = result->returned.bytes + db_call_size(&result->waiting.call);
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
         size += db_call_size(&result->calls[KINDS[i]]);
@@ -194,7 +194,7 @@ void batch_result_store(BatchResult *result, const char *fingerprint)
         db_append(&finish, "amounts", db_int(result->counts.of[kind]));
     }
 
-    for (ResultCall kind = 0; kind < RESULT_CALLS; kind++) {
+    for (ResultPart kind = 0; kind < RESULT_CALLS; kind++) {
         const DbCall *call = complete_call(result, kind);
         if (call)
             db_defer(call);

@@ -55,7 +55,7 @@ Decoded form_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
             return DECODED_ERROR;
         }
     decoder->offset = decoder->body.size;
-    *row = (Row){.text = decoder->body, .end = (uint32_t)decoder->offset, .source = ROW_CELLS};
+    *row = (Row){.text = decoder->body, .end = (uint32_t)decoder->offset, .syntax = ROW_CELLS};
     row_set_fields(row, &decoder->fields, arena);
     return DECODED_ROW;
 }
@@ -79,7 +79,7 @@ bool form_convert(Span body, Charset *charset, Buffer *out, Error *err)
         converted =
             converted && convert(&field->name, charset, &arena, err) && convert(&field->value, charset, &arena, err);
     if (converted)
-        row_add_json(&(Row){.fields = fields.items, .field_count = (uint32_t)fields.count, .source = ROW_CELLS}, out);
+        row_add_json(&(Row){.fields = fields.items, .field_count = (uint32_t)fields.count, .syntax = ROW_CELLS}, out);
     VECTOR_FREE(&fields);
     return converted;
 }

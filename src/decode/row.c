@@ -10,7 +10,7 @@ void row_set_fields(Row *row, const Fields *fields, Arena *arena)
 {
     if (fields->count > ROW_MAX_FIELDS) {
         row->defect = &TOO_WIDE;
-        row->source = row->source == ROW_CELLS ? ROW_TEXT : row->source;
+        row->syntax = row->syntax == ROW_CELLS ? ROW_TEXT : row->syntax;
     } else if (fields->count) {
         size_t size = fields->count * sizeof(Field);
         row->fields = memcpy(arena_alloc(arena, size), fields->items, size);
@@ -21,7 +21,7 @@ void row_set_fields(Row *row, const Fields *fields, Arena *arena)
 Error *row_set_defect(const Decoder *decoder, Row *row, Arena *arena)
 {
     Error *defect = decoder->omits_reasons ? NULL : arena_alloc(arena, sizeof *defect);
-    *row = (Row){.text = row->text, .end = row->end, .defect = defect ? defect : &BROKEN, .source = ROW_TEXT};
+    *row = (Row){.text = row->text, .end = row->end, .defect = defect ? defect : &BROKEN, .syntax = ROW_TEXT};
     return defect;
 }
 
@@ -43,9 +43,9 @@ static void add_cells(const Row *row, Buffer *out)
 
 void row_add_json(const Row *row, Buffer *out)
 {
-    if (row->source == ROW_CELLS)
+    if (row->syntax == ROW_CELLS)
         add_cells(row, out);
-    else if (row->source == ROW_TEXT)
+    else if (row->syntax == ROW_TEXT)
         text_add_json(out, row->text);
     else
         buffer_add(out, row->text);

@@ -15,7 +15,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { FILES_PER_REQUEST = 8, MAX_IDLE_CONNECTIONS = 1024, EVENTS_PER_TURN = 64 };
+enum { FILES_PER_REQUEST = 8, MAX_IDLE_CONNECTIONS = 1024, MAX_EVENTS = 64 };
 
 typedef struct {
     Mailbox inbox; /* of requests, and of channels to close. A message's `sender` is its channel */
@@ -104,10 +104,10 @@ static void read_inbox(HttpClient *client)
     }
 }
 
-static void turn(HttpClient *client)
+static void handle_events(HttpClient *client)
 {
-    struct epoll_event events[EVENTS_PER_TURN];
-    int count = epoll_wait(client->epoll, events, EVENTS_PER_TURN, clock_poll_timeout(client->timer)), left;
+    struct epoll_event events[MAX_EVENTS];
+    int count = epoll_wait(client->epoll, events, MAX_EVENTS, clock_poll_timeout(client->timer)), left;
     for (const struct epoll_event *event = events; event < events + MAX(count, 0); event++)
         if (event->data.fd == client->inbox.wakeup.fd)
             read_inbox(client);
@@ -130,7 +130,7 @@ static void *run(void *argument)
 {
     HttpClient *client = argument;
     while (!client->stopping)
-        turn(client);
+        handle_events(client);
     return NULL;
 }
 

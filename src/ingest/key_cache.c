@@ -13,11 +13,11 @@ typedef struct {
     uint32_t rows;
     Micros accepted_at;
     Micros expires_at; /* from here on the job may have expired, which frees its key */
-} Slot;
+} KeySlot;
 
 struct KeyCache {
     pthread_mutex_t lock;
-    Slot slots[SLOTS]; /* under lock */
+    KeySlot slots[SLOTS]; /* under lock */
 };
 
 KeyCache *key_cache_new(void)
@@ -32,11 +32,11 @@ void key_cache_free(KeyCache *keys)
     free(keys);
 }
 
-static Slot identify(const Post *post)
+static KeySlot identify(const Post *post)
 {
     Span queue = span_of(queue_name(post->queue)), key = span_of(post->options.key), body = post->append.job.body;
     const char *group = post->options.group;
-    return (Slot){
+    return (KeySlot){
         .key = XXH3_128bits_withSeed(key.data, key.size, XXH3_64bits(queue.data, queue.size)),
         .body = (uint64_t)job_body_hash(&post->options, body),
         .group = group ? XXH3_64bits(group, UUID_LENGTH) : 0,
@@ -46,7 +46,7 @@ static Slot identify(const Post *post)
 void key_cache_add(KeyCache *keys, const Post *post)
 {
     const Job *job = &post->append.job;
-    Slot slot = identify(post);
+    KeySlot slot = identify(post);
     slot.id = job_id(post->append.lane, job);
     slot.rows = job->rows;
     slot.accepted_at = job->accepted_at;
@@ -58,10 +58,10 @@ void key_cache_add(KeyCache *keys, const Post *post)
 bool key_cache_find(KeyCache *keys, const Post *post, FirstJob *first)
 {
     AUTO(QueueView) view = queue_view(post->queue);
-    Slot wanted = identify(post);
+    KeySlot wanted = identify(post);
     Micros now = clock_wall();
     LOCKED(&keys->lock);
-    const Slot *slot = &keys->slots[wanted.key.low64 % SLOTS];
+    const KeySlot *slot = &keys->slots[wanted.key.low64 % SLOTS];
     *first = (FirstJob){slot->id, slot->rows, slot->body == wanted.body};
     if (first->same_body && wanted.group && wanted.group != slot->group)
         return false;

@@ -9,11 +9,11 @@ enum { SLOTS = 1 << 14 };
 typedef struct {
     JobId id;
     RecentJob recent;
-} Slot;
+} JobSlot;
 
 struct RecentJobs {
     pthread_mutex_t lock;
-    Slot slots[SLOTS]; /* under lock */
+    JobSlot slots[SLOTS]; /* under lock */
 };
 
 RecentJobs *recent_jobs_new(void)
@@ -28,7 +28,7 @@ void recent_jobs_free(RecentJobs *recent_jobs)
     free(recent_jobs);
 }
 
-static Slot *slot_of(RecentJobs *recent_jobs, JobId id)
+static JobSlot *slot_of(RecentJobs *recent_jobs, JobId id)
 {
     return &recent_jobs->slots[((uint64_t)id.lane + id.number) % SLOTS];
 }
@@ -40,7 +40,7 @@ void recent_jobs_add(RecentJobs *recent_jobs, const Post *post)
     Micros delay = job_delay(options, job->accepted_at);
     if (!options->name && !delay)
         return;
-    Slot slot = {job_id(post->append.lane, job)};
+    JobSlot slot = {job_id(post->append.lane, job)};
     if (options->name)
         snprintf(slot.recent.name, sizeof slot.recent.name, "%s", options->name);
     if (delay) /* a job that would expire first is due then, to be expired */
@@ -52,7 +52,7 @@ void recent_jobs_add(RecentJobs *recent_jobs, const Post *post)
 bool recent_jobs_find(RecentJobs *recent_jobs, JobId id, RecentJob *recent)
 {
     LOCKED(&recent_jobs->lock);
-    const Slot *slot = slot_of(recent_jobs, id);
+    const JobSlot *slot = slot_of(recent_jobs, id);
     if (slot->id.lane != id.lane || slot->id.number != id.number)
         return false;
     *recent = slot->recent;

@@ -13,8 +13,8 @@ struct Lender {
     Process *process;
     Pool *pool;
     SharedPg *shared;
-    FairLock long_turn, line, shared_turn;
-    Pg *own; /* under long_turn. Only without a pool */
+    FairLock long_lock, line, shared_lock;
+    Pg *own; /* under long_lock. Only without a pool */
 };
 
 Lender *lender_new(Process *process, Pool *pool, SharedPg *shared)
@@ -34,9 +34,9 @@ void lender_halt(Lender *lender)
 {
     if (lender->pool)
         return;
-    fair_lock_take(&lender->long_turn);
+    fair_lock_take(&lender->long_lock);
     close_own(lender);
-    fair_lock_release(&lender->long_turn);
+    fair_lock_release(&lender->long_lock);
 }
 
 void lender_free(Lender *lender)
@@ -61,8 +61,8 @@ static Pg *use_own(Lender *lender)
 static void begin_long_step(Loan *loan)
 {
     Lender *lender = loan->lender;
-    fair_lock_take(&lender->long_turn);
-    loan->has_long_turn = true;
+    fair_lock_take(&lender->long_lock);
+    loan->has_long_lock = true;
     if (!shared_pg_is_up(lender->shared))
         return;
     Micros deadline = clock_steady() + (loan->found_no_worker ? SHORT_WORKER_WAIT : WORKER_WAIT);
@@ -76,13 +76,13 @@ void loan_take_shared(Loan *loan)
         return;
     if (loan->kind != LOAN_URGENT)
         fair_lock_take(&loan->lender->line);
-    fair_lock_take(&loan->lender->shared_turn);
+    fair_lock_take(&loan->lender->shared_lock);
     loan->has_shared = true;
 }
 
 Pg *loan_pg(Loan *loan, TransactionKind kind, Error *err)
 {
-    if (loan->kind == LOAN_LONG && !loan->has_long_turn && !loan->has_shared)
+    if (loan->kind == LOAN_LONG && !loan->has_long_lock && !loan->has_shared)
         begin_long_step(loan);
     if (loan->lent) {
         db_use_for_long_steps(loan->lent, kind);
@@ -97,7 +97,7 @@ void loan_end(Loan *loan)
     Lender *lender = loan->lender;
     if (loan->has_shared) {
         shared_pg_check(lender->shared);
-        fair_lock_release(&lender->shared_turn);
+        fair_lock_release(&lender->shared_lock);
         if (loan->kind != LOAN_URGENT)
             fair_lock_release(&lender->line);
     }
@@ -106,7 +106,7 @@ void loan_end(Loan *loan)
         if (lender->pool)
             pool_give_back(lender->pool);
     }
-    if (loan->has_long_turn)
-        fair_lock_release(&lender->long_turn);
-    loan->has_shared = loan->has_long_turn = false;
+    if (loan->has_long_lock)
+        fair_lock_release(&lender->long_lock);
+    loan->has_shared = loan->has_long_lock = false;
 }

@@ -10,10 +10,10 @@ const char *const ATTEMPT_RESULT_NAMES[ATTEMPT_RESULTS] = {"succeeded", "failed"
 typedef struct {
     char *queue;
     AttemptCounts counts;
-} Entry;
+} QueueAttempts;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VECTOR(Entry) entries; /* under lock */
+static VECTOR(QueueAttempts) entries; /* under lock */
 
 /* Under lock. */
 static AttemptCounts *counts_of(const char *queue)
@@ -21,7 +21,7 @@ static AttemptCounts *counts_of(const char *queue)
     VECTOR_EACH (entry, &entries)
         if (strcmp(entry->queue, queue) == 0)
             return &entry->counts;
-    VECTOR_PUSH(&entries, (Entry){memory_strdup(queue)});
+    VECTOR_PUSH(&entries, (QueueAttempts){memory_strdup(queue)});
     return &VECTOR_LAST(&entries)->counts;
 }
 

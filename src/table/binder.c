@@ -116,18 +116,18 @@ static bool add_extra_fields(const Layout *layout, const Row *row, Conversion *c
     return true;
 }
 
-static bool make_cell(const Layout *layout, const ColumnSource *source, const Row *row, Micros accepted_at,
+static bool make_cell(const Layout *layout, const CellOrigin *origin, const Row *row, Micros accepted_at,
                       Conversion *conversion, Span *cell)
 {
-    ColumnRoles roles = layout->roles[source->column];
-    if (source->field == NO_FIELD)
+    ColumnRoles roles = layout->roles[origin->column];
+    if (origin->field == NO_FIELD)
         *cell = roles & ROLE_RECEIVED_AT ? time_cell(conversion, accepted_at) : (Span){0};
-    else if (!value_convert(conversion, &row->fields[source->field], cell))
+    else if (!value_convert(conversion, &row->fields[origin->field], cell))
         return false;
     if ((roles & ROLE_EXTRA) && layout->extra_fields.count)
         return add_extra_fields(layout, row, conversion, cell);
-    return cell->data || !source->needed_because ||
-           error_invalid(conversion->err, "23502", "it is null or empty, but %s", source->needed_because);
+    return cell->data || !origin->needed_because ||
+           error_invalid(conversion->err, "23502", "it is null or empty, but %s", origin->needed_because);
 }
 
 /* Fills `cells` and the binder's row_columns, following the layout. Sets `zone` if a cell needs one. */
@@ -140,15 +140,15 @@ static bool make_cells(Binder *binder, const Row *row, const JobOptions *options
                              .arena = arena,
                              .err = &problem->error,
                              .ignores_unknown_keys = layout->rules.ignores_unknown};
-    for (size_t i = 0; i < layout->sources.count; i++) {
-        const ColumnSource *source = &layout->sources.items[i];
-        conversion.column = &binder->columns[source->column];
+    for (size_t i = 0; i < layout->origins.count; i++) {
+        const CellOrigin *origin = &layout->origins.items[i];
+        conversion.column = &binder->columns[origin->column];
         conversion.read_mode = READ_PLAIN;
-        if (!make_cell(layout, source, row, accepted_at, &conversion, &cells[i])) {
+        if (!make_cell(layout, origin, row, accepted_at, &conversion, &cells[i])) {
             error_prefix(&problem->error, "column \"%s\"", conversion.column->name.data);
             return row_error_set_column(problem, conversion.column->name);
         }
-        binder->row_columns[i] = (ShapeColumn){source->column, (uint8_t)conversion.read_mode, source->is_owner};
+        binder->row_columns[i] = (ShapeColumn){origin->column, (uint8_t)conversion.read_mode, origin->is_owner};
         if (conversion.read_mode != READ_PLAIN)
             *zone = time_zone_of(options);
     }
@@ -223,7 +223,7 @@ static bool null_is_default(const Binder *binder, ShapeColumn shape_column)
 /* Returns the shared Shape for the binder's row_columns, which it overwrites. */
 static const Shape *shape_of(Binder *binder, const char *zone)
 {
-    Shape wanted = {binder->row_columns, binder->layout.sources.count, zone,
+    Shape wanted = {binder->row_columns, binder->layout.origins.count, zone,
                     binder->layout.rules.deletes ? SHAPE_DELETES : 0};
     if (binder->latest && shape_is(binder->latest, &wanted))
         return binder->latest;
@@ -253,7 +253,7 @@ bool binder_bind(Binder *binder, const Row *row, const JobOptions *options, Micr
     if (!check_row_keys(binder, row, options, arena, problem))
         return false;
     const char *zone = NULL;
-    Span *cells = arena_alloc(arena, MAX(binder->layout.sources.count, 1) * sizeof *cells);
+    Span *cells = arena_alloc(arena, MAX(binder->layout.origins.count, 1) * sizeof *cells);
     if (binder->traits->takes_json)
         cells[0] = row_as_json(row, options, arena);
     else if (!make_cells(binder, row, options, accepted_at, arena, cells, &zone, problem))

@@ -39,7 +39,7 @@ void layout_close(Layout *layout)
     free(layout->roles);
     free(layout->field_of);
     free(layout->is_owner);
-    VECTOR_FREE(&layout->sources);
+    VECTOR_FREE(&layout->origins);
     VECTOR_FREE(&layout->extra_fields);
     VECTOR_FREE(&layout->keys);
     arena_free(&layout->key_bytes);
@@ -240,7 +240,7 @@ static bool find_owner(Layout *layout, RowError *problem)
     return true;
 }
 
-static bool list_sources(Layout *layout, RowError *problem)
+static bool list_origins(Layout *layout, RowError *problem)
 {
     const Column *columns = table_columns(layout->table);
     bool is_partial = layout->rules.deletes || may_update(layout);
@@ -253,7 +253,7 @@ static bool list_sources(Layout *layout, RowError *problem)
             if (!reason && table_refuses_null(layout->table, &columns[i]))
                 reason = layout->queue->target.is_function ? "the argument cannot be NULL" : "the column is NOT NULL";
             bool is_owner = layout->is_owner[i] && !(roles & ROLE_KEY); /* a key finds only rows that share it */
-            VECTOR_PUSH(&layout->sources, (ColumnSource){(uint16_t)i, layout->field_of[i], reason, is_owner});
+            VECTOR_PUSH(&layout->origins, (CellOrigin){(uint16_t)i, layout->field_of[i], reason, is_owner});
         } else if (reason || ((roles & ROLE_REQUIRED) && !is_partial)) {
             if (!reason)
                 reason = layout->queue->target.is_function ? "the function's argument has no default"
@@ -296,7 +296,7 @@ bool layout_map_row(Layout *layout, const Row *row, KeyRules rules, RowError *pr
         return true;
     layout->cached = false;
     layout->rules = rules;
-    layout->sources.count = layout->extra_fields.count = 0;
+    layout->origins.count = layout->extra_fields.count = 0;
     for (size_t i = 0; i < table_column_count(layout->table); i++)
         layout->field_of[i] = NO_FIELD;
     for (uint32_t i = 0; i < row->field_count; i++)
@@ -305,7 +305,7 @@ bool layout_map_row(Layout *layout, const Row *row, KeyRules rules, RowError *pr
     bool drops = layout->extra_fields.count && !layout->queue->extra_column;
     bool depends_on_values = drops && layout->extra_fields.count == row->field_count;
     if ((drops && !drop_unknown(layout, row, problem)) || !find_owner(layout, problem) ||
-        !list_sources(layout, problem))
+        !list_origins(layout, problem))
         return false;
     if (!depends_on_values && !rules.spare.count)
         cache_keys(layout, row);

@@ -12,7 +12,7 @@ typedef struct {
     uint32_t field;             /* NO_FIELD for an extra_column or a received_at that the row leaves out */
     const char *needed_because; /* NULL if the value may be NULL */
     bool is_owner;
-} ColumnSource;
+} CellOrigin;
 
 /* What a job's options, and a row's own delete_when, say about its keys. */
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct {
     NameIndex aliases;
     Arena alias_bytes;
 
-    VECTOR(ColumnSource) sources;  /* in the table's order */
+    VECTOR(CellOrigin) origins;    /* in the table's order */
     VECTOR(uint32_t) extra_fields; /* the fields for extra_column */
 
     bool cached; /* the two vectors above are valid for a row with these `keys` and `rules` */
@@ -58,7 +58,7 @@ void layout_open(Layout *layout, const Table *table, const QueueConfig *queue);
 void layout_close(Layout *layout);
 /* The column that clients mean by this key, COLUMN_UNKNOWN or COLUMN_AMBIGUOUS. */
 int layout_find(const Layout *layout, Span key, bool in_words);
-/* Fills `sources` and `extra_fields`. Fails on a key that cannot be set, and on a required column that is missing. */
+/* Fills `origins` and `extra_fields`. Fails on a key that cannot be set, and on a required column that is missing. */
 bool layout_map_row(Layout *layout, const Row *row, KeyRules rules, RowError *problem);
 
 /* Records the column that caused the error. Returns false. */

@@ -32,7 +32,7 @@ InputDigest digest_of(Span bytes, const InputDigest *before)
     return digest;
 }
 
-Chunker *chunker_open(const InputSource *source, const ChunkPlan *plan, Error *err)
+Chunker *chunker_open(const InputSpec *source, const ChunkPlan *plan, Error *err)
 {
     Input *input = input_open(source, err);
     if (!input)
@@ -98,7 +98,7 @@ static void build_body(Chunker *chunker, size_t rows)
         buffer_add_char(body, ']');
 }
 
-Decoded chunker_peek(Chunker *chunker, Chunk *chunk, Error *err)
+Decoded chunker_peek(Chunker *chunker, InputChunk *chunk, Error *err)
 {
     size_t bytes = chunk_bytes(chunker), rows = 0;
     while (!rows || (chunker->ends.items[rows - 1] < bytes && (rows < CHUNK_ROWS || chunker->plan.whole))) {
@@ -117,16 +117,16 @@ Decoded chunker_peek(Chunker *chunker, Chunk *chunk, Error *err)
         return DECODED_END;
     build_body(chunker, rows);
     bool has_defect = rows && chunker->defect_line && chunker->defect_line <= chunker->lines.items[rows - 1];
-    *chunk = (Chunk){.number = chunker->number,
-                     .body = buffer_span(&chunker->body),
-                     .lines = chunker->lines.items,
-                     .rows = rows,
-                     .key = digest_of(buffer_span(&chunker->body), &chunker->key),
-                     .defect = has_defect ? &chunker->defect : NULL};
+    *chunk = (InputChunk){.number = chunker->number,
+                          .body = buffer_span(&chunker->body),
+                          .lines = chunker->lines.items,
+                          .rows = rows,
+                          .key = digest_of(buffer_span(&chunker->body), &chunker->key),
+                          .defect = has_defect ? &chunker->defect : NULL};
     return DECODED_ROW;
 }
 
-void chunker_advance(Chunker *chunker, const Chunk *chunk)
+void chunker_advance(Chunker *chunker, const InputChunk *chunk)
 {
     assert(chunk->number == chunker->number && chunk->rows <= chunker->ends.count);
     chunker->number++;

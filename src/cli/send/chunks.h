@@ -25,7 +25,7 @@ typedef struct {
     size_t rows;
     InputDigest key;     /* the idempotency key: a hash of the seed and of every chunk up to this one */
     const Error *defect; /* the error of the first unreadable line, or NULL */
-} Chunk;
+} InputChunk;
 
 typedef struct {
     InputDigest seed;
@@ -36,11 +36,11 @@ typedef struct {
 
 typedef struct Chunker Chunker;
 
-Chunker *chunker_open(const InputSource *source, const ChunkPlan *plan, Error *err);
+Chunker *chunker_open(const InputSpec *source, const ChunkPlan *plan, Error *err);
 void chunker_close(Chunker *chunker);
 DEFINE_AUTO(Chunker, chunker_close)
 
 const Input *chunker_input(const Chunker *chunker);
 /* Gives the next chunk, and the same rows again until chunker_advance. A file with no rows has one empty chunk. */
-Decoded chunker_peek(Chunker *chunker, Chunk *chunk, Error *err);
-void chunker_advance(Chunker *chunker, const Chunk *chunk);
+Decoded chunker_peek(Chunker *chunker, InputChunk *chunk, Error *err);
+void chunker_advance(Chunker *chunker, const InputChunk *chunk);

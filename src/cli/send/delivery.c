@@ -169,7 +169,7 @@ static bool await_oldest_job(FileDelivery *delivery, PendingJobs *pending_jobs, 
 }
 
 /* Prints the rows for which weir refused a chunk, and returns their number. */
-static size_t report_refusal(FileDelivery *delivery, const Chunk *chunk, const PendingJob *pending,
+static size_t report_refusal(FileDelivery *delivery, const InputChunk *chunk, const PendingJob *pending,
                              const ApiReply *reply)
 {
     if (reply->status != 400 || !chunk->defect)
@@ -178,7 +178,7 @@ static size_t report_refusal(FileDelivery *delivery, const Chunk *chunk, const P
     return 1;
 }
 
-static bool explain_refusal(FileDelivery *delivery, const Chunk *chunk, const PendingJob *pending,
+static bool explain_refusal(FileDelivery *delivery, const InputChunk *chunk, const PendingJob *pending,
                             const ApiReply *reply, Error *err)
 {
     if (!report_refusal(delivery, chunk, pending, reply))
@@ -190,7 +190,7 @@ static bool explain_refusal(FileDelivery *delivery, const Chunk *chunk, const Pe
 }
 
 /* Posts a chunk. The checkpoint is advanced first, and moved back only if the chunk was surely not accepted. */
-static bool post(FileDelivery *delivery, const Chunk *chunk, const char *content_type, ApiReply *reply, Error *err)
+static bool post(FileDelivery *delivery, const InputChunk *chunk, const char *content_type, ApiReply *reply, Error *err)
 {
     SendCheckpoint *checkpoint = delivery->checkpoint;
     SentExtent before = checkpoint->sent;
@@ -209,7 +209,7 @@ static bool post(FileDelivery *delivery, const Chunk *chunk, const char *content
     return false;
 }
 
-static bool send_chunk(FileDelivery *delivery, Chunker *chunker, const Chunk *chunk, PendingJobs *pending_jobs,
+static bool send_chunk(FileDelivery *delivery, Chunker *chunker, const InputChunk *chunk, PendingJobs *pending_jobs,
                        Error *err)
 {
     const Input *input = chunker_input(chunker);
@@ -242,7 +242,7 @@ static bool send_chunk(FileDelivery *delivery, Chunker *chunker, const Chunk *ch
 bool delivery_run(FileDelivery *delivery, Chunker *chunker, Error *err)
 {
     SCOPED(PendingJobs) pending_jobs = {0};
-    Chunk chunk;
+    InputChunk chunk;
     Decoded decoded;
     progress_show(delivery->progress, MIN(input_fraction_read(chunker_input(chunker)), 0), 0);
     while ((decoded = chunker_peek(chunker, &chunk, err)) == DECODED_ROW &&
@@ -266,7 +266,7 @@ bool delivery_check(FileDelivery *delivery, Chunker *chunker, Error *err)
     const Input *input = chunker_input(chunker);
     RowCounts *counts = &delivery->counts;
     SCOPED(ApiReply) reply = {0};
-    Chunk chunk;
+    InputChunk chunk;
     Decoded decoded;
     while ((decoded = chunker_peek(chunker, &chunk, err)) == DECODED_ROW) {
         ApiRequest request = {"POST", delivery->target, chunk.body, input_content_type(input)};

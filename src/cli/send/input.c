@@ -39,7 +39,7 @@ static const char *const CONTENT_TYPES[] = {[INPUT_JSON] = "application/json",
                                             [INPUT_CSV] = "text/csv",
                                             [INPUT_TSV] = "text/tab-separated-values"};
 
-static InputFormat format_of(const InputSource *source, Span start)
+static InputFormat format_of(const InputSpec *source, Span start)
 {
     if (source->format != INPUT_BY_NAME)
         return source->format;
@@ -115,7 +115,7 @@ static void cut_window(Input *input, size_t from, size_t to)
     input->window.size -= to - from;
 }
 
-static bool detect_format(Input *input, const InputSource *source, Error *err)
+static bool detect_format(Input *input, const InputSpec *source, Error *err)
 {
     if (input->window.size >= 3 && memcmp(input->window.data, "\xef\xbb\xbf", 3) == 0)
         cut_window(input, 0, 3);
@@ -150,7 +150,7 @@ static void restart_decoder(Input *input)
     decoder_set_position(input->decoder, input->position);
 }
 
-Input *input_open(const InputSource *source, Error *err)
+Input *input_open(const InputSpec *source, Error *err)
 {
     AUTO(Input) input = NEW(Input);
     *input = (Input){.position = TEXT_START, .options = source->options, .decoder = decoder_new()};

@@ -15,11 +15,11 @@ typedef struct {
     const char *charset;  /* NULL: UTF-8 */
     const JsonPath *rows; /* where the rows are in a JSON document, or NULL */
     JobOptions options;
-} InputSource;
+} InputSpec;
 
 typedef struct Input Input;
 
-Input *input_open(const InputSource *source, Error *err);
+Input *input_open(const InputSpec *source, Error *err);
 void input_close(Input *input);
 DEFINE_AUTO(Input, input_close)
 

@@ -51,7 +51,7 @@ typedef struct {
 /* One file. */
 typedef struct {
     const SendContext *sender;
-    InputSource source;
+    InputSpec source;
     InputDigest identity;
     ProgressLine progress;
     SendCheckpoint *checkpoint;
@@ -139,7 +139,7 @@ static const char *find_duplicate_risk(const Load *load)
     const SendCheckpoint *checkpoint = load->checkpoint;
     Error err;
     AUTO(Chunker) chunker = open_chunker(load, &err);
-    Chunk chunk = {0};
+    InputChunk chunk = {0};
     for (uint64_t i = 0; chunker && i < checkpoint->sent.chunks && chunker_peek(chunker, &chunk, &err) == DECODED_ROW;
          i++)
         chunker_advance(chunker, &chunk);

@@ -139,7 +139,7 @@ Decoded csv_next_row(Decoder *decoder, Arena *arena, Row *row, Error *err)
         decoder->offset = record.end;
     } while (is_empty(record.text, decoder->csv.delimiter));
 
-    *row = (Row){.text = record.text, .end = (uint32_t)record.end, .source = ROW_CELLS};
+    *row = (Row){.text = record.text, .end = (uint32_t)record.end, .syntax = ROW_CELLS};
     if (record.state == CSV_BROKEN_LINE) {
         Error *defect = row_set_defect(decoder, row, arena);
         if (defect)

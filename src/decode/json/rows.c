@@ -42,7 +42,7 @@ static bool read_row(Decoder *decoder, Scanner *scanner, Arena *arena, Row *row)
             return false;
         row->defect = &NO_OBJECT_BUT[value.kind];
         if (value.kind == VALUE_ARRAY)
-            row->source = ROW_TEXT; /* stored as JSON, it would later be read as a list of rows */
+            row->syntax = ROW_TEXT; /* stored as JSON, it would later be read as a list of rows */
     }
     row->text = span_between(start, scanner->at);
     return true;

@@ -15,9 +15,9 @@ typedef struct {
     const Shape *shapes[MAX_SHAPES];
     size_t shape_count, width;
     bool returns;
-} CallRun;
+} RowRun;
 
-static size_t branch_of(const CallRun *run, const Shape *shape)
+static size_t branch_of(const RowRun *run, const Shape *shape)
 {
     size_t branch = 0;
     while (branch < run->shape_count && run->shapes[branch] != shape)
@@ -25,9 +25,9 @@ static size_t branch_of(const CallRun *run, const Shape *shape)
     return branch;
 }
 
-static CallRun take_run(const Table *function, const TargetRow *rows, size_t first, size_t count)
+static RowRun take_run(const Table *function, const TargetRow *rows, size_t first, size_t count)
 {
-    CallRun run = {function, rows, first, first, .width = 1};
+    RowRun run = {function, rows, first, first, .width = 1};
     for (; run.end < count && branch_of(&run, rows[run.end].bound.shape) < MAX_SHAPES; run.end++) {
         const BoundRow *row = &rows[run.end].bound;
         if (branch_of(&run, row->shape) == run.shape_count)
@@ -48,7 +48,7 @@ static void add_context(PgArray *array, const TargetJob *job)
 }
 
 /* An array of the contexts, one of the branches if there are several, and one for each place among the cells. */
-static void add_parameters(const CallRun *run, PgParams *params)
+static void add_parameters(const RowRun *run, PgParams *params)
 {
     PgArray *arrays = memory_zeroed(run->width + 2, sizeof *arrays);
     for (const TargetRow *row = run->rows + run->first; row < run->rows + run->end; row++) {
@@ -70,7 +70,7 @@ static void add_parameters(const CallRun *run, PgParams *params)
 }
 
 /* CASE guarantees that the context is set before the call. */
-static void add_statement(const CallRun *run, bool announce, Buffer *sql)
+static void add_statement(const RowRun *run, bool announce, Buffer *sql)
 {
     buffer_printf(sql, "select %s from (select case when context is not null and %s%s is null then null",
                   run->returns ? "answer" : "count(answer)", announce ? DB_FUNCTION_PREFIX : "",
@@ -107,7 +107,7 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     for (size_t i = 0; i < count; i++)
         announce = announce || rows[i].job->keeps_output;
     do {
-        CallRun run = take_run(function, rows, result->written, count);
+        RowRun run = take_run(function, rows, result->written, count);
         if (!count) {
             run.shapes[run.shape_count++] = shape_of_all_arguments(function, arena);
             run.width = MAX(1, table_column_count(function));
@@ -130,7 +130,7 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
 static bool write_later(Target *target, Pg *pg, const TargetRow *rows, size_t count)
 {
     for (size_t first = 0; first < count;) {
-        CallRun run = take_run(target->table, rows, first, count);
+        RowRun run = take_run(target->table, rows, first, count);
         SCOPED(Buffer) sql = {0};
         SCOPED(PgParams) params = {0};
         add_statement(&run, false, &sql);

@@ -135,7 +135,7 @@ static bool add_row(const Destination *destination, const Shape *shape, Encoder 
     return true;
 }
 
-bool binary_encode_run(const Destination *destination, const Run *run, Span *scratch, Buffer *out)
+bool binary_encode_run(const Destination *destination, const StepRun *run, Span *scratch, Buffer *out)
 {
     Encoder *encoders[MAX_COLUMNS];
     for (size_t i = 0; i < run->shape->count; i++)

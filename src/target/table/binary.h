@@ -7,4 +7,4 @@
  * Replaces `out` with the encoded run. Returns false if a column's type or a value's spelling is not supported here;
  * the caller then uses the text format.
  */
-bool binary_encode_run(const Destination *destination, const Run *run, Span *scratch, Buffer *out);
+bool binary_encode_run(const Destination *destination, const StepRun *run, Span *scratch, Buffer *out);

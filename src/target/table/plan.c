@@ -203,8 +203,8 @@ void plan_make(Plan *plan, const Destination *destination, const TargetRow *rows
         if (starts)
             limit = max_run_rows(destination, steps[i].row.shape);
         if (starts || VECTOR_LAST(&plan->runs)->count == limit)
-            VECTOR_PUSH(&plan->runs, (Run){&steps[i], 0, steps[i].row.shape});
-        Run *run = VECTOR_LAST(&plan->runs);
+            VECTOR_PUSH(&plan->runs, (StepRun){&steps[i], 0, steps[i].row.shape});
+        StepRun *run = VECTOR_LAST(&plan->runs);
         run->merged += steps[i].merged;
         run->returns |= steps[i].row.returned != NULL;
         if (run->count++ && steps[i].row.shape != steps[i - 1].row.shape)

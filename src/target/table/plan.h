@@ -18,10 +18,10 @@ typedef struct {
     const Shape *shape; /* has the columns of all its rows */
     size_t merged;      /* the sum for its steps */
     bool returns;       /* some of its rows want the values of `returning` */
-} Run;
+} StepRun;
 
 typedef struct {
-    VECTOR(Run) runs;
+    VECTOR(StepRun) runs;
     bool has_canonical_keys; /* so no run has two equal keys. Only for a queue that changes rows */
     Arena arena;
 } Plan;
@@ -31,7 +31,7 @@ void plan_make(Plan *plan, const Destination *destination, const TargetRow *rows
 void plan_free(Plan *plan);
 
 /* A row's cells for the columns of its run: its own, or a copy in `scratch` with NULL for the columns that it lacks. */
-static inline const Span *run_cells(const Run *run, size_t index, Span *scratch)
+static inline const Span *run_cells(const StepRun *run, size_t index, Span *scratch)
 {
     const BoundRow *row = &run->steps[index].row;
     if (row->shape == run->shape)

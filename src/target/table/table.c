@@ -84,7 +84,7 @@ static size_t failed_line(const Pg *pg, const char *table_name)
     return number ? strtoul(number, NULL, 10) : 0;
 }
 
-static void send_text(TableWriter *writer, Pg *pg, const Run *run)
+static void send_text(TableWriter *writer, Pg *pg, const StepRun *run)
 {
     writer->data.size = 0;
     for (size_t i = 0; i < run->count; i++) {
@@ -96,7 +96,7 @@ static void send_text(TableWriter *writer, Pg *pg, const Run *run)
     }
 }
 
-static bool copy_run(TableWriter *writer, Pg *pg, const Run *run, TargetResult *outcome, Error *err)
+static bool copy_run(TableWriter *writer, Pg *pg, const StepRun *run, TargetResult *outcome, Error *err)
 {
     bool binary = binary_encode_run(&writer->destination, run, writer->scratch, &writer->data);
     writer->sql.size = 0;
@@ -121,7 +121,7 @@ static bool copy_run(TableWriter *writer, Pg *pg, const Run *run, TargetResult *
     return false;
 }
 
-static void add_parameters(TableWriter *writer, const Run *run, PgParams *params)
+static void add_parameters(TableWriter *writer, const StepRun *run, PgParams *params)
 {
     size_t width = run->shape->count;
     if (!width) {
@@ -147,7 +147,7 @@ static void add_parameters(TableWriter *writer, const Run *run, PgParams *params
 }
 
 /* Whether the number of table rows that the statement touches would not tell how many of the sent rows it wrote. */
-static bool count_misleads(const Destination *destination, const Run *run)
+static bool count_misleads(const Destination *destination, const StepRun *run)
 {
     /* An update may miss its key, and the rows that were merged into it are then skipped too. */
     if (run->merged && destination->queue->mode == MODE_UPDATE)
@@ -155,7 +155,7 @@ static bool count_misleads(const Destination *destination, const Run *run)
     return run->count > 1 && queue_changes_rows(destination->queue) && !destination_has_unique_keys(destination);
 }
 
-static StatementForm form_of(const TableWriter *writer, const Run *run)
+static StatementForm form_of(const TableWriter *writer, const StepRun *run)
 {
     return (StatementForm){
         .shape = run->shape,
@@ -168,7 +168,7 @@ static StatementForm form_of(const TableWriter *writer, const Run *run)
 
 typedef struct {
     TableWriter *writer;
-    const Run *next; /* the run whose result comes next */
+    const StepRun *next; /* the run whose result comes next */
     size_t written;
 } Progress;
 
@@ -176,7 +176,7 @@ typedef struct {
 static void count_result(void *context, PGresult **result)
 {
     Progress *progress = context;
-    const Run *run = progress->next++;
+    const StepRun *run = progress->next++;
     if (!form_of(progress->writer, run).lists_rows) {
         size_t touched = (size_t)(PQnfields(*result) ? pg_integer(*result, 0, 0) : pg_affected(*result));
         progress->written += run->merged + MIN(touched, run->count);
@@ -195,12 +195,12 @@ static void count_result(void *context, PGresult **result)
     }
 }
 
-static void start_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count)
+static void start_runs(TableWriter *writer, Pg *pg, const StepRun *runs, size_t count)
 {
     SCOPED(PgParams) params = {0};
     StatementForm previous = {0};
     pg_pipeline_start(pg);
-    for (const Run *run = runs; run < runs + count; run++) {
+    for (const StepRun *run = runs; run < runs + count; run++) {
         StatementForm form = form_of(writer, run);
         bool repeats = run > runs && form.shape == previous.shape && form.single == previous.single &&
                        form.lists_rows == previous.lists_rows && form.returns == previous.returns;
@@ -214,7 +214,7 @@ static void start_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t coun
     }
 }
 
-static bool send_runs(TableWriter *writer, Pg *pg, const Run *runs, size_t count, TargetResult *outcome, Error *err)
+static bool send_runs(TableWriter *writer, Pg *pg, const StepRun *runs, size_t count, TargetResult *outcome, Error *err)
 {
     start_runs(writer, pg, runs, count);
     Progress progress = {writer, runs};
@@ -259,12 +259,12 @@ static bool probe(TableWriter *writer, Pg *pg, TargetResult *outcome, Error *err
     Shape usual =
         probe_shape(destination, destination->queue->mode == MODE_DELETE ? SHAPE_DELETES : 0, &writer->plan.arena);
     Shape deletion = probe_shape(destination, SHAPE_DELETES, &writer->plan.arena);
-    Run runs[] = {{.shape = &usual, .returns = destination->queue->returning.count}, {.shape = &deletion}};
+    StepRun runs[] = {{.shape = &usual, .returns = destination->queue->returning.count}, {.shape = &deletion}};
     return send_runs(writer, pg, runs, destination->queue->delete_when ? 2 : 1, outcome, err);
 }
 
 /* COPY refuses views and row-level security, ignores rules, and runs the triggers of one partition after another. */
-static bool may_copy(const TableWriter *writer, const Run *run)
+static bool may_copy(const TableWriter *writer, const StepRun *run)
 {
     const TableTraits *traits = writer->destination.traits;
     if (writer->destination.queue->ordered && traits->kind == TABLE_PARTITIONED && traits->triggers)
@@ -281,7 +281,7 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
     plan_make(&writer->plan, &writer->destination, rows, count);
     if (!count)
         return probe(writer, pg, outcome, err);
-    const Run *runs = writer->plan.runs.items;
+    const StepRun *runs = writer->plan.runs.items;
     size_t run_count = writer->plan.runs.count;
     if (count <= FEW_ROWS && pg_has_deferred(pg))
         return send_runs(writer, pg, runs, run_count, outcome, err);
