@@ -9,9 +9,9 @@ typedef struct Server Server;
 bool server_check(const Config *config, Error *err);
 /* Listens and serves. Fails with ERROR_USAGE for an address or certificate that is wrong, else ERROR_SYSTEM. */
 Server *server_start(Process *process, Admin *admin, Error *err);
-/* Before queues_reload: fails where the configuration would leave the server open, or without a certificate. */
+/* Before process_reload: fails where the configuration would leave the server open, or without a certificate. */
 bool server_admits(const Server *server, const Config *config, Error *err);
-/* After queues_reload, or when the certificate may have changed. After a failure the old one still serves. */
+/* After process_reload, or when the certificate may have changed. After a failure the old one still serves. */
 bool server_reload(Server *server, Error *err);
 /* Keeps the keys of each jwks_url fresh. Call it at least once a second. */
 void server_tick(Server *server);

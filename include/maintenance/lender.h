@@ -38,7 +38,7 @@ typedef struct {
 
 /* The step's connection, as shared_pg_use gives it. The first call of a step waits for its turn. */
 Pg *loan_pg(Loan *loan, TransactionKind kind, Error *err);
-/* Takes the turn on the shared connection, even if that is down. It is also the lock of maintenance's state. */
+/* Locks the shared connection, even if that is down. The same lock guards maintenance's state. */
 void loan_take_shared(Loan *loan);
 /* Ends the step, if one has begun. */
 void loan_end(Loan *loan);

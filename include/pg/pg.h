@@ -24,8 +24,7 @@ DEFINE_AUTO(Pg, pg_close)
 void pg_set_timeout(Pg *pg, Micros timeout);
 /* When a call's time is up, and each second after, `goes_on` is asked whether to wait on. */
 void pg_on_late(Pg *pg, bool (*goes_on)(void *context), void *context);
-/* For pg_on_late, with the Pg as its context: cancels a late pg_query_all, which then fails, and waits a second more.
- */
+/* For pg_on_late, with the Pg as context: cancels a late pg_query_all, and waits a second more for it to fail. */
 bool pg_cancel_once(void *pg);
 /* As the server or the pooler gave it at the start. */
 int pg_backend_pid(const Pg *pg);

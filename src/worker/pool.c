@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Appends signal it thousands of times a second. A scheduler with nothing to hand out listens only this often. */
+/* Appends wake the scheduler thousands of times a second. With nothing to hand out, it wakes only this often. */
 #define QUIET_TIME MILLISECOND
 
 typedef enum { THREAD_IDLE, THREAD_BUSY, THREAD_LENT, THREAD_LEAVING, THREAD_LEFT } ThreadState;
@@ -36,8 +36,8 @@ struct Pool {
     pthread_t scheduler_thread;
     Wakeup batch_ended, was_lent;
     atomic_bool stopping;
-    _Atomic uint64_t finished; /* assignments */
-    _Atomic uint64_t polled;   /* one more than `finished` was when due work was last looked for */
+    _Atomic uint64_t finished; /* how many assignments have ended */
+    _Atomic uint64_t polled;   /* `finished` + 1, as of the last search for due work */
 
     pthread_mutex_t lock; /* guards the rest */
     WorkFinder *work;
@@ -46,9 +46,9 @@ struct Pool {
     int64_t jobs_in_generation;
     Micros generation_began;
     Output flushed;
-    bool has_borrower; /* that waits */
+    bool has_borrower; /* pool_borrow is waiting for a worker */
     WorkerThread *lent;
-    bool lent_last; /* so a batch comes next, if there is one */
+    bool lent_last; /* the last free worker was lent, so the next goes to a batch */
 };
 
 static void wake_scheduler(Pool *pool)

@@ -10,9 +10,9 @@
 typedef struct {
     FailedScan scan;
     RowEdit edit;
-    VECTOR(int64_t) atomic_ids; /* an entry of each atomic job that has matched, */
+    VECTOR(int64_t) atomic_ids; /* one entry of each atomic job that has matched */
     Uuid last_atomic_job;
-    size_t atomic_done; /* and how many of them are retried */
+    size_t atomic_done; /* how many of atomic_ids are retried */
     int64_t rows;
 } Retry;
 

@@ -114,7 +114,7 @@ static bool put_command(Execution *exec, Error *err)
     return false;
 }
 
-/* Runs one of the functions that say whether the command `was_there`. */
+/* Confirms or withdraws the command. `was_there` is false if a batch has applied it meanwhile. */
 static bool settle_command(Execution *exec, bool confirms, bool *was_there, Error *err)
 {
     SCOPED(DbCall) update = command_call(exec->state, confirms ? "confirm_cancel" : "withdraw_command");

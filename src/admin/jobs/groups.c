@@ -24,8 +24,8 @@ static bool prepare_id(Execution *exec, Error *err)
 }
 
 /*
- * A group can have the counts and the output of any queue. So but for its maker, only a token with every queue may read
- * it: one that may read, or any if no token made the group. Posting to a group that no token made shows nothing.
+ * The token that made a group may use it. A group can show the counts and the output of any queue, so another token
+ * needs every queue, and also `may = read` if a token made the group. Any token may post to a group that none made.
  */
 static bool may_use(const Task *task, const GroupFacts *group)
 {

@@ -88,7 +88,6 @@ static bool recover(Execution *exec, Queue *queue, RecoverChoice choice, Error *
 
 static bool run_resume(Execution *exec, Error *err)
 {
-
     Queue *local = queues_find(exec->context->process->queues, span_of(exec->task->subject));
     RecoverChoice choice = ((Resume *)exec->state)->recover;
     SCOPED(DbCall) give_up = db_queue_call(NULL, "give_up_stranded_lanes", exec->task->subject);

@@ -22,7 +22,7 @@ static inline const RowOutcome *outcome_of_row(const BatchJob *job, const BatchR
 
 /* For the rows of the job that a batch leaves in weir.jobs. `last_try` is NULL if they have had none. */
 WaitInfo recorder_wait_info(const Recorder *recorder, const RowOutcome *last_try);
-/* Has the waiting rows that begin with the one at `first` keep their place. */
+/* Records that the waiting rows from `first` on keep their place in the order. */
 void recorder_hold(const Recorder *recorder, size_t first, size_t count);
 
 /* Keeps the values of `returning`. */

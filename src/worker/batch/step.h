@@ -42,7 +42,7 @@ typedef struct {
 } JobCursor;
 
 typedef struct {
-    TargetJob job;     /* first, so that a row's job leads here */
+    TargetJob job;     /* first, so that job_of can cast it */
     const Job *record; /* in its lane; NULL for a job from weir.jobs */
     Turn turn;
 
@@ -58,7 +58,7 @@ typedef struct {
 
     /* From read: */
     size_t first_index, row_count; /* its first chunk, among the batch's rows */
-    JobCursor after;               /* that chunk */
+    JobCursor after;               /* what is left after that chunk */
     Span *returned;                /* one for each of its rows; NULL unless a client wants them */
 
     /* From any step that finds that the job fails or waits as a whole: */
@@ -85,8 +85,7 @@ static inline bool job_goes_on(const BatchJob *job)
     return job->action == ACTION_WRITE || job->action == ACTION_WAIT;
 }
 
-/* An atomic job that does not fit in one chunk. Each step that needs its other rows reads them again, chunk by chunk.
- */
+/* True for an atomic job that does not fit in one chunk. Each step reads its other chunks anew. */
 static inline bool job_has_more_chunks(const BatchJob *job)
 {
     return job->job.options->atomic && job->after.rest.rows && !job->after.broken;
@@ -142,8 +141,7 @@ bool chunk_reader_next(ChunkReader *reader, bool binds);
 void chunk_reader_close(ChunkReader *reader);
 DEFINE_SCOPED(ChunkReader, chunk_reader_close)
 
-/* Gives all the rows of an atomic job the outcome of one. `bad_row` is its number, or UINT32_MAX if that is not known.
- */
+/* Fails all the rows of an atomic job for one. `bad_row` is that row's number, or UINT32_MAX if it is not known. */
 void job_fail_together(BatchJob *job, const RowOutcome *cause, uint32_t bad_row, Arena *arena);
 
 typedef struct {
@@ -154,7 +152,7 @@ typedef struct {
 } Written;
 
 typedef struct {
-    int64_t jobs, rows; /* that are dealt with; of the jobs, those that are whole */
+    int64_t jobs, rows; /* that are dealt with. A job counts once all its rows are */
 } Recorded;
 
 bool batch_record(const BatchContext *batch, const BatchJobs *jobs, const Chunk *chunk, const Written *written,

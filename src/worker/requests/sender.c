@@ -14,7 +14,7 @@ enum { MAX_AHEAD = 500, MAX_AHEAD_BYTES = 4 << 20 };
 #define MAX_RECORD_DELAY (25 * MILLISECOND)
 /* A lease must outlast several renewals. */
 #define MIN_LEASE (2 * SECOND)
-/* Before due requests are asked for again: without a free slot, without any reason, and at most for the rate. */
+/* Pauses before the next lease: when no slot is free, the shortest, and the longest that `rate` causes. */
 #define FULL_PAUSE (250 * MILLISECOND)
 #define MIN_PAUSE (5 * MILLISECOND)
 #define MAX_RATE_PAUSE SECOND
@@ -32,11 +32,12 @@ struct Sender {
 
     pthread_mutex_t lock; /* guards the rest. Times are steady unless they say otherwise */
     UrlRequests waiting, under_way, ended;
-    bool is_exchanging, was_due; /* the second: when that exchange began */
+    bool is_exchanging;
+    bool was_due; /* requests were due when the exchange began */
     size_t slots;
     size_t low_water; /* with no more waiting requests than this, answers are recorded at once */
     Micros first_ended_at;
-    Micros latency; /* of late; 0 until known */
+    Micros latency; /* a moving average; 0 until known */
     Micros due_at;  /* wall */
     Micros lease_at, lease_duration, renewed_at;
     Micros cursor, cursor_until;

@@ -8,7 +8,7 @@
  * Rows are never reordered, so each meets the table as it would after the rows before it.
  *
  * Whether the error is the row's at all is decided by its code (src/pg/fault.c). One that looks like the server's or
- * the table's blocks the queue, unless it is shown to keep to the row: a statement without rows goes through, another
+ * the table's blocks the queue, unless one row is shown to cause it: a statement without rows goes through, another
  * row goes through, and then this one fails a second time. See suspect_unit.
  *
  * Each bad row costs a few round trips. Where that is getting expensive, the rest is written by a loop inside the
@@ -23,7 +23,7 @@ enum { WINDOW_GROWTH = 4, BAD_UNITS_BEFORE_LOOP = 4 };
 /* About what the loop inside the server takes for a row. */
 #define LOOP_TIME_PER_ROW ((Micros)30)
 
-/* For an error of the server or the table: whether it is worth looking for a row that it keeps to. */
+/* For an error of the server or the table: whether it may yet be caused by one row alone. */
 static bool may_be_a_row(Writer *writer)
 {
     const Failure *failure = &writer->setback.failure;
@@ -32,7 +32,7 @@ static bool may_be_a_row(Writer *writer)
         failure->fault == FAULT_TOO_MANY_LOCKS ||
         (!failure->was_raised && fault_needs_rollback(failure->error.sqlstate)))
         return false;
-    /* A locked row is put off, which an ordered queue cannot do, and which a short wait is no reason for. */
+    /* A locked row is tried later, but not in an ordered queue, and not after only a short wait. */
     if (failure->fault == FAULT_LOCK && (batch->settings->ordered || batch->assignment->lock_wait != NEVER))
         return false;
     writer->table_passed = writer->table_passed || writer_dry_run(writer, writer->at, writer->at);
