@@ -10,6 +10,9 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
     const QueueConfig *settings = view->settings;
     bool is_usable = view->table && !queue_is_blocked_by(queue, BLOCKED_BY_TARGET);
     const char *target = queue_target(settings, arena);
+    const char *sql_name = settings->target.is_described ? NULL : target;
+    if (is_usable)
+        sql_name = arena_strdup(arena, table_sql_name(view->table));
     SCOPED(Buffer) reason = {0};
     return (ProcessQueue){
         .process = process->name,
@@ -18,9 +21,7 @@ ProcessQueue status_local_queue(const Process *process, Queue *queue, const Queu
         .store = STORE_NAMES[settings->store],
         .has_shared_store = store_traits(settings->store).shared,
         .category = arena_strdup(arena, settings->category),
-        .sql_name = is_usable ? arena_strdup(arena, table_sql_name(view->table))
-                    : !settings->target.is_described && !callback_of_queue(settings->name) ? target
-                                                                                           : NULL,
+        .sql_name = callback_of_queue(settings->name) ? NULL : sql_name,
         .ordered = settings->ordered,
         .idempotency_window = settings->idempotency_window,
         .reason = queue_reason(queue, &reason) ? arena_strdup(arena, buffer_text(&reason)) : NULL,

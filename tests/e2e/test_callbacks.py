@@ -247,6 +247,14 @@ def test_both_callbacks_of_a_job_get_its_rows(db, serve, receiver):
     assert not db.count("weir.job_bodies") and not db.count("weir.body_users")
 
 
+def test_sql_cannot_enqueue_a_call_of_a_function(db, serve):
+    db.sql("create function f(r jsonb, i jsonb) returns boolean language sql as 'select true'")
+    serve("[queue t]\n[callback f]\nfunction = f")
+    eventually(lambda: db.count("weir.queues"))
+    with pytest.raises(psycopg.errors.UndefinedObject):
+        db.sql("select weir.enqueue('callback:f', '{}')")
+
+
 def test_a_callback_is_no_queue_to_its_users(db, serve):
     weir = serve(f"[queue t]\n[callback hook]\nurl = http://127.0.0.1:{free_port()}\nsecret = {SECRET}")
     group = weir.request("POST", "/v1/groups", {}).expect(201)["id"]
