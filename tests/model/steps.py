@@ -192,7 +192,7 @@ class Run:
     def enqueue(self):
         job = self.new_job(**({"delay": LONG} if self.maybe(0.1) else {}))
         rows, delay = json.dumps([row.values for row in job.rows]), f"{job.options.get('delay', 0)} s"
-        job.id = self.weir.db.value("select weir.enqueue('t', %s, %s)::text", [rows, delay])
+        (job.id,) = self.system.connection.execute("select weir.enqueue('t', %s, %s)::text", [rows, delay]).fetchone()
         self.queue.accept(job)
         self.did(f"{job.name}: enqueue {job.options} {rows}")
 
@@ -200,7 +200,7 @@ class Run:
 
     def add_parent(self):
         self.settle()
-        self.weir.db.sql("insert into parents values (%s)", [self.queue.table.parents])
+        self.system.connection.execute("insert into parents values (%s)", [self.queue.table.parents])
         self.queue.table.parents += 1
         self.did(f"add parent {self.queue.table.parents - 1}")
 
@@ -354,4 +354,6 @@ def run(seed, steps, db, serve, start_redis):
     except Exception as error:
         story = "\n".join(said)
         raise AssertionError(f"{settings}\n{story}\nseed {seed}, after these {len(said)} steps: {error}") from error
+    finally:
+        this.system.connection.close()
     return len(said)

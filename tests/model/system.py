@@ -64,6 +64,7 @@ class System:
     def __init__(self, weir, queue):
         self.weir, self.db, self.queue = weir, weir.db, queue
         self.server = Database(self.db.port, "postgres", "postgres")
+        self.connection = self.db.connect(autocommit=True)
         self.compared = {}  # for each job, what it was last found to be
 
     def add_partition(self, number, rows):
@@ -79,11 +80,13 @@ class System:
     @contextlib.contextmanager
     def disconnected(self):
         name = self.db.name
+        self.connection.close()
         self.server.sql(f"alter database {name} allow_connections false")
         backends = "select pg_terminate_backend(pid) from pg_stat_activity where datname = %s"
         eventually(lambda: not self.server.sql(backends, [name]), "weir is disconnected")
         yield name
         self.server.sql(f"alter database {name} allow_connections true")
+        self.connection = self.db.connect(autocommit=True)
 
     def copy_database(self):
         with self.disconnected() as name:
@@ -101,10 +104,9 @@ class System:
 
     def compare_tables(self):
         table, settings = self.queue.table, self.queue.settings
-        with self.db.connect() as connection:
-            rows = connection.execute(f"select {', '.join(COLUMNS)} from t").fetchall()
-            log = connection.execute("select k, operation, n from log order by at").fetchall()
-            waiting = dict(connection.execute("select job::text, sum(rows) from weir.jobs group by 1"))
+        rows = self.connection.execute(f"select {', '.join(COLUMNS)} from t").fetchall()
+        log = self.connection.execute("select k, operation, n from log order by at").fetchall()
+        waiting = dict(self.connection.execute("select job::text, sum(rows) from weir.jobs group by 1"))
         if settings.logged:
             arrange = list if settings.ordered else sorted
             same("the keys' histories", by_key(arrange(log)), by_key(arrange(table.history)))
