@@ -5,6 +5,7 @@ sources += files(
   'call.c',
   'counts.c',
   'groups.c',
+  'jobs.c',
   'requests.c',
   'returned.c',
   'row.c',

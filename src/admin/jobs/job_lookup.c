@@ -1,6 +1,7 @@
 /* Reads the facts about jobs from PostgreSQL, and turns them into JSON. */
 #include "job_lookup.h"
 
+#include "db/jobs.h"
 #include "queue/lanes.h"
 #include "util/text.h"
 
@@ -32,35 +33,6 @@ bool job_lookup_open_subject(const Execution *exec, JobLookup *lookup, Error *er
     return true;
 }
 
-static void read_facts(JobFacts *facts, DbRow row, Arena *arena)
-{
-    *facts = (JobFacts){
-        .id = facts->id,
-        .queue = facts->is_local ? facts->queue : db_copy_text(row, "queue", arena),
-        .read_at = db_get_time(row, "read_at"),
-        .is_local = facts->is_local,
-        .lane_is_known = db_get_bool(row, "lane_is_known"),
-        .passed_jobs = (uint64_t)db_get_int(row, "passed_jobs"),
-        .reported_jobs = (uint64_t)db_get_int(row, "reported_jobs"),
-        .next_row = (uint32_t)db_get_int(row, "next_row"),
-        .lane_is_lost = db_get_bool(row, "lane_is_lost"),
-        .gap = db_copy_text(row, "gap", arena),
-        .command_run_at = db_get_time(row, "command_run_at"),
-        .cancel_is_confirmed = db_get_bool(row, "cancel_is_confirmed"),
-        .has_outcome = db_get_bool(row, "has_outcome"),
-        .totals = {db_get_int(row, "rows"), db_get_int(row, "failed"), db_get_int(row, "expired"),
-                   db_get_int(row, "cancelled"), *db_get_uuid(row, "duplicate_of").text},
-        .duplicate_of = db_get_uuid(row, "duplicate_of"),
-        .group = db_get_uuid(row, "group_id"),
-        .name = db_copy_text(row, "name", arena),
-        .partly_in_lane = db_get_bool(row, "partly_in_lane"),
-        .is_repeat = db_get_bool(row, "is_repeat"),
-        .waiting_run_at = db_get_time(row, "waiting_run_at"),
-        .waiting_is_delayed = db_get_bool(row, "waiting_is_delayed"),
-        .has_failed_rows = db_get_bool(row, "has_failed_rows"),
-    };
-}
-
 /* PostgreSQL learns a job's name and delay only when a batch meets it. */
 static void add_recent_facts(JobFacts *facts, RecentJobs *recent_jobs, Arena *arena)
 {
@@ -70,13 +42,6 @@ static void add_recent_facts(JobFacts *facts, RecentJobs *recent_jobs, Arena *ar
     facts->local_run_at = recent.run_at;
     if (!facts->name && *recent.name)
         facts->name = arena_strdup(arena, recent.name);
-}
-
-static void add_argument(DbCall *query, JobId id)
-{
-    db_append(query, "job_ids", db_job_id(id));
-    db_append(query, "lane_ids", db_int(id.lane));
-    db_append(query, "numbers", db_int(id.number));
 }
 
 static void finish_lookup(const Execution *exec, JobLookup *lookup, Arena *arena)
@@ -108,7 +73,7 @@ static bool read_moved(Execution *exec, const JobLookups *lookups, JobLookups *u
         return true;
     SCOPED(DbCall) moved = db_call(NULL, "find_moved_jobs");
     VECTOR_EACH (lookup, lookups)
-        add_argument(&moved, (*lookup)->facts.id);
+        db_append_job(&moved, (*lookup)->facts.id);
     if (!exec_call(exec, &moved, err))
         return false;
     DB_EACH_ROW (row, &moved) {
@@ -127,12 +92,12 @@ static bool read_in_full(Execution *exec, const JobLookups *lookups, Arena *aren
         return true;
     SCOPED(DbCall) jobs = db_call(NULL, "read_jobs");
     VECTOR_EACH (lookup, lookups)
-        add_argument(&jobs, (*lookup)->facts.id);
+        db_append_job(&jobs, (*lookup)->facts.id);
     if (!exec_call(exec, &jobs, err))
         return false;
     DB_EACH_ROW (row, &jobs) {
         JobLookup *lookup = lookups->items[db_get_int(row, "index") - 1];
-        read_facts(&lookup->facts, row, arena);
+        db_get_job_facts(row, arena, &lookup->facts);
         finish_lookup(exec, lookup, arena);
     }
     return true;
