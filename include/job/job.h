@@ -3,9 +3,11 @@
 
 #include "util/clock.h"
 #include "util/span.h"
+#include "util/vector.h"
 
 /* Random, positive and LANE_ID_BITS wide. A job from weir.enqueue has lane 0. */
 typedef int64_t LaneId;
+typedef VECTOR(LaneId) LaneIds;
 enum { LANE_ID_BITS = 58 };
 /* A lane is sealed before it has this many jobs, so that a job's number fits in its id. */
 #define LANE_MAX_JOBS ((uint64_t)UINT32_MAX)

@@ -3,8 +3,6 @@
 
 #include "context.h"
 
-typedef VECTOR(LaneId) LaneIds;
-
 /* Zero is ready. */
 typedef struct {
     const char *predecessor; /* had the data directory before, so has stopped. NULL once the database is told */

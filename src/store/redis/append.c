@@ -25,7 +25,7 @@ static const Micros IN_DOUBT_TIMEOUT = 5 * SECOND;
 typedef struct {
     Shard *shard;
     MessageList messages; /* empty once they have been failed or rerouted */
-    Group group;
+    RecordGroup group;
 } Write;
 
 /* The writes of one round trip, at most one for each shard. */
@@ -35,15 +35,15 @@ typedef struct {
     size_t bytes;
     bool in_doubt;  /* they have been sent before */
     bool may_store; /* if not, only their receipts are looked up */
-} Round;
+} RoundTrip;
 
-static void round_free(Round *round)
+static void round_free(RoundTrip *round)
 {
     VECTOR_EACH (write, &round->writes)
         group_free(&write->group);
     VECTOR_FREE(&round->writes);
 }
-DEFINE_SCOPED(Round, round_free)
+DEFINE_SCOPED(RoundTrip, round_free)
 
 static MessageList take_appends(Shard *shard, uint64_t *ring)
 {
@@ -66,7 +66,7 @@ static MessageList take_appends(Shard *shard, uint64_t *ring)
     return messages;
 }
 
-static void add_write(Round *round, Shard *shard)
+static void add_write(RoundTrip *round, Shard *shard)
 {
     Write write = {shard};
     write.messages = take_appends(shard, &write.group.ring);
@@ -116,7 +116,7 @@ static void acknowledge(Write *write)
 }
 
 /* Leaves the messages in the write if they were stored, unless there is a reason why they are `not_durable`. */
-static void handle_reply(Round *round, Write *write, Pipeline *pipeline, const Error *not_durable)
+static void handle_reply(RoundTrip *round, Write *write, Pipeline *pipeline, const Error *not_durable)
 {
     Error err;
     Spool *spool = write->shard->owner->spool;
@@ -141,7 +141,7 @@ static void handle_reply(Round *round, Write *write, Pipeline *pipeline, const E
 }
 
 /* Fails, with the connection broken, if the writes are in doubt. */
-static bool send_writes(Round *round, Error *err)
+static bool send_writes(RoundTrip *round, Error *err)
 {
     SCOPED(Pipeline) pipeline = {0};
     VECTOR_EACH (write, &round->writes) {
@@ -175,7 +175,7 @@ static bool has_same_history(const Session *session, Span earlier_id)
            (earlier_id.size || session->settings.replicas <= 0);
 }
 
-static void resolve_in_doubt(Round *round)
+static void resolve_in_doubt(RoundTrip *round)
 {
     Session *session = round->session;
     SCOPED(Buffer) earlier_id = {0};
@@ -196,7 +196,7 @@ static void resolve_in_doubt(Round *round)
 }
 
 /* A new lane is held until a poll has listed it. Polling before the 202 lets its jobs be written at once. */
-static void poll_new_lanes(Round *round)
+static void poll_new_lanes(RoundTrip *round)
 {
     Shards shards = {0};
     VECTOR_EACH (write, &round->writes) {
@@ -209,7 +209,7 @@ static void poll_new_lanes(Round *round)
     VECTOR_FREE(&shards);
 }
 
-static void run_round(Round *round)
+static void run_round(RoundTrip *round)
 {
     Error err;
     Micros began = clock_steady();
@@ -227,7 +227,7 @@ static void run_round(Round *round)
 void append_waiting(Session *session, const Shards *shards)
 {
     for (size_t next = 0; next < shards->count && session->connection;) {
-        SCOPED(Round) round = {session, .may_store = true};
+        SCOPED(RoundTrip) round = {session, .may_store = true};
         while (next < shards->count && round.bytes < MAX_ROUND_BYTES)
             add_write(&round, shards->items[next++]);
         if (round.writes.count)

@@ -3,8 +3,6 @@
 
 #include "shard.h"
 
-typedef VECTOR(LaneId) LaneIds;
-
 bool catalog_parse_entry(LaneId id, const char *text, CatalogEntry *entry);
 void catalog_format_entry(const CatalogEntry *entry, Buffer *out);
 

@@ -6,12 +6,12 @@
 
 #include <inttypes.h>
 
-void group_free(Group *group)
+void group_free(RecordGroup *group)
 {
     buffer_free(&group->records);
 }
 
-void group_add(Group *group, Job *job)
+void group_add(RecordGroup *group, Job *job)
 {
     if (!group->size.jobs)
         group->accepted_at = job->accepted_at;
@@ -39,7 +39,7 @@ static size_t choose_slot(Shard *shard, const RedisLane **lane)
     return slot;
 }
 
-void group_describe(Shard *shard, const Group *group, Buffer *out)
+void group_describe(Shard *shard, const RecordGroup *group, Buffer *out)
 {
     RedisSpool *redis = shard->owner;
     LOCKED(&redis->spool->lock);
@@ -57,7 +57,7 @@ void group_describe(Shard *shard, const Group *group, Buffer *out)
                   min_ordinal, seen ? seen->entry.ordinal : 0, seen ? seen->entry.tail.jobs : 0);
 }
 
-bool group_read_reply(Shard *shard, Group *group, const redisReply *reply, Error *err)
+bool group_read_reply(Shard *shard, RecordGroup *group, const redisReply *reply, Error *err)
 {
     Span rest = reply_text(reply);
     bool stored_now = span_is(span_cut(&rest, ' '), "stored");

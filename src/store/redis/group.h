@@ -13,14 +13,14 @@ typedef struct {
     uint64_t ring; /* the fingerprint that the server must follow, or 0 */
     LaneId lane;   /* with `start`, where it was stored */
     LaneOffset start;
-} Group;
+} RecordGroup;
 
-void group_free(Group *group);
-DEFINE_SCOPED(Group, group_free)
+void group_free(RecordGroup *group);
+DEFINE_SCOPED(RecordGroup, group_free)
 
 /* Sets the job's offsets, relative to the group. */
-void group_add(Group *group, Job *job);
+void group_add(RecordGroup *group, Job *job);
 /* Chooses a lane, and adds the first argument of the script's `append` and `move`. */
-void group_describe(Shard *shard, const Group *group, Buffer *out);
+void group_describe(Shard *shard, const RecordGroup *group, Buffer *out);
 /* Reads from their reply where the group was stored, and makes its jobs visible to workers. */
-bool group_read_reply(Shard *shard, Group *group, const redisReply *reply, Error *err);
+bool group_read_reply(Shard *shard, RecordGroup *group, const redisReply *reply, Error *err);

@@ -18,13 +18,13 @@
 typedef struct {
     RedisServer *server;
     bool draining;
-} Section;
+} ServerSection;
 
 struct RedisStore {
-    pthread_mutex_t lock;          /* guards the rest; taken before a spool's lock */
-    VECTOR(RedisServer *) servers; /* all that were ever configured. One without shards has no thread */
-    VECTOR(Section) sections;      /* those that are configured now */
-    Ring *ring;                    /* never changed once a spool has it */
+    pthread_mutex_t lock;           /* guards the rest; taken before a spool's lock */
+    VECTOR(RedisServer *) servers;  /* all that were ever configured. One without shards has no thread */
+    VECTOR(ServerSection) sections; /* those that are configured now */
+    Ring *ring;                     /* never changed once a spool has it */
     VECTOR(RedisSpool *) spools;
 };
 
@@ -104,7 +104,7 @@ void redis_store_configure(RedisStore *store, const Config *config)
         redis_server_set_durability(server, (DurabilitySettings){section->replicas, section->allow_loss});
         server->idle_step = config->server.idle_step;
         server->idle_max = config->server.idle_max;
-        VECTOR_PUSH(&store->sections, (Section){server, section->draining});
+        VECTOR_PUSH(&store->sections, (ServerSection){server, section->draining});
         if (!section->draining)
             ring_add(store->ring, server->name, server);
     }
@@ -192,7 +192,7 @@ static void set_source(Spool *spool, const char *list, const JobOptions *options
     RedisSpool *redis = spool->state;
     bool is_new_list = !span_is(redis->source.list, list);
     arena_reset(&redis->source_arena);
-    redis->source = list ? source_make(list, options, &redis->source_arena) : (Source){0};
+    redis->source = list ? source_make(list, options, &redis->source_arena) : (SourceList){0};
     if (is_new_list)
         VECTOR_EACH (shard, &redis->shards)
             shard_wake(*shard);

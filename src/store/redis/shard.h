@@ -44,7 +44,7 @@ typedef struct {
 /* A list to take jobs from, with their stored options for either format. */
 typedef struct {
     Span list, as_json, as_lines;
-} Source;
+} SourceList;
 
 typedef struct {
     Spool *spool;
@@ -56,7 +56,7 @@ typedef struct {
     RingClaim claim;  /* this process's */
     bool wants_fence; /* an append waits for every server to follow this process's ring */
     size_t turn;      /* for round-robin placement */
-    Source source;
+    SourceList source;
     Arena source_arena;
     bool stopping;
     pthread_cond_t changed; /* a shard has been polled, has become `tried`, or is no longer `attached` */

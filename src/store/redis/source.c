@@ -19,14 +19,14 @@ static Span encode_options(JobOptions options, Format format, Arena *arena)
     return arena_copy(arena, buffer_span(&stored));
 }
 
-Source source_make(const char *list, const JobOptions *options, Arena *arena)
+SourceList source_make(const char *list, const JobOptions *options, Arena *arena)
 {
-    return (Source){arena_copy(arena, span_of(list)), encode_options(*options, FORMAT_JSON, arena),
-                    encode_options(*options, FORMAT_NDJSON, arena)};
+    return (SourceList){arena_copy(arena, span_of(list)), encode_options(*options, FORMAT_JSON, arena),
+                        encode_options(*options, FORMAT_NDJSON, arena)};
 }
 
 typedef struct {
-    Source source;
+    SourceList source;
     int64_t room;
     Decoder *decoder;
     Arena arena, rows;
@@ -56,8 +56,8 @@ static bool prepare(Shard *shard, Mover *mover)
     if (!redis->source.list.size || redis->stopping || shard->retired || mover->room <= 0)
         return false;
     mover->source =
-        (Source){arena_copy(&mover->arena, redis->source.list), arena_copy(&mover->arena, redis->source.as_json),
-                 arena_copy(&mover->arena, redis->source.as_lines)};
+        (SourceList){arena_copy(&mover->arena, redis->source.list), arena_copy(&mover->arena, redis->source.as_json),
+                     arena_copy(&mover->arena, redis->source.as_lines)};
     return true;
 }
 
@@ -124,7 +124,7 @@ static bool move_entries(Connection *connection, Shard *shard, bool *moved, Erro
     if (!oldest || oldest->elements < 2)
         return oldest != NULL;
 
-    SCOPED(Group) group = {0};
+    SCOPED(RecordGroup) group = {0};
     mover.decoder = decoder_new();
     for (size_t i = 1; i < oldest->elements; i++) {
         Job job = make_job(&mover, reply_text(oldest->element[i]));

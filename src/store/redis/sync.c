@@ -22,44 +22,44 @@ typedef struct {
     Shard *shard;
     LaneId lane;
     uint64_t hint_jobs; /* the position that a trim sent */
-} Command;
+} SyncCommand;
 
 typedef struct {
     Session *session;
     Pipeline pipeline;
-    VECTOR(Command) commands; /* one for each in the pipeline */
+    VECTOR(SyncCommand) commands; /* one for each in the pipeline */
     Micros sent_at;
     bool grown;
-} Sync;
+} RedisSync;
 
-static void sync_free(Sync *sync)
+static void sync_free(RedisSync *sync)
 {
     pipeline_free(&sync->pipeline);
     VECTOR_FREE(&sync->commands);
 }
-DEFINE_SCOPED(Sync, sync_free)
+DEFINE_SCOPED(RedisSync, sync_free)
 
 /* Empties the list. */
-static void add_for_entries(Sync *sync, Shard *shard, CommandKind kind, Span operation, CatalogEntries *entries)
+static void add_for_entries(RedisSync *sync, Shard *shard, CommandKind kind, Span operation, CatalogEntries *entries)
 {
     VECTOR_EACH (entry, entries) {
         SCOPED(Buffer) text = {0};
         catalog_format_entry(entry, &text);
         pipeline_add_script(&sync->pipeline, WORDS(span_of(shard->owner->catalog), operation, NUMBER(entry->id),
                                                    buffer_span(&text), NUMBER(clock_wall())));
-        VECTOR_PUSH(&sync->commands, (Command){kind, shard, entry->id, entry->hint.jobs});
+        VECTOR_PUSH(&sync->commands, (SyncCommand){kind, shard, entry->id, entry->hint.jobs});
     }
     entries->count = 0;
 }
 
-static void add_for_claim(Sync *sync, Shard *shard, CommandKind kind, Span operation, RingClaim claim)
+static void add_for_claim(RedisSync *sync, Shard *shard, CommandKind kind, Span operation, RingClaim claim)
 {
     pipeline_add_script(&sync->pipeline, WORDS(span_of(shard->owner->catalog), operation, NUMBER(claim.fingerprint),
                                                NUMBER(claim.since), NUMBER(clock_wall())));
-    VECTOR_PUSH(&sync->commands, (Command){kind, shard});
+    VECTOR_PUSH(&sync->commands, (SyncCommand){kind, shard});
 }
 
-static void add_commands(Sync *sync, Shard *shard)
+static void add_commands(RedisSync *sync, Shard *shard)
 {
     LOCKED(&shard->owner->spool->lock);
     add_for_entries(sync, shard, COMMAND_RESTORE, SPAN("restore"), &shard->restores);
@@ -74,17 +74,17 @@ static void add_commands(Sync *sync, Shard *shard)
     if (shard->next_installation) {
         pipeline_add_script(&sync->pipeline, WORDS(span_of(shard->owner->catalog), SPAN("set_installation"),
                                                    NUMBER(shard->installation), NUMBER(shard->next_installation)));
-        VECTOR_PUSH(&sync->commands, (Command){COMMAND_INSTALLATION, shard});
+        VECTOR_PUSH(&sync->commands, (SyncCommand){COMMAND_INSTALLATION, shard});
         shard->next_installation = 0;
     }
     if (shard->needs_poll || sync->commands.count > before) {
         pipeline_add(&sync->pipeline, WORDS(SPAN("HGETALL"), span_of(shard->owner->catalog)));
-        VECTOR_PUSH(&sync->commands, (Command){COMMAND_POLL, shard});
+        VECTOR_PUSH(&sync->commands, (SyncCommand){COMMAND_POLL, shard});
     }
     shard->needs_poll = false;
 }
 
-static void report_lost_jobs(const Command *restore, long long missing)
+static void report_lost_jobs(const SyncCommand *restore, long long missing)
 {
     metrics_add(METRIC_STORE_FAILURES, 1);
     log_error("queue %s: Redis server %s has lost the last %lld jobs of lane %" PRId64
@@ -93,7 +93,7 @@ static void report_lost_jobs(const Command *restore, long long missing)
 }
 
 /* A trim answers with the time at which the first job past its position was accepted. */
-static void merge_age(const Command *trim, const redisReply *reply)
+static void merge_age(const SyncCommand *trim, const redisReply *reply)
 {
     Spool *spool = trim->shard->owner->spool;
     uint64_t accepted_at = 0;
@@ -107,7 +107,7 @@ static void merge_age(const Command *trim, const redisReply *reply)
         lane->base.info.waiting_since = lane->base.last_read_at = (Micros)accepted_at;
 }
 
-static void merge_poll(Sync *sync, Shard *shard, const redisReply *fields)
+static void merge_poll(RedisSync *sync, Shard *shard, const redisReply *fields)
 {
     Spool *spool = shard->owner->spool;
     LaneIds vanished = {0};
@@ -121,7 +121,7 @@ static void merge_poll(Sync *sync, Shard *shard, const redisReply *fields)
     session_recover_shard(sync->session, shard);
 }
 
-static void handle_error(Sync *sync, const Command *command, Error *err)
+static void handle_error(RedisSync *sync, const SyncCommand *command, Error *err)
 {
     Shard *shard = command->shard;
     pthread_mutex_lock(&shard->owner->spool->lock);
@@ -133,7 +133,7 @@ static void handle_error(Sync *sync, const Command *command, Error *err)
 
 bool sync_catalogs(Session *session, const Shards *shards)
 {
-    SCOPED(Sync) sync = {session};
+    SCOPED(RedisSync) sync = {session};
     VECTOR_EACH (shard, shards)
         add_commands(&sync, *shard);
     if (!sync.commands.count)

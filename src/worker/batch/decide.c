@@ -9,7 +9,7 @@ static void apply_verdict(BatchJob *job, Micros now)
     if (!job->has_command && job_is_new(job) && (options->delay || options->run_at))
         job->wait.run_at = rest->accepted_at + job_delay(options, rest->accepted_at);
     if (job->wait.run_at || (job->record && (options->delay || options->run_at)))
-        job->turn = TURN_NONE;
+        job->rank = RANK_NONE;
     const EarlierRun *earlier = job->earlier ? job->earlier : &NONE;
     JobTerms terms = {
         {rest->first_row, (uint64_t)rest->first_row + rest->rows}, job_is_new(job), job->wait.run_at, rest->expires_at};

@@ -65,7 +65,7 @@ static void add_lane_job(const BatchContext *batch, const Jobs *records, size_t 
         .options = record->options,
         .body = {record->body},
     };
-    VECTOR_PUSH(jobs, (BatchJob){{rest}, record, TURN_LAST, record->lost ? ACTION_LOST : ACTION_WRITE});
+    VECTOR_PUSH(jobs, (BatchJob){{rest}, record, RANK_LAST, record->lost ? ACTION_LOST : ACTION_WRITE});
 }
 
 /* The lanes are known to have every job that was acknowledged before `known_until`. */
@@ -90,20 +90,20 @@ static void merge_in_order(const BatchContext *batch, const Fetched *fetched, Mi
         if (from_lane[i])
             add_lane_job(batch, records, in_lane++, jobs);
         else
-            VECTOR_PUSH(jobs, (BatchJob){{waiting->list.items[i - in_lane]}, .turn = TURN_LAST});
+            VECTOR_PUSH(jobs, (BatchJob){{waiting->list.items[i - in_lane]}, .rank = RANK_LAST});
 }
 
-static Turn turn_of(const WaitingJob *job)
+static Rank rank_of(const WaitingJob *job)
 {
-    return job->place ? (Turn){job->place, job->first_row} : TURN_NONE;
+    return job->place ? (Rank){job->place, job->first_row} : RANK_NONE;
 }
 
 /* Those that have left the order come first, as they came due. */
-static int compare_turns(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
     const WaitingJob *a = left, *b = right;
     if (a->place || b->place)
-        return turn_is_before(turn_of(b), turn_of(a)) - turn_is_before(turn_of(a), turn_of(b));
+        return rank_is_before(rank_of(b), rank_of(a)) - rank_is_before(rank_of(a), rank_of(b));
     return a->due_at != b->due_at ? (a->due_at > b->due_at) - (a->due_at < b->due_at)
                                   : (a->row_id > b->row_id) - (a->row_id < b->row_id);
 }
@@ -113,9 +113,9 @@ static void add_as_they_are(const BatchContext *batch, Fetched *fetched, BatchJo
     for (size_t i = 0; i < fetched->records.list.count; i++)
         add_lane_job(batch, &fetched->records, i, jobs);
     if (batch->scope->keeps_order && fetched->waiting.list.count)
-        qsort(fetched->waiting.list.items, fetched->waiting.list.count, sizeof(WaitingJob), compare_turns);
+        qsort(fetched->waiting.list.items, fetched->waiting.list.count, sizeof(WaitingJob), compare_ranks);
     VECTOR_EACH (job, &fetched->waiting.list)
-        VECTOR_PUSH(jobs, (BatchJob){{*job}, .turn = turn_of(job)});
+        VECTOR_PUSH(jobs, (BatchJob){{*job}, .rank = rank_of(job)});
 }
 
 /* A job from weir.enqueue passed no front end, so the queue's settings give its values their meaning. */

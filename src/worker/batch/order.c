@@ -17,14 +17,14 @@ size_t order_merge(Arrivals lane, Arrivals waiting, Micros horizon, bool *from_l
     }
 }
 
-bool turn_is_before(Turn a, Turn b)
+bool rank_is_before(Rank a, Rank b)
 {
     return a.place != b.place ? a.place < b.place : a.first_row < b.first_row;
 }
 
 struct HeldKey {
     Uuid key;         /* empty in a free slot */
-    Turn stored;      /* the first hold from earlier batches, or TURN_LAST */
+    Rank stored;      /* the first hold from earlier batches, or RANK_LAST */
     size_t held_from; /* as in HeldKeys, for the rows of this key */
 };
 
@@ -51,7 +51,7 @@ static struct HeldKey *add_slot(HeldKeys *held, const Uuid *key)
     }
     struct HeldKey *slot = find_slot(held, key);
     if (!*slot->key.text) {
-        *slot = (struct HeldKey){*key, TURN_LAST};
+        *slot = (struct HeldKey){*key, RANK_LAST};
         held->count++;
     }
     return slot;
@@ -60,8 +60,8 @@ static struct HeldKey *add_slot(HeldKeys *held, const Uuid *key)
 void held_keys_add_stored(HeldKeys *held, const Hold *hold)
 {
     struct HeldKey *slot = add_slot(held, &hold->key);
-    Turn turn = {hold->place, hold->first_row};
-    slot->stored = turn_is_before(turn, slot->stored) ? turn : slot->stored;
+    Rank rank = {hold->place, hold->first_row};
+    slot->stored = rank_is_before(rank, slot->stored) ? rank : slot->stored;
 }
 
 static bool is_behind(size_t held_from, size_t index)
@@ -76,7 +76,7 @@ void held_keys_add(HeldKeys *held, const Uuid *key, size_t index)
     held->held_from = is_behind(held->held_from, index) ? held->held_from : index + 1;
 }
 
-bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn, size_t index)
+bool held_keys_stop(const HeldKeys *held, const Uuid *key, Rank rank, size_t index)
 {
     if (!held->count)
         return false;
@@ -84,7 +84,7 @@ bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn, size_t ind
     bool is_every = strcmp(key->text, EVERY_KEY) == 0;
     if (is_behind(is_every ? held->held_from : find_slot(held, &(Uuid){EVERY_KEY})->held_from, index))
         return true;
-    return *slot->key.text && (is_behind(slot->held_from, index) || turn_is_before(slot->stored, turn));
+    return *slot->key.text && (is_behind(slot->held_from, index) || rank_is_before(slot->stored, rank));
 }
 
 void held_keys_free(HeldKeys *held)

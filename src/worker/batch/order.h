@@ -29,13 +29,13 @@ size_t order_merge(Arrivals lane, Arrivals waiting, Micros horizon, bool *from_l
 typedef struct {
     int64_t place;
     uint32_t first_row;
-} Turn;
+} Rank;
 
 /* That of a row which has not waited yet, and that of one which has left the order. */
-#define TURN_LAST ((Turn){INT64_MAX})
-#define TURN_NONE ((Turn){0})
+#define RANK_LAST ((Rank){INT64_MAX})
+#define RANK_NONE ((Rank){0})
 
-bool turn_is_before(Turn a, Turn b);
+bool rank_is_before(Rank a, Rank b);
 
 /* The keys that waiting rows hold. Zero is empty. */
 typedef struct {
@@ -48,6 +48,6 @@ typedef struct {
 void held_keys_add_stored(HeldKeys *held, const Hold *hold);
 /* For the row of this batch with that index. It stops only those with a higher one. */
 void held_keys_add(HeldKeys *held, const Uuid *key, size_t index);
-bool held_keys_stop(const HeldKeys *held, const Uuid *key, Turn turn, size_t index);
+bool held_keys_stop(const HeldKeys *held, const Uuid *key, Rank rank, size_t index);
 void held_keys_free(HeldKeys *held);
 DEFINE_SCOPED(HeldKeys, held_keys_free)

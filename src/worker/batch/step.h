@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     TargetJob job;     /* first, so that job_of can cast it */
     const Job *record; /* in its lane; NULL for a job from weir.jobs */
-    Turn turn;
+    Rank rank;
 
     /* From decide: */
     JobAction action;

@@ -33,7 +33,7 @@ typedef struct {
     Micros rests_until, busy_until;
     QueueLimits limits;
     VECTOR(WorkState) work; /* that is on offer or running, or was a moment ago */
-} QueueState;
+} QueueWorkState;
 
 /* The offer that leads in its category. */
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
 struct Scheduler {
     Categories *categories;
     size_t slots;
-    VECTOR(QueueState) queues; /* by the queue's index */
+    VECTOR(QueueWorkState) queues; /* by the queue's index */
     LockWaiters lock_waiters;
     int64_t recent_jobs; /* those of about the last LOAD_MEMORY, */
     Micros counted_at;   /* as of this time */
@@ -72,14 +72,14 @@ void scheduler_free(Scheduler *scheduler)
     free(scheduler);
 }
 
-static QueueState *queue_of(Scheduler *scheduler, WorkId id)
+static QueueWorkState *queue_of(Scheduler *scheduler, WorkId id)
 {
     while (scheduler->queues.count <= id.queue)
-        VECTOR_PUSH(&scheduler->queues, (QueueState){0});
+        VECTOR_PUSH(&scheduler->queues, (QueueWorkState){0});
     return &scheduler->queues.items[id.queue];
 }
 
-static WorkState *work_of(QueueState *queue, WorkId id)
+static WorkState *work_of(QueueWorkState *queue, WorkId id)
 {
     VECTOR_EACH (work, &queue->work)
         if (work->id.kind == id.kind && work->id.number == id.number)
@@ -129,7 +129,7 @@ static Leader *take_lead(Scheduler *scheduler, const Offer *offer, uint64_t queu
 
 Assignment *scheduler_offer(Scheduler *scheduler, const Offer *offer)
 {
-    QueueState *queue = queue_of(scheduler, offer->work);
+    QueueWorkState *queue = queue_of(scheduler, offer->work);
     WorkState *work = work_of(queue, offer->work);
     work->offered_in = scheduler->round;
     work->is_apart = offer->is_apart;
@@ -164,7 +164,7 @@ static void forget_quiet_work(Scheduler *scheduler)
 
 static void count_running(Scheduler *scheduler, const Assignment *assignment, int change)
 {
-    QueueState *queue = queue_of(scheduler, assignment->work);
+    QueueWorkState *queue = queue_of(scheduler, assignment->work);
     WorkState *work = work_of(queue, assignment->work);
     work->running += change;
     queue->running += work->is_apart ? 0 : change;
@@ -184,7 +184,7 @@ bool scheduler_pick(Scheduler *scheduler, Assignment *assignment, Micros *wake)
     if (!best)
         return false;
     *assignment = best->assignment;
-    QueueState *queue = queue_of(scheduler, assignment->work);
+    QueueWorkState *queue = queue_of(scheduler, assignment->work);
     WorkState *work = work_of(queue, assignment->work);
     assignment->limits = (Limits){queue->limits, work->limits};
     assignment->lock_wait = lock_wait_for(&assignment->limits, scheduler->lock_waiters);
@@ -209,7 +209,7 @@ static Micros batch_delay_after(Scheduler *scheduler, int64_t jobs, Micros now)
 void scheduler_finish(Scheduler *scheduler, const Assignment *assignment, const Report *report, Micros rest, Micros now)
 {
     count_running(scheduler, assignment, -1);
-    QueueState *queue = queue_of(scheduler, assignment->work);
+    QueueWorkState *queue = queue_of(scheduler, assignment->work);
     WorkState *work = work_of(queue, assignment->work);
     Limits limits = limits_after((Limits){queue->limits, work->limits}, assignment->limits.queue, report);
     work->limits = limits.work;

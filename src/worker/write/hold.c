@@ -60,7 +60,7 @@ static void set_outcome(Writer *writer, size_t from, size_t end, const RowOutcom
 static bool is_held(const Writer *writer, size_t from, size_t end)
 {
     for (size_t at = from; at < end; at++)
-        if (held_keys_stop(&writer->held, key_at(writer, at), job_of(&writer->rows[at])->turn,
+        if (held_keys_stop(&writer->held, key_at(writer, at), job_of(&writer->rows[at])->rank,
                            row_index(&writer->rows[at])))
             return true;
     return false;

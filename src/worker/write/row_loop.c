@@ -65,7 +65,7 @@ static size_t first_unclear(const Writer *writer, const RowLoop *loop)
     const LoopFailure *found = loop->failures;
     for (size_t i = 0; i < loop->reached; i++) {
         const Uuid *key = writer->written.keys ? &writer->written.keys[row_index(&writer->rows[writer->at + i])] : NULL;
-        bool is_held = key && held_keys_stop(&held, key, TURN_LAST, i);
+        bool is_held = key && held_keys_stop(&held, key, RANK_LAST, i);
         bool has_failed = found < loop->failures + loop->failure_count && found->index == i;
         if (is_held && !has_failed) /* one that has failed has left no trace, and can still be held back */
             return i;

@@ -38,14 +38,14 @@ START_TEST(a_stored_hold_stops_only_later_rows_of_its_key)
 {
     SCOPED(HeldKeys) held = {0};
     Uuid key = {"a"};
-    ck_assert(!held_keys_stop(&held, &key, TURN_LAST, 1));
+    ck_assert(!held_keys_stop(&held, &key, RANK_LAST, 1));
     held_keys_add_stored(&held, &(Hold){key, 5, 10});
     held_keys_add_stored(&held, &(Hold){key, 9, 0});
-    ck_assert(held_keys_stop(&held, &key, TURN_LAST, 1));
-    ck_assert(held_keys_stop(&held, &key, (Turn){5, 11}, 1));
-    ck_assert(!held_keys_stop(&held, &key, (Turn){5, 9}, 1));
-    ck_assert(!held_keys_stop(&held, &key, TURN_NONE, 1));
-    ck_assert(!held_keys_stop(&held, &(Uuid){"b"}, TURN_LAST, 1));
+    ck_assert(held_keys_stop(&held, &key, RANK_LAST, 1));
+    ck_assert(held_keys_stop(&held, &key, (Rank){5, 11}, 1));
+    ck_assert(!held_keys_stop(&held, &key, (Rank){5, 9}, 1));
+    ck_assert(!held_keys_stop(&held, &key, RANK_NONE, 1));
+    ck_assert(!held_keys_stop(&held, &(Uuid){"b"}, RANK_LAST, 1));
 }
 END_TEST
 
@@ -59,7 +59,7 @@ START_TEST(a_row_of_the_batch_stops_all_that_follow_with_its_key)
     }
     for (int i = 0; i < 1000; i++) {
         snprintf(key.text, sizeof key.text, "%d", i);
-        ck_assert_int_eq(held_keys_stop(&held, &key, TURN_NONE, 1), i % 2 == 0);
+        ck_assert_int_eq(held_keys_stop(&held, &key, RANK_NONE, 1), i % 2 == 0);
     }
 }
 END_TEST
@@ -70,8 +70,8 @@ START_TEST(every_key_stops_any_row_and_is_stopped_by_any)
     SCOPED(HeldKeys) every = {0};
     held_keys_add(&one, &(Uuid){"a"}, 0);
     held_keys_add(&every, &(Uuid){EVERY_KEY}, 0);
-    ck_assert(held_keys_stop(&one, &(Uuid){EVERY_KEY}, TURN_LAST, 1));
-    ck_assert(held_keys_stop(&every, &(Uuid){"a"}, TURN_LAST, 1));
+    ck_assert(held_keys_stop(&one, &(Uuid){EVERY_KEY}, RANK_LAST, 1));
+    ck_assert(held_keys_stop(&every, &(Uuid){"a"}, RANK_LAST, 1));
 }
 END_TEST
 
@@ -80,11 +80,11 @@ START_TEST(a_row_of_the_batch_stops_none_before_it)
     SCOPED(HeldKeys) held = {0};
     Uuid key = {"a"}, every = {EVERY_KEY};
     held_keys_add(&held, &key, 7);
-    ck_assert(!held_keys_stop(&held, &key, TURN_LAST, 5) && !held_keys_stop(&held, &every, TURN_LAST, 5));
+    ck_assert(!held_keys_stop(&held, &key, RANK_LAST, 5) && !held_keys_stop(&held, &every, RANK_LAST, 5));
     held_keys_add(&held, &key, 3);
     held_keys_add(&held, &key, 9);
-    ck_assert(held_keys_stop(&held, &key, TURN_LAST, 5) && held_keys_stop(&held, &every, TURN_LAST, 5));
-    ck_assert(!held_keys_stop(&held, &key, TURN_LAST, 3));
+    ck_assert(held_keys_stop(&held, &key, RANK_LAST, 5) && held_keys_stop(&held, &every, RANK_LAST, 5));
+    ck_assert(!held_keys_stop(&held, &key, RANK_LAST, 3));
 }
 END_TEST
 
