@@ -13,7 +13,7 @@ Maintenance *maintenance_new(Process *process, Pool *pool, SharedPg *connection,
 /* Reports the lanes a last time, and that the process is leaving. */
 void maintenance_free(Maintenance *maintenance);
 
-/* Does what is due, and returns the steady time at which more will be. */
+/* Does what is due, and returns the monotonic time at which more will be. */
 Micros maintenance_run(Maintenance *maintenance);
 /* Something has changed, or is about to: the next polls come soon. */
 void maintenance_reset_backoff(Maintenance *maintenance);

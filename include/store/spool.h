@@ -114,6 +114,6 @@ void spool_expect_tail(Spool *spool, const char *server, LaneId lane, LaneOffset
                        uint64_t rows);
 /*
  * In a store on servers: has them record that the lanes are written to this installation of the weir schema. A server
- * is left out if it has a lane that the caller, who listed them at the steady time `listed_at`, cannot have seen.
+ * is left out if it has a lane that the caller, who listed them at the monotonic time `listed_at`, cannot have seen.
  */
 void spool_set_installation(Spool *spool, int64_t installation, Micros listed_at);

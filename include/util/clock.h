@@ -15,7 +15,7 @@ typedef int64_t Micros;
 /* The time since 1970, for what is stored or shown. It can jump. */
 Micros clock_wall(void);
 /* The monotonic clock, for deadlines. */
-Micros clock_steady(void);
+Micros clock_monotonic(void);
 /* Converts a deadline on the monotonic clock to a timeout for poll(), of at most an hour. */
 int clock_poll_timeout(Micros deadline);
 

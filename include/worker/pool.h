@@ -24,7 +24,7 @@ bool pool_watch_backends(Pool *pool, Pg *pg, bool *waits_for_standby, Error *err
 bool pool_renew_leases(Pool *pool, Pg *pg, Error *err);
 
 /*
- * Takes the connection of the next worker that is free, in turns with batches. NULL if there is none by the steady
+ * Takes the connection of the next worker that is free, in turns with batches. NULL if there is none by the monotonic
  * deadline, or it cannot connect. One borrower at a time, who gives it back with no transaction open.
  */
 Pg *pool_borrow(Pool *pool, Micros deadline);

@@ -21,7 +21,7 @@ struct Admin {
     atomic_bool stopping;
 };
 
-/* Returns the steady time at which more will be due. */
+/* Returns the monotonic time at which more will be due. */
 static Micros maintain(Admin *admin, bool has_progressed)
 {
     Maintenance *maintenance = admin->context.maintenance;
@@ -69,7 +69,7 @@ Admin *admin_start(Process *process, Pool *pool)
     admin->runner = runner_new();
     admin->waits = waits_start(&admin->context, admin->runner);
     admin->thread = system_thread("maintenance", run, admin);
-    wakeup_wait(&admin->started, clock_steady() + MAX_START_WAIT);
+    wakeup_wait(&admin->started, clock_monotonic() + MAX_START_WAIT);
     return admin;
 }
 

@@ -21,7 +21,7 @@ Execution *exec_new(const AdminContext *context, Task *task)
 {
     const Operation *operation = task->operation;
     Execution *exec = NEW(Execution);
-    *exec = (Execution){task, context, process_config(context->process), .began = clock_steady()};
+    *exec = (Execution){task, context, process_config(context->process), .began = clock_monotonic()};
     exec->deadline = exec->began;
     exec->loan = (Loan){context->lender, operation->is_long ? LOAN_LONG : LOAN_SHORT};
     exec->state = arena_zeroed(&exec->arena, 1, operation->state_size + 1);
@@ -101,7 +101,7 @@ bool exec_call(Execution *exec, DbCall *db, Error *err)
 bool exec_next_step(Execution *exec)
 {
     loan_end(&exec->loan);
-    exec->deadline = MAX(exec->deadline, clock_steady() + STALL_TIMEOUT);
+    exec->deadline = MAX(exec->deadline, clock_monotonic() + STALL_TIMEOUT);
     exec->pause = 0;
     return !exec->context->stopping;
 }
@@ -109,7 +109,7 @@ bool exec_next_step(Execution *exec)
 static bool sleep_if_time_is_left(Execution *exec, Micros time)
 {
     loan_end(&exec->loan);
-    if (exec->context->stopping || clock_steady() >= exec->deadline)
+    if (exec->context->stopping || clock_monotonic() >= exec->deadline)
         return false;
     usleep((useconds_t)time);
     return true;

@@ -30,7 +30,7 @@ typedef struct {
     void *state; /* the operation's own: zeroed, then filled from the query */
     Arena arena;
     Loan loan;
-    Micros began, deadline; /* steady. The operation adds the time that its client wants to wait */
+    Micros began, deadline; /* monotonic. The operation adds the time that its client wants to wait */
     Micros pause;
     bool is_answered;
 

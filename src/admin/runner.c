@@ -31,7 +31,7 @@ static void tell_workers(const AdminContext *context)
 static void execute(Execution *exec)
 {
     const Operation *operation = exec->task->operation;
-    exec->deadline = MAX(exec->deadline, clock_steady()) + STALL_TIMEOUT;
+    exec->deadline = MAX(exec->deadline, clock_monotonic()) + STALL_TIMEOUT;
     Error err;
     if (!operation->run(exec, &err))
         exec_fail(exec, &err);

@@ -27,7 +27,7 @@ struct StatusThread {
     /* The thread's own: */
     VECTOR(Waiter) waiters; /* oldest first */
     History *history;
-    Micros sample_at; /* steady */
+    Micros sample_at; /* monotonic */
 };
 
 static bool answer_json(Task *task, cJSON *reply)
@@ -95,7 +95,7 @@ static void admit(StatusThread *thread, Task *task)
     }
     uint64_t ticket = task->operation == &REFRESH_TABLE ? status_cache_request_table(thread->cache, task->queue)
                                                         : status_cache_request_stats(thread->cache);
-    VECTOR_PUSH(&thread->waiters, (Waiter){task, ticket, clock_steady() + MAX_REFRESH_WAIT});
+    VECTOR_PUSH(&thread->waiters, (Waiter){task, ticket, clock_monotonic() + MAX_REFRESH_WAIT});
 }
 
 static void answer(StatusThread *thread, Task *task, bool is_fresh)
@@ -118,11 +118,11 @@ static void answer(StatusThread *thread, Task *task, bool is_fresh)
 /* It asks for no fresh stats, so that an idle weir stays as quiet as idle_max says. */
 static void sample_if_due(StatusThread *thread)
 {
-    if (clock_steady() < thread->sample_at)
+    if (clock_monotonic() < thread->sample_at)
         return;
     AUTO(Stats) stats = status_cache_stats(thread->cache);
     history_sample(thread->history, &(StatusInput){thread->process, thread->pool, stats});
-    thread->sample_at = clock_steady() + HISTORY_INTERVAL;
+    thread->sample_at = clock_monotonic() + HISTORY_INTERVAL;
 }
 
 static void *run(void *argument)
@@ -139,7 +139,7 @@ static void *run(void *argument)
         size_t staying = 0;
         VECTOR_EACH (waiter, &thread->waiters) {
             bool is_served = status_cache_is_served(thread->cache, waiter->ticket);
-            if (is_served || clock_steady() >= waiter->deadline || !shared_pg_is_up(thread->connection))
+            if (is_served || clock_monotonic() >= waiter->deadline || !shared_pg_is_up(thread->connection))
                 answer(thread, waiter->task, is_served);
             else
                 thread->waiters.items[staying++] = *waiter;
@@ -153,7 +153,7 @@ StatusThread *status_thread_start(Process *process, Pool *pool, SharedPg *connec
 {
     StatusThread *thread = NEW(StatusThread);
     *thread = (StatusThread){process, pool, connection, .history = history_new(),
-                             .sample_at = clock_steady() + FIRST_SAMPLE_DELAY};
+                             .sample_at = clock_monotonic() + FIRST_SAMPLE_DELAY};
     mailbox_open(&thread->mailbox);
     thread->cache = status_cache_new(needs_refresh, &thread->mailbox.wakeup);
     thread->thread = system_thread("status", run, thread);

@@ -16,7 +16,7 @@ struct Waits {
 
     /* The thread's own: */
     Executions execs;
-    Micros poll_at, pause; /* steady. The pause grows from idle_step to idle_max */
+    Micros poll_at, pause; /* monotonic. The pause grows from idle_step to idle_max */
     Micros not_before;
 };
 
@@ -58,7 +58,7 @@ static void poll_first_kind(Executions *left)
     loan_end(&same.items[0]->loan);
     if (!polled)
         VECTOR_EACH (exec, &same)
-            if (!(*exec)->is_answered && ((*exec)->is_last_chance || clock_steady() >= (*exec)->deadline))
+            if (!(*exec)->is_answered && ((*exec)->is_last_chance || clock_monotonic() >= (*exec)->deadline))
                 exec_fail(*exec, &err);
     VECTOR_FREE(&same);
 }
@@ -81,17 +81,17 @@ static void poll_all(const Executions *execs, bool is_stopping, Micros now)
     VECTOR_FREE(&left);
 }
 
-/* Answers those that can be, and returns the steady time of the next poll. */
+/* Answers those that can be, and returns the monotonic time of the next poll. */
 static Micros poll_if_due(Waits *waits)
 {
     bool is_stopping = waits->context->stopping;
-    Micros start = clock_steady();
+    Micros start = clock_monotonic();
     if (!waits->execs.count || (start < waits->poll_at && !is_stopping))
         return waits->execs.count ? waits->poll_at : NEVER;
     poll_all(&waits->execs, is_stopping, start);
 
     const ServerConfig *server = &(*VECTOR_LAST(&waits->execs))->config->server;
-    Micros end = clock_steady();
+    Micros end = clock_monotonic();
     waits->pause = MAX(MIN(waits->pause + server->idle_step, server->idle_max), MILLISECOND);
     waits->poll_at = end + waits->pause;
     /* Where thousands wait, a poll takes long, and then gets no more than half of the time. */

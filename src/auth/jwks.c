@@ -87,7 +87,7 @@ bool jwks_fetch(const char *url, Error *err)
 static bool publish(Jwks *jwks, KeySet *set, JwtKeys *keys, const Error *failure, MessageList *waiting)
 {
     LOCKED(&jwks->lock);
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     bool is_news = !keys && strcmp(failure->message, set->failure.message) != 0;
     set->failure = *failure;
     if (keys) {
@@ -152,7 +152,7 @@ void jwks_fetch_due(Jwks *jwks)
 {
     LOCKED(&jwks->lock);
     VECTOR_EACH (set, &jwks->sets)
-        if ((*set)->is_configured && (*set)->due <= clock_steady())
+        if ((*set)->is_configured && (*set)->due <= clock_monotonic())
             fetch(*set);
 }
 
@@ -181,14 +181,14 @@ JwtKeys *jwks_keys(Jwks *jwks, const char *url, Error *err)
 bool jwks_may_refresh(Jwks *jwks, const char *url)
 {
     LOCKED(&jwks->lock);
-    return clock_steady() >= set_of(jwks, url)->next_allowed;
+    return clock_monotonic() >= set_of(jwks, url)->next_allowed;
 }
 
 void jwks_refresh(Jwks *jwks, const char *url, Message *message)
 {
     LOCKED(&jwks->lock);
     KeySet *set = set_of(jwks, url);
-    if (clock_steady() < set->next_allowed) {
+    if (clock_monotonic() < set->next_allowed) {
         message_return(message);
         return;
     }

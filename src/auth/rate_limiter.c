@@ -54,7 +54,7 @@ Micros rate_limiter_take(RateLimiter *limiter, RateLimit limit, Span caller)
     key = XXH3_64bits_withSeed(caller.data, caller.size, XXH3_64bits_withSeed(limit.name, strlen(limit.name), key));
     const double interval = (double)limit.rate.period / (double)limit.rate.count;
     LOCKED(&limiter->lock);
-    const double now = (double)clock_steady();
+    const double now = (double)clock_monotonic();
     Bucket *bucket = bucket_of(limiter, key);
     double debt = MAX(bucket->full_at - now, 0), wait = debt - (double)(limit.burst - 1) * interval;
     if (wait >= 1)

@@ -18,10 +18,10 @@ bool signal_asks_to_stop(int signal)
     return signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;
 }
 
-/* False at the steady deadline, or at another signal to stop. */
+/* False at the monotonic deadline, or at another signal to stop. */
 static bool wait_a_tick(const Stop *stop, Micros deadline)
 {
-    return clock_steady() < deadline && !signal_asks_to_stop(await_signal(stop->signals, TICK));
+    return clock_monotonic() < deadline && !signal_asks_to_stop(await_signal(stop->signals, TICK));
 }
 
 /* With hand_over, the rows of a blocked queue have somewhere else to go. */
@@ -65,14 +65,14 @@ void stop_drain(const Stop *stop)
     AUTO(Config) config = process_config(stop->process);
     if (stop->server) {
         server_announce_stop(stop->server);
-        for (Micros deadline = clock_steady() + config->server.shutdown_delay; wait_a_tick(stop, deadline);)
+        for (Micros deadline = clock_monotonic() + config->server.shutdown_delay; wait_a_tick(stop, deadline);)
             continue;
         server_refuse(stop->server);
     }
     if (!stop->pool)
         return;
     /* A post that was taken a moment ago is not in its lane until its sync has ended. */
-    Micros deadline = clock_steady() + config->server.drain_timeout;
+    Micros deadline = clock_monotonic() + config->server.drain_timeout;
     while (stop->server && server_is_storing(stop->server))
         if (!wait_a_tick(stop, deadline))
             return;

@@ -93,7 +93,7 @@ static void *run_connector(void *argument)
             pause = FIRST_PAUSE;
         }
         if (!connection->closing)
-            wakeup_wait(&connection->reconnect, clock_steady() + pause);
+            wakeup_wait(&connection->reconnect, clock_monotonic() + pause);
         pause = MIN(2 * pause, MAX_PAUSE);
     }
     return NULL;

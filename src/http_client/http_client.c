@@ -27,7 +27,7 @@ typedef struct {
     /* Only the thread has these. */
     CURLM *multi;
     int epoll;
-    Micros timer; /* steady: when libcurl wants to be called */
+    Micros timer; /* monotonic: when libcurl wants to be called */
     VECTOR(Transfer *) transfers, idle;
 } HttpClient;
 
@@ -58,7 +58,7 @@ static int watch_socket(CURL *handle, curl_socket_t socket, int what, void *cont
 static int set_timer(CURLM *multi, long milliseconds, void *context)
 {
     (void)multi;
-    ((HttpClient *)context)->timer = milliseconds < 0 ? NEVER : clock_steady() + milliseconds * MILLISECOND;
+    ((HttpClient *)context)->timer = milliseconds < 0 ? NEVER : clock_monotonic() + milliseconds * MILLISECOND;
     return 0;
 }
 
@@ -113,7 +113,7 @@ static void handle_events(HttpClient *client)
             read_inbox(client);
         else /* with no flags, libcurl finds out what the socket is ready for */
             curl_multi_socket_action(client->multi, event->data.fd, 0, &left);
-    if (clock_steady() >= client->timer) {
+    if (clock_monotonic() >= client->timer) {
         curl_multi_socket_action(client->multi, CURL_SOCKET_TIMEOUT, 0, &left);
         long milliseconds = -1; /* libcurl does not repeat a timer that went off a little early by its clock */
         curl_multi_timeout(client->multi, &milliseconds);

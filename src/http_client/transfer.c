@@ -82,7 +82,7 @@ Transfer *transfer_of(CURL *handle)
 void transfer_prepare(Transfer *transfer, HttpRequest *request)
 {
     CURL *handle = transfer->handle;
-    *transfer = (Transfer){handle, request, NULL, clock_steady(), request->body, request->next_part};
+    *transfer = (Transfer){handle, request, NULL, clock_monotonic(), request->body, request->next_part};
     AUTO(char) lines = request->headers ? memory_strdup(request->headers) : NULL;
     for (char *rest = lines; rest;)
         transfer->headers = curl_slist_append(transfer->headers, strsep(&rest, "\n"));
@@ -112,7 +112,7 @@ HttpReply transfer_reply(const Transfer *transfer, CURLcode code)
         .is_bad_url = code == CURLE_URL_MALFORMAT,
         .is_too_large = MAX(transfer->header_bytes, transfer->reply.size) > transfer->request->max_reply,
         .retry_after = MIN(MAX(seconds, 0), DAY / SECOND) * SECOND,
-        .took = clock_steady() - transfer->began,
+        .took = clock_monotonic() - transfer->began,
         .body = buffer_span(&transfer->reply),
     };
 }

@@ -10,7 +10,7 @@ typedef struct {
     CURL *handle;
     HttpRequest *request; /* NULL while it is idle */
     struct curl_slist *headers;
-    Micros began; /* steady */
+    Micros began; /* monotonic */
     Span unsent;  /* of the body's current part */
     uint32_t next_part;
     Buffer part, reply;

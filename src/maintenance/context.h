@@ -18,7 +18,7 @@ static inline Pg *context_pg(const Context *context, Error *err)
 
 /* When each periodic task is next due. Zero is now. */
 typedef struct {
-    Micros run_at; /* steady */
+    Micros run_at; /* monotonic */
     Micros took;   /* the last time */
 } Pace;
 
@@ -30,11 +30,11 @@ static inline void pace_note_run(Pace *pace, Micros took, Micros interval)
 {
     enum { TIME_SHARE = 200 };
     Micros stretched = MIN(MIN(took, pace->took) * TIME_SHARE, MINUTE);
-    *pace = (Pace){clock_steady() + MAX(interval, stretched), took};
+    *pace = (Pace){clock_monotonic() + MAX(interval, stretched), took};
 }
 
-/* The same, for work that began at a steady time, and that a raised idle_max makes less frequent. */
+/* The same, for work that began at a monotonic time, and that a raised idle_max makes less frequent. */
 static inline void pace_note_idle_run(Pace *pace, const Context *context, Micros began, Micros interval)
 {
-    pace_note_run(pace, clock_steady() - began, MAX(interval, context->config->server.idle_max));
+    pace_note_run(pace, clock_monotonic() - began, MAX(interval, context->config->server.idle_max));
 }

@@ -123,7 +123,7 @@ static bool send_heartbeat(Heartbeat *heartbeat, const Context *context, bool is
     Pg *pg = context_pg(context, err);
     if (!pg)
         return false;
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     if (now >= heartbeat->resend_at)
         heartbeat->lanes_hash = heartbeat->queues_hash = 0;
     while (heartbeat->dropped.count < queues_count(process->queues))

@@ -65,7 +65,7 @@ static void begin_long_step(Loan *loan)
     loan->has_long_lock = true;
     if (!shared_pg_is_up(lender->shared))
         return;
-    Micros deadline = clock_steady() + (loan->found_no_worker ? SHORT_WORKER_WAIT : WORKER_WAIT);
+    Micros deadline = clock_monotonic() + (loan->found_no_worker ? SHORT_WORKER_WAIT : WORKER_WAIT);
     loan->lent = lender->pool ? pool_borrow(lender->pool, deadline) : use_own(lender);
     loan->found_no_worker = !loan->lent;
 }

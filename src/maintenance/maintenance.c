@@ -26,7 +26,7 @@ struct Maintenance {
     StatsReader stats_reader;
     Pruner *pruner;
     Schedules schedules;
-    Micros round_at, round_ended; /* steady */
+    Micros round_at, round_ended; /* monotonic */
     Error last_logged;
     atomic_bool has_polled;
 };
@@ -130,10 +130,10 @@ static void run_round(Maintenance *maintenance)
         maintenance->has_polled = true;
     check(maintenance, stalls_check(&maintenance->stalls, context, &err), &err);
     check(maintenance, heartbeat_send(&maintenance->heartbeat, context, &err), &err);
-    if (requests.stats || clock_steady() >= maintenance->stats_reader.pace.run_at)
+    if (requests.stats || clock_monotonic() >= maintenance->stats_reader.pace.run_at)
         check(maintenance, stats_reader_run(&maintenance->stats_reader, context, maintenance->cache, &err), &err);
 
-    maintenance->round_ended = clock_steady();
+    maintenance->round_ended = clock_monotonic();
     maintenance->round_at = maintenance->round_ended + (has_more ? 0 : ROUND_INTERVAL);
     status_cache_serve(maintenance->cache, requests.ticket);
     VECTOR_FREE(&requests.tables);
@@ -179,9 +179,9 @@ Micros maintenance_run(Maintenance *maintenance)
     }
     if (status_cache_has_requests(maintenance->cache))
         run_round_soon(maintenance);
-    if (clock_steady() >= maintenance->poller.poll_at)
+    if (clock_monotonic() >= maintenance->poller.poll_at)
         poll_now(maintenance);
-    if (clock_steady() >= maintenance->round_at)
+    if (clock_monotonic() >= maintenance->round_at)
         run_round(maintenance);
     bool has_made_job;
     Micros schedule_at = schedules_run(&maintenance->schedules, context, &has_made_job);

@@ -60,7 +60,7 @@ static void apply_categories(Poller *poller, const Context *context, const DbCal
  */
 static bool searches_due_work(Poller *poller, int64_t jobs_added)
 {
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     if (jobs_added != poller->jobs_added)
         poller->expects_jobs_until = now + COMMIT_LAG;
     poller->jobs_added = jobs_added;
@@ -74,10 +74,10 @@ static bool poll(Poller *poller, const Context *context, Error *err)
     db_arg(&installation, "own_build", db_text(SCHEMA_BUILD));
     SCOPED(DbCall) pauses = db_call(pg, "read_pauses");
     SCOPED(DbCall) categories = db_call(pg, "read_categories");
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     if (!pg || !db_run_all((DbCall *[]){&installation, &pauses, &categories}, 3, err))
         return false;
-    Micros round_trip = clock_steady() - began;
+    Micros round_trip = clock_monotonic() - began;
     apply_pauses(context->process->queues, &pauses);
     apply_restarts(poller, context, db_row(&installation));
     if (!context->pool)
@@ -87,10 +87,10 @@ static bool poll(Poller *poller, const Context *context, Error *err)
         return false;
     if (!searches_due_work(poller, db_get_int(db_row(&installation), "jobs_added")))
         return true;
-    began = clock_steady();
+    began = clock_monotonic();
     if (!pool_find_due_work(context->pool, pg, err))
         return false;
-    pace_note_run(&poller->search, clock_steady() - began - round_trip, 0);
+    pace_note_run(&poller->search, clock_monotonic() - began - round_trip, 0);
     return true;
 }
 
@@ -99,7 +99,7 @@ bool poller_run(Poller *poller, const Context *context, Error *err)
     const ServerConfig *server = &context->config->server;
     bool polled = poll(poller, context, err);
     poller->pause = MAX(MIN(poller->pause + server->idle_step, server->idle_max), MILLISECOND);
-    poller->polled_at = clock_steady();
+    poller->polled_at = clock_monotonic();
     poller->poll_at = poller->polled_at + poller->pause;
     return polled;
 }

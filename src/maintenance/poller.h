@@ -5,10 +5,10 @@
 
 /* Zero is ready. */
 typedef struct {
-    Micros poll_at, polled_at, pause; /* steady. The pause grows from idle_step to idle_max */
+    Micros poll_at, polled_at, pause; /* monotonic. The pause grows from idle_step to idle_max */
     int64_t installation, restarts;   /* as last read */
     int64_t jobs_added;               /* as last read */
-    Micros expects_jobs_until;        /* steady: see searches_due_work */
+    Micros expects_jobs_until;        /* monotonic: see searches_due_work */
     Pace search;
     uint64_t categories_hash; /* of those that the pool has; 0 has them passed on again */
 } Poller;

@@ -21,7 +21,7 @@ void positions_close(Positions *positions)
 
 bool positions_are_due(const Positions *positions, const Context *context)
 {
-    return clock_steady() >= positions->pace.run_at || (context->pool && !pool_is_idle(context->pool));
+    return clock_monotonic() >= positions->pace.run_at || (context->pool && !pool_is_idle(context->pool));
 }
 
 static void list_lanes(Positions *positions, const Queues *queues)
@@ -112,7 +112,7 @@ static bool read_positions(Pg *pg, SyncedLane *lanes, size_t count, DbCall *also
 bool positions_sync(Positions *positions, const Context *context, Error *err)
 {
     Process *process = context->process;
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     Pg *pg = context_pg(context, err);
     if (!pg)
         return false;

@@ -70,7 +70,7 @@ struct Pruner {
     PruneStep steps[PRUNE_STEPS];
     pthread_t thread;
     Wakeup wakeup;
-    _Atomic Micros not_before; /* steady */
+    _Atomic Micros not_before; /* monotonic */
     atomic_bool stopping;
 };
 
@@ -99,9 +99,9 @@ static void run_step(Pruner *pruner, size_t index)
     db_arg(&call, "max_rows", db_int(ROWS_PER_STEP));
     if (FUNCTIONS[index].add_arguments)
         FUNCTIONS[index].add_arguments(&call, config);
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     bool ran = call.pg && db_run(&call, &step->error);
-    Micros took = clock_steady() - began;
+    Micros took = clock_monotonic() - began;
     loan_end(&pruner->loan);
 
     if (ran) {
@@ -115,7 +115,7 @@ static void run_step(Pruner *pruner, size_t index)
     bool has_more = ran && db_get_bool(db_row(&call), "more");
     step->next_kind = has_more || took > MAX_SHORT_STEP ? LOAN_LONG : LOAN_SHORT;
     if (has_more)
-        step->pace = (Pace){clock_steady() + SHORT_PAUSE};
+        step->pace = (Pace){clock_monotonic() + SHORT_PAUSE};
     else
         pace_note_run(&step->pace, took, MAX(MAX(MIN(MAX_INTERVAL, server->history), MIN_INTERVAL), server->idle_max));
 }
@@ -134,7 +134,7 @@ static void *run(void *argument)
     while (!pruner->stopping) {
         size_t index = earliest_step(pruner);
         Micros due_at = MAX(pruner->steps[index].pace.run_at, pruner->not_before);
-        if (clock_steady() >= due_at)
+        if (clock_monotonic() >= due_at)
             run_step(pruner, index);
         else
             wakeup_wait(&pruner->wakeup, due_at);
@@ -162,6 +162,6 @@ void pruner_stop(Pruner *pruner)
 
 void pruner_postpone(Pruner *pruner, Micros delay)
 {
-    pruner->not_before = delay == NEVER ? NEVER : clock_steady() + delay;
+    pruner->not_before = delay == NEVER ? NEVER : clock_monotonic() + delay;
     wakeup_signal(&pruner->wakeup);
 }

@@ -36,7 +36,7 @@ static Micros run_one(Schedules *schedules, size_t index, const Context *context
     Pg *pg = context_pg(context, &err);
     if (!pg)
         return RETRY_PAUSE;
-    SCOPED(DbCall) call = schedule_call(pg, schedule, clock_steady() - schedules->watched_since);
+    SCOPED(DbCall) call = schedule_call(pg, schedule, clock_monotonic() - schedules->watched_since);
     bool ran = db_run(&call, &err);
     shared_pg_check(context->connection);
     if (!ran && (error_is_lock_wait(&err) || !shared_pg_is_up(context->connection)))
@@ -64,13 +64,13 @@ Micros schedules_run(Schedules *schedules, const Context *context, bool *has_mad
     if (!context->config->schedules.count || context->process->refuses_posts)
         return NEVER;
     if (!schedules->states.count)
-        schedules->watched_since = clock_steady();
+        schedules->watched_since = clock_monotonic();
     while (schedules->states.count < context->config->schedules.count)
         VECTOR_PUSH(&schedules->states, (ScheduleState){0});
     ScheduleState *state = earliest(schedules);
-    if (clock_steady() >= state->run_at) {
+    if (clock_monotonic() >= state->run_at) {
         Micros pause = run_one(schedules, (size_t)(state - schedules->states.items), context, has_made_job);
-        state->run_at = clock_steady() + MAX(pause, 0);
+        state->run_at = clock_monotonic() + MAX(pause, 0);
     }
     return earliest(schedules)->run_at;
 }

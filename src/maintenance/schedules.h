@@ -4,17 +4,17 @@
 #include "context.h"
 
 typedef struct {
-    Micros run_at;   /* steady */
+    Micros run_at;   /* monotonic */
     bool is_failing; /* and that has been logged */
 } ScheduleState;
 
 /* Zero is ready. */
 typedef struct {
     VECTOR(ScheduleState) states; /* one for each of the configuration's schedules */
-    Micros watched_since;         /* steady */
+    Micros watched_since;         /* monotonic */
 } Schedules;
 
-/* Runs one schedule if any is due, and returns the steady time at which the next is. */
+/* Runs one schedule if any is due, and returns the monotonic time at which the next is. */
 Micros schedules_run(Schedules *schedules, const Context *context, bool *has_made_job);
 /* After a reload, and on a new connection. */
 void schedules_forget(Schedules *schedules);

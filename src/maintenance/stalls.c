@@ -56,7 +56,7 @@ static void explain_lock(DbRow row, Buffer *out)
 
 static void report_locks(Stalls *stalls, const Queues *queues, const DbCall *waits)
 {
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     while (stalls->lock_seen_at.count < queues_count(queues))
         VECTOR_PUSH(&stalls->lock_seen_at, 0);
     DB_EACH_ROW (row, waits) {

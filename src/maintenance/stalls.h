@@ -5,7 +5,7 @@
 
 /* Zero is ready. */
 typedef struct {
-    VECTOR(Micros) lock_seen_at; /* by queue_index; steady */
+    VECTOR(Micros) lock_seen_at; /* by queue_index; monotonic */
     bool waits_for_standby;
 } Stalls;
 

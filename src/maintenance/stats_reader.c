@@ -21,7 +21,7 @@ static void log_new_warnings(Queue *queue, const QueueStats *stats, unsigned *lo
 
 bool stats_reader_run(StatsReader *reader, const Context *context, StatusCache *cache, Error *err)
 {
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     Pg *pg = shared_pg_use(context->connection, TRANSACTION_SNAPSHOT, err);
     AUTO(Stats) stats = pg ? stats_read(pg, err) : NULL;
     pace_note_idle_run(&reader->pace, context, began, READ_INTERVAL);

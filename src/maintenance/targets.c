@@ -104,7 +104,7 @@ bool targets_refresh(TargetWatch *watch, const Context *context, Queue *const *r
     while (watch->states.count < queues_count(queues))
         VECTOR_PUSH(&watch->states, (TargetState){0});
 
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     CheckList list = {0};
     for (size_t i = 0; i < count; i++)
         add_check(watch, &list, requested[i]);
@@ -119,10 +119,10 @@ bool targets_refresh(TargetWatch *watch, const Context *context, Queue *const *r
     VECTOR_FREE(&list);
 
     bool has_more = false;
-    Micros deadline = clock_steady() + MAX_DESCRIBE_TIME;
+    Micros deadline = clock_monotonic() + MAX_DESCRIBE_TIME;
     for (size_t i = 0; i < watch->states.count; i++) {
         TargetState *state = &watch->states.items[i];
-        if (!state->is_described && clock_steady() > deadline)
+        if (!state->is_described && clock_monotonic() > deadline)
             return true;
         if (!state->is_described)
             describe(state, context, queues_at(queues, i));

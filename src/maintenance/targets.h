@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     VECTOR(TargetState) states; /* by queue_index */
     size_t next;                /* the queue whose fingerprint is checked next */
-    Micros check_at;            /* steady */
+    Micros check_at;            /* monotonic */
 } TargetWatch;
 
 /* Checks the `requested` queues and some others, and describes what has changed. True if it ran out of time. */

@@ -35,7 +35,7 @@ static void *run(void *argument)
     for (size_t next = 0; !trimmer->stopping; wakeup_wait(&trimmer->wakeup, NEVER)) {
         TrimRequest request = exchange_request(trimmer, (TrimRequest){0});
         /* It goes on where it ran out of time, so that a slow spool starves no other. */
-        for (size_t i = 0; i < request.spools.count && clock_steady() < request.deadline; i++)
+        for (size_t i = 0; i < request.spools.count && clock_monotonic() < request.deadline; i++)
             spool_trim(request.spools.items[next++ % request.spools.count], request.history);
         VECTOR_FREE(&request.spools);
     }
@@ -64,7 +64,7 @@ void trimmer_stop(Trimmer *trimmer)
 
 void trimmer_request(Trimmer *trimmer, Spools spools, Micros history)
 {
-    TrimRequest old = exchange_request(trimmer, (TrimRequest){spools, history, clock_steady() + MAX_POSITION_AGE});
+    TrimRequest old = exchange_request(trimmer, (TrimRequest){spools, history, clock_monotonic() + MAX_POSITION_AGE});
     VECTOR_FREE(&old.spools);
     wakeup_signal(&trimmer->wakeup);
 }

@@ -167,7 +167,7 @@ const PGresult *pg_failure(const Pg *pg)
 
 static void begin_call(Pg *pg)
 {
-    pg->deadline = clock_steady() + pg->timeout;
+    pg->deadline = clock_monotonic() + pg->timeout;
 }
 
 /* Notes a failure of libpq to send or receive. */
@@ -188,7 +188,7 @@ static bool await(Pg *pg, short events)
         else if (poll(&socket, 1, MIN(timeout, ABANDON_CHECK_MS)) > 0)
             return socket.revents == POLLOUT || check(pg, PQconsumeInput(pg->conn));
         else if (!timeout && pg->goes_on && pg->goes_on(pg->late_context))
-            pg->deadline = clock_steady() + EXTENSION;
+            pg->deadline = clock_monotonic() + EXTENSION;
         else if (!timeout)
             pg->given_up = "no answer came in time";
     }

@@ -64,7 +64,7 @@ static void *run(void *argument)
 {
     StateWriter *writer = argument;
     for (bool failing = false, last = false; !last;) {
-        wakeup_wait(&writer->wakeup, failing ? clock_steady() + RETRY_PAUSE : NEVER);
+        wakeup_wait(&writer->wakeup, failing ? clock_monotonic() + RETRY_PAUSE : NEVER);
         last = writer->stopping;
         Error err;
         bool saved = save_all(writer, &err);

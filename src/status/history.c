@@ -32,9 +32,9 @@ typedef struct {
 } Series;
 
 typedef struct {
-    Micros steady;
-    Micros as_of;  /* of the stats; 0 if they were never read */
-    bool is_fresh; /* they were read since the sample before */
+    Micros taken_at; /* monotonic */
+    Micros as_of;    /* of the stats; 0 if they were never read */
+    bool is_fresh;   /* they were read since the sample before */
 } Moment;
 
 struct History {
@@ -95,12 +95,12 @@ static float per_second(int64_t change, Micros elapsed)
 static Levels rates_between(Totals before, Moment then, Totals after, Moment now)
 {
     Levels levels = {{NAN, NAN}};
-    if (!then.steady || now.steady - then.steady > MAX_SAMPLE_GAP || !then.as_of != !now.as_of)
+    if (!then.taken_at || now.taken_at - then.taken_at > MAX_SAMPLE_GAP || !then.as_of != !now.as_of)
         return levels;
     if (now.is_fresh && then.is_fresh)
         levels.of[LEVEL_ACCEPTED] = per_second(after.read_accepted - before.read_accepted, now.as_of - then.as_of);
     else
-        levels.of[LEVEL_ACCEPTED] = per_second(after.accepted - before.accepted, now.steady - then.steady);
+        levels.of[LEVEL_ACCEPTED] = per_second(after.accepted - before.accepted, now.taken_at - then.taken_at);
     if (now.is_fresh)
         levels.of[LEVEL_WRITTEN] = per_second(after.written - before.written, now.as_of - then.as_of);
     return levels;
@@ -135,7 +135,7 @@ static Levels sample_queue(History *history, const QueueStatus *status, const Qu
 
 void history_sample(History *history, const StatusInput *input)
 {
-    Moment now = {clock_steady(), input->stats ? input->stats->as_of : 0};
+    Moment now = {clock_monotonic(), input->stats ? input->stats->as_of : 0};
     now.is_fresh = now.as_of > history->last.as_of;
     Levels sum = rates_between((Totals){0}, history->last, (Totals){0}, now);
     sum.of[LEVEL_DELAYED] = input->stats ? 0 : NAN;

@@ -120,7 +120,7 @@ void io_pool_cancel(IoPool *pool, IoTask *task)
 static Micros release_due_tasks(IoPool *pool)
 {
     for (IoTask *task; (task = TAILQ_FIRST(&pool->delayed));) {
-        if (task->due > clock_steady())
+        if (task->due > clock_monotonic())
             return task->due;
         TAILQ_REMOVE(&pool->delayed, task, delayed_link);
         task->delayed = false;

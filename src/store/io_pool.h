@@ -29,7 +29,7 @@ void io_pool_free(IoPool *pool);
  * before it returns need not signal. The pool's lock is taken last, so the caller may hold others.
  */
 Wakeup *io_pool_submit(IoPool *pool, IoTask *task);
-/* Submits it at a steady time, unless a delay is pending. Only for a running task, just before it returns. */
+/* Submits it at a monotonic time, unless a delay is pending. Only for a running task, just before it returns. */
 void io_pool_submit_at(IoPool *pool, IoTask *task, Micros due);
 /* Waits for its runs to end. It never runs again. */
 void io_pool_cancel(IoPool *pool, IoTask *task);

@@ -18,14 +18,14 @@ Micros clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
-Micros clock_steady(void)
+Micros clock_monotonic(void)
 {
     return read_clock(CLOCK_MONOTONIC);
 }
 
 int clock_poll_timeout(Micros deadline)
 {
-    Micros left = deadline - clock_steady();
+    Micros left = deadline - clock_monotonic();
     return left <= 0 ? 0 : (int)((MIN(left, HOUR) + MILLISECOND - 1) / MILLISECOND);
 }
 

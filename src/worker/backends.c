@@ -11,7 +11,7 @@ struct BackendSlot {
     Backends *table;
     enum { SLOT_FREE, SLOT_CONNECTING, SLOT_IDLE, SLOT_IN_USE, SLOT_ABANDONED } state;
     Backend backend;
-    Micros seen_working_at; /* steady */
+    Micros seen_working_at; /* monotonic */
 };
 
 struct Backends {
@@ -51,7 +51,7 @@ static bool was_seen_working(void *context)
 {
     BackendSlot *slot = context;
     LOCKED(&slot->table->lock);
-    return slot->seen_working_at && clock_steady() < slot->seen_working_at + SIGHTING_LIFETIME;
+    return slot->seen_working_at && clock_monotonic() < slot->seen_working_at + SIGHTING_LIFETIME;
 }
 
 Pg *backends_connect(Backends *backends, const atomic_bool *abandon, BackendSlot **slot, Error *err)
@@ -98,7 +98,7 @@ static void update_slot(BackendSlot *slot, const BackendSlot *copy, bool exists,
     if (slot->state == SLOT_ABANDONED && !exists)
         slot->state = SLOT_FREE;
     if (is_working)
-        slot->seen_working_at = clock_steady();
+        slot->seen_working_at = clock_monotonic();
 }
 
 bool backends_watch(Backends *backends, Pg *pg, bool *waits_for_standby, Error *err)

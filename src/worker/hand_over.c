@@ -31,7 +31,7 @@ static const ReadyLane *next_lane(HandOver *hand_over, Queue *queue, const Queue
 
 static bool hand_over_queue(HandOver *hand_over, Queue *queue, const QueueConfig *settings, int64_t *rows, Error *err)
 {
-    Micros deadline = clock_steady() + STALL_TIMEOUT, latest = 0;
+    Micros deadline = clock_monotonic() + STALL_TIMEOUT, latest = 0;
     for (const ReadyLane *lane; (lane = next_lane(hand_over, queue, settings));) {
         if (!hand_over->pg && !(hand_over->pg = pg_address_connect(hand_over->process->database, NULL, err)))
             return false;
@@ -41,8 +41,8 @@ static bool hand_over_queue(HandOver *hand_over, Queue *queue, const QueueConfig
         *rows += report.rows;
         *err = report.error;
         if (report.jobs)
-            deadline = clock_steady() + STALL_TIMEOUT;
-        else if (!pg_alive(hand_over->pg) || clock_steady() > deadline)
+            deadline = clock_monotonic() + STALL_TIMEOUT;
+        else if (!pg_alive(hand_over->pg) || clock_monotonic() > deadline)
             return err->kind ? false : error_set(err, ERROR_DATABASE, "another batch has its lane");
         else
             usleep(RETRY_PAUSE);

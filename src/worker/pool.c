@@ -62,7 +62,7 @@ static void begin_generation(Pool *pool, const char *why)
     log_info("restarting the workers: %s", why);
     pool->generation++;
     pool->jobs_in_generation = 0;
-    pool->generation_began = clock_steady();
+    pool->generation_began = clock_monotonic();
     VECTOR_EACH (thread, &pool->threads)
         wakeup_signal(&(*thread)->wakeup);
 }
@@ -133,7 +133,7 @@ static bool await_assignment(WorkerThread *thread)
 {
     Pool *pool = thread->pool;
     AUTO(Config) config = process_config(pool->process);
-    for (Micros deadline = clock_steady() + config->server.worker_idle;; wakeup_wait(&thread->wakeup, deadline)) {
+    for (Micros deadline = clock_monotonic() + config->server.worker_idle;; wakeup_wait(&thread->wakeup, deadline)) {
         LOCKED(&pool->lock);
         if (thread->state == THREAD_BUSY)
             return true;
@@ -141,8 +141,8 @@ static bool await_assignment(WorkerThread *thread)
             deadline = NEVER;
             continue;
         }
-        deadline = deadline == NEVER ? clock_steady() + config->server.worker_idle : deadline;
-        if (pool->stopping || thread->generation != pool->generation || clock_steady() >= deadline) {
+        deadline = deadline == NEVER ? clock_monotonic() + config->server.worker_idle : deadline;
+        if (pool->stopping || thread->generation != pool->generation || clock_monotonic() >= deadline) {
             thread->state = THREAD_LEAVING;
             return false;
         }
@@ -202,7 +202,7 @@ static void apply_life_limits(Pool *pool, Micros *wake)
     const ServerConfig *server = &config->server;
     if (server->max_jobs && pool->jobs_in_generation >= server->max_jobs)
         begin_generation(pool, "max_jobs is reached");
-    if (server->max_time && clock_steady() >= pool->generation_began + server->max_time)
+    if (server->max_time && clock_monotonic() >= pool->generation_began + server->max_time)
         begin_generation(pool, "max_time is reached");
     if (server->max_time)
         *wake = MIN(*wake, pool->generation_began + server->max_time);
@@ -259,12 +259,12 @@ static void *run_scheduler(void *argument)
 {
     Pool *pool = argument;
     for (int empty_rounds = 0; !pool->stopping;) {
-        Micros wake = NEVER, began = clock_steady();
+        Micros wake = NEVER, began = clock_monotonic();
         empty_rounds = dispatch(pool, &wake) ? 0 : empty_rounds + 1;
         if (empty_rounds > 2)
             wakeup_wait(&pool->batch_ended, MIN(wake, began + QUIET_TIME));
         wakeup_wait(&pool->process->work, wake);
-        if (clock_steady() - began > 4 * QUIET_TIME)
+        if (clock_monotonic() - began > 4 * QUIET_TIME)
             empty_rounds = 0;
     }
     return NULL;
@@ -273,7 +273,7 @@ static void *run_scheduler(void *argument)
 Pool *pool_start(Process *process)
 {
     Pool *pool = NEW(Pool);
-    *pool = (Pool){process, senders_new(process), .generation_began = clock_steady()};
+    *pool = (Pool){process, senders_new(process), .generation_began = clock_monotonic()};
     AUTO(Config) config = process_config(process);
     process->has_workers = true;
     pool->slots = (size_t)config->server.db_connections - 1;
@@ -350,7 +350,7 @@ static WorkerThread *await_loan(Pool *pool, Micros deadline)
 {
     for (;; wakeup_wait(&pool->was_lent, deadline)) {
         LOCKED(&pool->lock);
-        pool->has_borrower = !pool->lent && !pool->stopping && clock_steady() < deadline;
+        pool->has_borrower = !pool->lent && !pool->stopping && clock_monotonic() < deadline;
         if (!pool->has_borrower)
             return pool->lent;
         wake_scheduler(pool);

@@ -91,7 +91,7 @@ static DbCall command_call(const JobChange *change, const char *function)
 /* A release's delay counts from the request. */
 static DbValue remaining_delay(const Execution *exec)
 {
-    return db_interval(MAX(((JobChange *)exec->state)->delay - (clock_steady() - exec->began), 0));
+    return db_interval(MAX(((JobChange *)exec->state)->delay - (clock_monotonic() - exec->began), 0));
 }
 
 /* Steps 1 and 2. */

@@ -120,7 +120,7 @@ bool job_lookups_read(Execution *exec, JobLookup *const *lookups, size_t count, 
 bool job_lookup_may_appear(const Execution *exec, const JobLookup *lookup)
 {
     return lookup->state == JOB_UNKNOWN && llabs(job_age(&lookup->facts)) < MINUTE && !exec->context->stopping &&
-           clock_steady() < exec->began + REPORT_LAG;
+           clock_monotonic() < exec->began + REPORT_LAG;
 }
 
 bool job_lookup_check(const JobLookup *lookup, const TokenConfig *token, Error *err)

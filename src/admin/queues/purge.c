@@ -59,7 +59,7 @@ static bool await_lanes(Execution *exec, Purge *purge, Error *err)
         if (!exec_call(exec, &others, err))
             return false;
         purge->pending = db_get_int(db_row(&others), "total") + (queue ? lane_marks_rows_left(&marks) : 0);
-        Micros waited = clock_steady() - exec->began;
+        Micros waited = clock_monotonic() - exec->began;
         bool may_hear_more = db_get_bool(db_row(&others), "has_other_processes") && waited < REPORT_LAG;
         bool may_drain = purge->pending && waited < purge->timeout && !(queue && queue_is_paused(queue));
         if (!may_hear_more && !may_drain)

@@ -42,7 +42,7 @@ static bool await_requests(Execution *exec, Micros until, bool *has_any, Error *
         if (!exec_call(exec, &leased, err))
             return false;
         *has_any = db_get_bool(db_row(&leased), "has_any");
-    } while (*has_any && clock_steady() < until && exec_pause(exec));
+    } while (*has_any && clock_monotonic() < until && exec_pause(exec));
     return true;
 }
 
@@ -55,7 +55,7 @@ static bool run_pause(Execution *exec, Error *err)
         return false;
     bool has_interrupted = false, has_requests = false;
     while (barrier.count) {
-        Micros overdue = clock_steady() - until;
+        Micros overdue = clock_monotonic() - until;
         has_interrupted = overdue >= 0;
         if (has_interrupted && !interrupt_batches(exec, &barrier, overdue > CANCEL_GRACE, err))
             return false;

@@ -46,8 +46,8 @@ static bool call_with_retries(FileDelivery *delivery, const ApiRequest *request,
         bool busy = dropped || reply->status == 503 || reply->status == 429;
         bool silent = reply->status == 0 || reply->status == 502 || reply->status == 504;
         reply->maybe_sent = maybe_sent |= reply->maybe_sent || (silent && reply->status);
-        give_up_at = silent ? MIN(give_up_at, clock_steady() + delivery->timeout) : NEVER;
-        if ((!busy && !silent) || clock_steady() >= give_up_at)
+        give_up_at = silent ? MIN(give_up_at, clock_monotonic() + delivery->timeout) : NEVER;
+        if ((!busy && !silent) || clock_monotonic() >= give_up_at)
             return done;
         if (reply->status != last_status)
             progress_note(delivery->progress, "waiting: %s", dropped ? "the queue is full" : err->message);

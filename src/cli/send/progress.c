@@ -12,12 +12,12 @@ static const char BAR[] = "########################";
 
 ProgressLine progress_start(const char *name)
 {
-    return (ProgressLine){.name = name, .terminal = isatty(STDERR_FILENO), .started_at = clock_steady()};
+    return (ProgressLine){.name = name, .terminal = isatty(STDERR_FILENO), .started_at = clock_monotonic()};
 }
 
 void progress_show(ProgressLine *progress, double fraction, uint64_t rows)
 {
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     if (!progress->terminal || (progress->shown && now - progress->drawn_at < 100 * MILLISECOND))
         return;
     progress_hide(progress);

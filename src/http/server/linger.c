@@ -38,7 +38,7 @@ void linger_keep(Linger *linger, int fd)
         close(copy);
         return;
     }
-    linger->sockets[linger->count++] = (Socket){copy, clock_steady() + LINGER_TIME};
+    linger->sockets[linger->count++] = (Socket){copy, clock_monotonic() + LINGER_TIME};
     wakeup_signal(&linger->wakeup);
 }
 
@@ -78,7 +78,8 @@ static void *run(void *argument)
         if (watched[count].revents)
             wakeup_clear(&linger->wakeup);
         while (count--)
-            if ((count == 0 && clock_steady() >= deadline) || (watched[count].revents && has_ended(watched[count].fd)))
+            if ((count == 0 && clock_monotonic() >= deadline) ||
+                (watched[count].revents && has_ended(watched[count].fd)))
                 close_socket(linger, count);
     }
     return NULL;

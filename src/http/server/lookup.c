@@ -16,8 +16,8 @@ struct Lookup {
     Config *token_config;
     Uuid subject;
     JobId job;       /* if a commit can answer it */
-    Micros send_at;  /* steady; NEVER once the task is sent */
-    Micros deadline; /* steady, of the task */
+    Micros send_at;  /* monotonic; NEVER once the task is sent */
+    Micros deadline; /* monotonic, of the task */
 };
 
 static LookupBucket *bucket_of(HttpLoop *loop, LaneId lane)

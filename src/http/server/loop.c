@@ -105,7 +105,7 @@ static void *run(void *argument)
     Micros next_sweep = 0, closing_time = NEVER;
     while (closing_time == NEVER || loop->requests) {
         bool mail = await_work(loop, epoll_fd, MIN(next_sweep, loop->lookups_due_at)), stopping = loop->stopping;
-        loop->now = clock_steady();
+        loop->now = clock_monotonic();
         renew_config(loop);
         if (mail || stopping)
             read_mail(loop);

@@ -38,7 +38,7 @@ typedef struct {
     atomic_bool stopping;
     atomic_int storing; /* requests whose jobs are on their way into a store */
 
-    Micros now; /* steady, at the start of this iteration */
+    Micros now; /* monotonic, at the start of this iteration */
     Config *config;
     uint64_t config_version;
     Intake *intake;
@@ -47,7 +47,7 @@ typedef struct {
 
     LIST_HEAD(, Client) clients;
     LookupBucket lookups[64];
-    Micros lookups_due_at;    /* steady */
+    Micros lookups_due_at;    /* monotonic */
     Certificate *certificate; /* for new connections */
     int arrivals;             /* connections added since the last MHD_run */
     Request *spare;           /* a list of those that can be used again */

@@ -121,7 +121,7 @@ static void turn_away(Server *server, int fd)
         linger_keep(server->shared.linger, fd);
     }
     close(fd);
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     if (!server->last_warning || now - server->last_warning > MINUTE) {
         log_warning("turning clients away: %" PRId64 " are connected (max_clients)", (int64_t)server->max_clients);
         server->last_warning = now;

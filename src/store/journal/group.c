@@ -64,7 +64,7 @@ static bool write_records(SyncGroup *group, bool will_sync, Span records, Error 
         return false;
     uint64_t offset = journal_segment_used(lane);
     if (!offset)
-        lane->first_write_at = clock_steady();
+        lane->first_write_at = clock_monotonic();
     return append_bytes(lane->file, records, offset, &lane->file_size, will_sync ? group->segment_size : 0, err);
 }
 

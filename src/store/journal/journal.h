@@ -17,7 +17,7 @@ enum { MAX_GROUP = 4 << 20 }; /* in bytes; its last job may pass this */
 typedef struct {
     LaneOffset start;
     Fd memory;             /* the memory store's file; negative on disk */
-    Micros drained_at;     /* steady: when a trim first saw all its jobs in PostgreSQL, or 0 */
+    Micros drained_at;     /* monotonic: when a trim first saw all its jobs in PostgreSQL, or 0 */
     uint64_t drained_jobs; /* where it ended then */
 } Segment;
 
@@ -40,7 +40,7 @@ typedef struct {
     LaneOffset file_start; /* where that begins */
     LaneOffset file_end;   /* the end of the last group written to it, synced or not */
     uint64_t file_size;    /* preallocated zeros included */
-    Micros first_write_at; /* steady: when it got its first group */
+    Micros first_write_at; /* monotonic: when it got its first group */
 } JournalLane;
 
 typedef struct Journal Journal;
@@ -76,7 +76,7 @@ struct Journal {
     bool in_maintenance;
     SyncGroups failed; /* to be sent back once their lanes are sealed */
     Error failure;     /* why appends are refused, if it has a kind */
-    Micros retry_at;   /* steady: when to try the disk again */
+    Micros retry_at;   /* monotonic: when to try the disk again */
     bool closing;
     pthread_cond_t idle; /* signalled while closing */
 
@@ -93,7 +93,7 @@ struct Syncer {
     IoPool *pool;
     IoTask task;
     Wal *wal;                       /* NULL in memory */
-    _Atomic Micros disk_full_until; /* steady: until then, no journal retains written jobs */
+    _Atomic Micros disk_full_until; /* monotonic: until then, no journal retains written jobs */
     pthread_mutex_t acknowledging;  /* keeps acknowledgements in order; taken before a spool's lock */
 
     pthread_mutex_t lock;          /* guards the rest; taken after a spool's lock */
@@ -101,7 +101,7 @@ struct Syncer {
     bool writing;                  /* some thread is the writer */
     STAILQ_HEAD(, Sync) in_flight; /* being written or synced, oldest first */
     int in_flight_count;
-    Micros last_sync_at; /* steady: when the newest of them began */
+    Micros last_sync_at; /* monotonic: when the newest of them began */
     Error failure;       /* if it has a kind, all of them fail. Changed only under `acknowledging` too */
 };
 

@@ -23,7 +23,7 @@ typedef enum { ACTION_NONE, ACTION_SEAL, ACTION_ROTATE } LaneAction;
 static bool outlasts_retain(const Spool *spool, const JournalLane *lane)
 {
     return lane->base.info.position.start.jobs > lane->file_start.jobs &&
-           clock_steady() - lane->first_write_at >= MAX(spool->limits.retain / SEGMENTS_IN_RETAIN, MIN_SEGMENT_AGE);
+           clock_monotonic() - lane->first_write_at >= MAX(spool->limits.retain / SEGMENTS_IN_RETAIN, MIN_SEGMENT_AGE);
 }
 
 /* Needs the lock. */
@@ -90,7 +90,7 @@ static void retry_disk(Journal *journal)
     else
         syncer_note_disk_full(journal->syncer);
     LOCKED(&journal->spool->lock);
-    journal->retry_at = clock_steady() + RETRY_INTERVAL;
+    journal->retry_at = clock_monotonic() + RETRY_INTERVAL;
     if (works)
         journal->failure.kind = ERROR_NONE;
 }
@@ -118,7 +118,7 @@ void journal_begin_refusing(Journal *journal, const Error *cause)
         return;
     journal->failure = *cause;
     error_prefix(&journal->failure, "the queue %s cannot store jobs", journal->spool->queue);
-    journal->retry_at = clock_steady() + RETRY_INTERVAL;
+    journal->retry_at = clock_monotonic() + RETRY_INTERVAL;
     spool_fail_appends(journal->spool, messages_take_all(&journal->waiting), &journal->failure);
 }
 
@@ -168,7 +168,7 @@ void journal_maintain(void *argument)
     if (!STAILQ_EMPTY(&journal->failed))
         return_failed_groups(journal);
     maintain_lanes(journal);
-    if (journal->failure.kind && clock_steady() >= journal->retry_at)
+    if (journal->failure.kind && clock_monotonic() >= journal->retry_at)
         retry_disk(journal);
     if (needs_new_lane(journal))
         open_lane(journal);

@@ -10,7 +10,7 @@ bool syncer_can_write(const Syncer *syncer)
     if (syncer->writing || STAILQ_EMPTY(&syncer->ready))
         return false;
     return !syncer->in_flight_count || (syncer->in_flight_count < MAX_IN_FLIGHT && !syncer->failure.kind &&
-                                        clock_steady() - syncer->last_sync_at >= OVERLAP_AFTER);
+                                        clock_monotonic() - syncer->last_sync_at >= OVERLAP_AFTER);
 }
 
 Wakeup *syncer_schedule(Syncer *syncer)
@@ -22,7 +22,7 @@ bool journal_can_maintain(const Journal *journal)
 {
     return !journal->in_maintenance && !journal->groups_in_flight &&
            (journal->needs_maintenance || !STAILQ_EMPTY(&journal->failed) ||
-            (journal->failure.kind && !journal->closing && clock_steady() >= journal->retry_at));
+            (journal->failure.kind && !journal->closing && clock_monotonic() >= journal->retry_at));
 }
 
 bool journal_can_write(const Journal *journal)

@@ -74,5 +74,5 @@ JournalLane *journal_open_lane(Journal *journal, Error *err)
 void syncer_note_disk_full(Syncer *syncer)
 {
     if (errno == ENOSPC || errno == EDQUOT)
-        syncer->disk_full_until = clock_steady() + NO_RETENTION_PERIOD;
+        syncer->disk_full_until = clock_monotonic() + NO_RETENTION_PERIOD;
 }

@@ -44,7 +44,7 @@ static Sync *begin_writing(Syncer *syncer, Journals *ready)
     STAILQ_CONCAT(ready, &syncer->ready);
     Sync *sync = NEW(Sync);
     STAILQ_INIT(&sync->groups);
-    sync->began_at = syncer->last_sync_at = clock_steady();
+    sync->began_at = syncer->last_sync_at = clock_monotonic();
     STAILQ_INSERT_TAIL(&syncer->in_flight, sync, link);
     syncer->in_flight_count++;
     return sync;
@@ -104,7 +104,7 @@ static void sync_file(Syncer *syncer, Sync *sync)
     if (file < 0 || sync->error.kind)
         return;
     if (file_sync(file, &sync->error))
-        metrics_observe(METRIC_SYNC_TIME, clock_steady() - sync->began_at);
+        metrics_observe(METRIC_SYNC_TIME, clock_monotonic() - sync->began_at);
     else
         syncer_note_disk_full(syncer);
 }

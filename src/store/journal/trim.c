@@ -52,7 +52,7 @@ static bool detach_from(Spool *spool, LaneId id, Policy *policy, Segment *oldest
 
 void journal_release(Spool *spool, LaneId lane)
 {
-    for (Segment oldest; detach_from(spool, lane, &(Policy){clock_steady()}, &oldest);)
+    for (Segment oldest; detach_from(spool, lane, &(Policy){clock_monotonic()}, &oldest);)
         file_close(&oldest.memory);
 }
 
@@ -118,7 +118,7 @@ static Policy policy_of(const Journal *journal)
 {
     Spool *spool = journal->spool;
     LOCKED(&spool->lock);
-    Policy policy = {clock_steady(), spool->limits.retain, spool_kept_bytes(spool) - spool->limits.capacity};
+    Policy policy = {clock_monotonic(), spool->limits.retain, spool_kept_bytes(spool) - spool->limits.capacity};
     if (!journal->path || policy.now < journal->syncer->disk_full_until)
         policy.retain = 0;
     return policy;

@@ -16,7 +16,7 @@ static const Micros RETRY_INTERVAL = SECOND;
 struct WalFile {
     uint64_t id;
     Fd fd;
-    Micros made_at;     /* steady */
+    Micros made_at;     /* monotonic */
     uint64_t end, size; /* the writing thread's; the size includes preallocated zeros */
     uint64_t kept_end;  /* under the lock */
     int writes;         /* under the lock: those that have not ended */
@@ -32,7 +32,7 @@ struct Wal {
     WalFile *current;     /* takes the writes, or is NULL */
     WalFiles retired;     /* await a checkpoint, oldest first */
     bool in_checkpoint;
-    Micros retry_at; /* steady: after a failure, no file is made and no checkpoint begun until then. Otherwise 0 */
+    Micros retry_at; /* monotonic: after a failure, no file is made and no checkpoint begun until then. Otherwise 0 */
 };
 
 static void free_file(WalFile *file)
@@ -51,7 +51,7 @@ static void retire_current(Wal *wal)
 /* Needs the lock. */
 static void schedule_checkpoint(Wal *wal)
 {
-    if (!wal->retired.count || wal->retired.items[0]->writes || wal->in_checkpoint || clock_steady() < wal->retry_at)
+    if (!wal->retired.count || wal->retired.items[0]->writes || wal->in_checkpoint || clock_monotonic() < wal->retry_at)
         return;
     wal->in_checkpoint = true;
     Wakeup *thread = io_pool_submit(wal->pool, &wal->checkpoint);
@@ -63,7 +63,7 @@ static void note_failure(Wal *wal, const Error *err)
 {
     pthread_mutex_lock(&wal->lock);
     bool is_first = !wal->retry_at;
-    wal->retry_at = clock_steady() + RETRY_INTERVAL;
+    wal->retry_at = clock_monotonic() + RETRY_INTERVAL;
     pthread_mutex_unlock(&wal->lock);
     if (is_first)
         log_warning("the write-ahead log: %s; it keeps its jobs, and weir tries again", error_for_log(err).text);
@@ -169,7 +169,7 @@ void wal_close(Wal *wal)
 void wal_expire(Wal *wal, Micros max_age)
 {
     LOCKED(&wal->lock);
-    if (wal->current && clock_steady() - wal->current->made_at >= max_age)
+    if (wal->current && clock_monotonic() - wal->current->made_at >= max_age)
         retire_current(wal);
     schedule_checkpoint(wal);
 }
@@ -187,7 +187,7 @@ static WalFile *make_file(Wal *wal, Error *err)
         return NULL;
     }
     WalFile *file = NEW(WalFile);
-    *file = (WalFile){id, fd, clock_steady()};
+    *file = (WalFile){id, fd, clock_monotonic()};
     return file;
 }
 
@@ -207,7 +207,7 @@ static bool join_if_room(Wal *wal, WalWrite *write, bool *may_make)
     if (wal->current && wal->current->end >= FILE_SIZE)
         retire_current(wal);
     schedule_checkpoint(wal);
-    *may_make = wal->retired.count < MAX_FILES && clock_steady() >= wal->retry_at;
+    *may_make = wal->retired.count < MAX_FILES && clock_monotonic() >= wal->retry_at;
     return join_current(wal, write);
 }
 

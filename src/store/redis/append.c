@@ -181,7 +181,7 @@ static void resolve_in_doubt(RoundTrip *round)
     SCOPED(Buffer) earlier_id = {0};
     buffer_add(&earlier_id, buffer_span(&session->replication_id));
     round->in_doubt = true;
-    for (Micros deadline = clock_steady() + IN_DOUBT_TIMEOUT; clock_steady() < deadline;) {
+    for (Micros deadline = clock_monotonic() + IN_DOUBT_TIMEOUT; clock_monotonic() < deadline;) {
         Error err;
         if (session_connect(session, &err)) {
             round->may_store = round->may_store && has_same_history(session, buffer_span(&earlier_id));
@@ -212,9 +212,9 @@ static void poll_new_lanes(RoundTrip *round)
 static void run_round(RoundTrip *round)
 {
     Error err;
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     if (send_writes(round, &err)) {
-        metrics_observe(METRIC_SYNC_TIME, clock_steady() - began);
+        metrics_observe(METRIC_SYNC_TIME, clock_monotonic() - began);
     } else {
         session_fail(round->session, &err);
         resolve_in_doubt(round);

@@ -27,7 +27,7 @@ static RedisLane *add_lane(Shard *shard, const CatalogEntry *entry)
 {
     Spool *spool = shard->owner->spool;
     RedisLane *lane = NEW(RedisLane);
-    *lane = (RedisLane){{{entry->id}}, shard, *entry, clock_steady()};
+    *lane = (RedisLane){{{entry->id}}, shard, *entry, clock_monotonic()};
     snprintf(lane->base.info.server, sizeof lane->base.info.server, "%s", shard->server->name);
     VECTOR_PUSH(&spool->lanes, &lane->base);
     Lane **lanes = spool->lanes.items;

@@ -85,14 +85,14 @@ static void finish_poll(Loop *loop, bool grown)
     Micros step = session->server->idle_step, longest = session->server->idle_max;
     Micros interval = (grown || moved ? 0 : loop->poll_interval) + step;
     loop->poll_interval = MAX(MIN(interval, longest), MILLISECOND);
-    loop->poll_at = moved ? 0 : clock_steady() + loop->poll_interval;
+    loop->poll_at = moved ? 0 : clock_monotonic() + loop->poll_interval;
 }
 
 static void run_turn(Loop *loop)
 {
     Session *session = &loop->session;
     session_probe(session);
-    bool polls = session->connection && clock_steady() >= loop->poll_at;
+    bool polls = session->connection && clock_monotonic() >= loop->poll_at;
     if (polls)
         session_find_changes(session);
     take_scheduled(loop);

@@ -116,7 +116,7 @@ static bool awaits_poll(const RedisSpool *redis, Micros since)
 Micros order_refresh(Spool *spool)
 {
     RedisSpool *redis = spool->state;
-    Micros wall = clock_wall(), now = clock_steady(), deadline = now + MAX_POLL_WAIT;
+    Micros wall = clock_wall(), now = clock_monotonic(), deadline = now + MAX_POLL_WAIT;
     struct timespec until = {deadline / SECOND, deadline % SECOND * 1000};
     LOCKED(&spool->lock);
     VECTOR_EACH (shard, &redis->shards)

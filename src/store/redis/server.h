@@ -11,7 +11,7 @@ typedef VECTOR(Shard *) Shards;
 typedef struct {
     char *name, *url, *ca_file;
     _Atomic Micros idle_step, idle_max;
-    _Atomic Micros full_until; /* steady: until then, written jobs are not retained */
+    _Atomic Micros full_until; /* monotonic: until then, written jobs are not retained */
     Wakeup wakeup;             /* wakes its thread */
 
     pthread_mutex_t lock; /* guards the rest; taken after a spool's lock */

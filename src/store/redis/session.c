@@ -58,10 +58,10 @@ void session_close(Session *session)
 void session_fail(Session *session, Error *err)
 {
     error_prefix(err, "Redis server %s", session->server->name);
-    session->probe_at = clock_steady() + RETRY_INTERVAL;
+    session->probe_at = clock_monotonic() + RETRY_INTERVAL;
     session->check_writes = true;
     if (err->kind == ERROR_FULL)
-        session->server->full_until = clock_steady() + NO_RETENTION_PERIOD;
+        session->server->full_until = clock_monotonic() + NO_RETENTION_PERIOD;
     bool is_new_kind = session->failure.kind != err->kind;
     if (is_new_kind || strcmp(session->failure.message, err->message) != 0)
         VECTOR_EACH (shard, &session->shards) {
@@ -84,7 +84,7 @@ void session_fail_shard(Session *session, Shard *shard, Error *err)
         return;
     }
     error_prefix(err, "Redis server %s", session->server->name);
-    session->probe_at = MIN(session->probe_at, clock_steady() + RETRY_INTERVAL);
+    session->probe_at = MIN(session->probe_at, clock_monotonic() + RETRY_INTERVAL);
     session->check_writes = true;
     if (!shard->failure_logged && !session->failure.kind) {
         metrics_add(METRIC_STORE_FAILURES, 1);
@@ -188,7 +188,7 @@ static bool update_settings(Session *session)
 
 void session_probe(Session *session)
 {
-    if (!update_settings(session) && clock_steady() < session->probe_at)
+    if (!update_settings(session) && clock_monotonic() < session->probe_at)
         return;
     Error err;
     /* A server that answers but takes no jobs may be an old primary. It is drained until the name leads elsewhere. */
@@ -203,7 +203,7 @@ void session_probe(Session *session)
         session_fail(session, &err);
         return;
     }
-    session->probe_at = clock_steady() + CHECK_INTERVAL;
+    session->probe_at = clock_monotonic() + CHECK_INTERVAL;
     if (session->check_writes)
         begin_recovery(session);
 }

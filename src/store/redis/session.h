@@ -8,7 +8,7 @@ typedef struct {
     Connection *connection;      /* NULL while there is none; `failure` then says why */
     Error failure;               /* why the server takes no jobs, if it has a kind */
     bool check_writes;           /* something has failed since the last successful probe */
-    Micros probe_at;             /* steady: when to connect, or to check the server */
+    Micros probe_at;             /* monotonic: when to connect, or to check the server */
     DurabilitySettings settings; /* as they were at the start of this turn */
     ServerFacts facts;
     const char *meaning;   /* of a 202, as last logged */

@@ -17,7 +17,7 @@ typedef struct {
 } CatalogEntry;
 typedef VECTOR(CatalogEntry) CatalogEntries;
 
-/* The lane was written up to `start` at the steady time `at`. */
+/* The lane was written up to `start` at the monotonic time `at`. */
 typedef struct {
     Micros at;
     LaneOffset start;
@@ -28,7 +28,7 @@ typedef struct {
     Lane base;
     Shard *shard;
     CatalogEntry entry;
-    Micros seen_at;  /* steady: when this process first heard of it */
+    Micros seen_at;  /* monotonic: when this process first heard of it */
     uint64_t listed; /* the number of the shard's last poll that showed it; 0 if none has */
     VECTOR(Checkpoint) drained;
     bool age_known; /* the server has been asked when its first pending job was accepted */
@@ -76,7 +76,7 @@ struct Shard {
     Error failure; /* why it takes no jobs, if it has a kind */
     MessageList waiting;
     uint64_t polls;
-    Micros polled_at;     /* steady: when the last successful poll began */
+    Micros polled_at;     /* monotonic: when the last successful poll began */
     RingClaim claim;      /* the server's */
     int64_t installation; /* the server's: where the lanes are written to, or 0 */
     uint64_t last_ordinal;

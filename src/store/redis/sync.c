@@ -139,7 +139,7 @@ bool sync_catalogs(Session *session, const Shards *shards)
     if (!sync.commands.count)
         return false;
     Error err;
-    sync.sent_at = clock_steady();
+    sync.sent_at = clock_monotonic();
     if (!connection_execute(session->connection, &sync.pipeline, &err)) {
         session_fail(session, &err);
         return false;

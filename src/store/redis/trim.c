@@ -26,7 +26,7 @@ static LaneOffset expired_offset(RedisLane *lane, LaneOffset drained, Micros now
 static void plan_lane(const Spool *spool, RedisLane *lane, int64_t *excess)
 {
     const LaneInfo *info = &lane->base.info;
-    Micros now = clock_steady();
+    Micros now = clock_monotonic();
     LaneOffset drained = lane_has_pending(&lane->base) ? info->position.start : info->tail;
     CatalogEntry wanted = lane->entry;
     wanted.hint = drained;

@@ -52,10 +52,10 @@ static bool write_rows(Target *target, Pg *pg, const TargetRow *rows, size_t cou
 {
     (void)arena;
     for (; result->written < count; result->written++) {
-        Micros began = clock_steady();
+        Micros began = clock_monotonic();
         metrics_begin_attempt(target->queue->name);
         bool has_run = run_call(target->queue->function, pg, &rows[result->written], err);
-        metrics_end_attempt(target->queue->name, attempt_result(has_run, pg_alive(pg)), clock_steady() - began);
+        metrics_end_attempt(target->queue->name, attempt_result(has_run, pg_alive(pg)), clock_monotonic() - began);
         if (!has_run) {
             result->suspect = result->written;
             return false;

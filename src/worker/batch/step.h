@@ -25,7 +25,7 @@ typedef struct {
     Target *target; /* NULL if no rows can be written */
     Decoder *decoder;
     Arena *arena;      /* lasts as long as the batch */
-    Micros started_at; /* steady */
+    Micros started_at; /* monotonic */
     bool assumes;      /* it has not asked PostgreSQL how things stand, and is done again after any failure */
 } BatchContext;
 

@@ -85,7 +85,7 @@ static bool prepare(Transaction *transaction, BatchRunner *runner, Pg *pg, const
                                       .lock_timeout = settings->lock_timeout,
                                       .after = assignment->after};
     transaction->batch = (BatchContext){pg,   assignment,      settings,       &transaction->scope, &transaction->start,
-                                        NULL, runner->decoder, &runner->arena, clock_steady()};
+                                        NULL, runner->decoder, &runner->arena, clock_monotonic()};
     return true;
 }
 
@@ -208,11 +208,11 @@ static bool commit(Transaction *transaction, const Written *written)
     result.output = capture_output(runner->capture);
 
     pg_set_timeout(batch->pg, batch->settings->lock_timeout + TIMEOUT_MARGIN);
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     if (!batch_result_commit(&result, batch->start->fingerprint, &report->error))
         return fail_at_commit(transaction);
-    metrics_observe(METRIC_COMMIT_TIME, clock_steady() - began);
-    metrics_observe(METRIC_BATCH_TIME, clock_steady() - batch->started_at);
+    metrics_observe(METRIC_COMMIT_TIME, clock_monotonic() - began);
+    metrics_observe(METRIC_BATCH_TIME, clock_monotonic() - batch->started_at);
     metrics_observe(METRIC_BATCH_ROWS, recorded.rows);
     replay_note_batch(batch, &runner->jobs, &runner->chunk, &recorded);
     advance(batch, result.position);
@@ -274,7 +274,7 @@ static void write_jobs(Transaction *transaction, const Error *no_target, bool ma
     if (transaction->is_outdated || (!write.must_roll_back && !commit(transaction, &write.written)))
         return;
     report->was_usual = is_usual && !obstacle.kind && !write.facts.had_setback &&
-                        clock_steady() - batch->started_at < BATCH_TIME_BUDGET;
+                        clock_monotonic() - batch->started_at < BATCH_TIME_BUDGET;
     if (!obstacle.kind)
         return;
     report->error = obstacle;

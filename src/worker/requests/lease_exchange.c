@@ -144,7 +144,7 @@ static bool record_answers(Exchanger *exchanger, const LeaseExchange *exchange, 
 
 static bool lease_requests(Exchanger *exchanger, LeaseExchange *exchange, Error *err)
 {
-    exchange->leased_at = clock_steady();
+    exchange->leased_at = clock_monotonic();
     if (!db_lease_requests(exchanger->pg, &exchange->terms, &exchanger->arena, &exchange->lease, err))
         return false;
     VECTOR_EACH (job, &exchange->lease.added.list) {
@@ -168,7 +168,7 @@ static Report exchange_leases(Exchanger *exchanger, Sender *sender)
     LeaseExchange exchange = sender_begin_exchange(sender, start.paused);
     bool is_committed = record_answers(exchanger, &exchange, &report) &&
                         lease_requests(exchanger, &exchange, &report.error) && pg_commit(exchanger->pg, &report.error);
-    exchange.committed_at = clock_steady();
+    exchange.committed_at = clock_monotonic();
     for (size_t i = 0; is_committed && i < exchange.added.count; i++)
         url_request_prepare(exchange.added.items[i], exchange.terms.process);
     sender_end_exchange(sender, &exchange, is_committed);

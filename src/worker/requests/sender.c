@@ -30,7 +30,7 @@ struct Sender {
     HttpChannel *channel; /* from the first exchange on */
     QueueView *view;      /* only exchanges use it */
 
-    pthread_mutex_t lock; /* guards the rest. Times are steady unless they say otherwise */
+    pthread_mutex_t lock; /* guards the rest. Times are monotonic unless they say otherwise */
     UrlRequests waiting, under_way, ended;
     bool is_exchanging;
     bool was_due; /* requests were due when the exchange began */
@@ -95,7 +95,7 @@ static Micros next_record_time(const Sender *sender)
 static void give_back(Sender *sender, size_t count)
 {
     if (!sender->ended.count)
-        sender->first_ended_at = clock_steady();
+        sender->first_ended_at = clock_monotonic();
     move_requests(&sender->waiting, count, &sender->ended);
 }
 
@@ -105,7 +105,7 @@ static void start_requests(Sender *sender)
     size_t slots = MIN(sender->slots, (size_t)http_channel_share(sender->channel));
     while (sender->waiting.count && sender->under_way.count < slots) {
         UrlRequest *request = sender->waiting.items[0];
-        if (request->result.was_sent || clock_steady() >= request->start_by || !may_send(sender)) {
+        if (request->result.was_sent || clock_monotonic() >= request->start_by || !may_send(sender)) {
             give_back(sender, 1);
             continue;
         }
@@ -127,9 +127,9 @@ static void note_reachable(Sender *sender)
 static void note_unreachable(Sender *sender, const char *reason)
 {
     queue_set_blocked(sender->queue, BLOCKED_BY_RECEIVER, reason);
-    if (clock_steady() >= sender->probe_at)
+    if (clock_monotonic() >= sender->probe_at)
         sender->probe_pause = MIN(MAX(2 * sender->probe_pause, FIRST_PROBE_PAUSE), MAX_PROBE_PAUSE);
-    sender->probe_at = clock_steady() + sender->probe_pause;
+    sender->probe_at = clock_monotonic() + sender->probe_pause;
     give_back(sender, sender->waiting.count);
 }
 
@@ -148,7 +148,7 @@ static void on_end(HttpRequest *http, const HttpReply *reply)
         index++;
     VECTOR_REMOVE(&sender->under_way, index);
     if (!sender->ended.count)
-        sender->first_ended_at = clock_steady();
+        sender->first_ended_at = clock_monotonic();
     VECTOR_PUSH(&sender->ended, request);
     if (result->was_sent) {
         sender->latency = MAX(sender->latency ? (7 * sender->latency + reply->took) / 8 : reply->took, 1);
@@ -181,7 +181,7 @@ SenderState sender_state(Sender *sender, bool has_url)
         Micros due_in = sender->due_at - clock_wall();
         state.has_due |= due_in <= 0;
         state.exchange_at =
-            MIN(state.exchange_at, MAX(clock_steady() + due_in, MAX(sender->lease_at, sender->probe_at)));
+            MIN(state.exchange_at, MAX(clock_monotonic() + due_in, MAX(sender->lease_at, sender->probe_at)));
     }
     return state;
 }
@@ -189,7 +189,7 @@ SenderState sender_state(Sender *sender, bool has_url)
 /* Under lock. */
 static void give_back_overdue(Sender *sender, bool may_start)
 {
-    if (!sender->waiting.count || (may_start && clock_steady() < sender->waiting.items[0]->start_by))
+    if (!sender->waiting.count || (may_start && clock_monotonic() < sender->waiting.items[0]->start_by))
         return;
     sender->latency = MAX_WAIT_FOR_SLOT; /* or they would be leased again at once */
     give_back(sender, sender->waiting.count);
@@ -207,9 +207,9 @@ static LeaseTerms lease_terms(const Sender *sender, const QueueConfig *settings,
         .max_ahead_bytes = MAX_AHEAD_BYTES,
         .spacing = settings->rate.count ? MAX(settings->rate.period / settings->rate.count, 1) : NEVER,
         .duration = MAX(settings->timeout, MIN_LEASE),
-        .since = clock_steady() < sender->cursor_until ? sender->cursor : NEVER,
+        .since = clock_monotonic() < sender->cursor_until ? sender->cursor : NEVER,
     };
-    if (may_start && clock_steady() >= sender->probe_at)
+    if (may_start && clock_monotonic() >= sender->probe_at)
         terms.max_slots = sender->probe_pause ? 1 : MIN(terms.concurrency, http_channel_share(sender->channel));
     VECTOR_EACH (request, &sender->under_way)
         VECTOR_PUSH(&terms.kept, (*request)->job.row_id);
@@ -276,7 +276,7 @@ static void plan_next_lease(Sender *sender, const LeaseExchange *exchange, Micro
 /* Under lock. */
 static void take_lease(Sender *sender, LeaseExchange *exchange)
 {
-    Micros now = clock_steady(), wall = clock_wall();
+    Micros now = clock_monotonic(), wall = clock_wall();
     if (!exchange->terms.kept.count)
         sender->renewed_at = exchange->leased_at;
     /* A commit that took long may have used up the lease. After the commit it is renewed. */
@@ -382,9 +382,9 @@ bool senders_are_idle(Senders *senders)
 static void add_renewal(Sender *sender, DbCall *call)
 {
     LOCKED(&sender->lock);
-    if (!has_requests(sender) || clock_steady() < sender->renewed_at + sender->lease_duration / 8)
+    if (!has_requests(sender) || clock_monotonic() < sender->renewed_at + sender->lease_duration / 8)
         return;
-    sender->renewed_at = clock_steady();
+    sender->renewed_at = clock_monotonic();
     db_append(call, "queues", db_text(queue_name(sender->queue)));
     db_append(call, "durations", db_interval(sender->lease_duration));
 }

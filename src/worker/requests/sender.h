@@ -28,7 +28,7 @@ bool senders_renew_leases(Senders *senders, Pg *pg, Error *err);
 bool sender_note_due(Sender *sender, Micros run_at);
 
 typedef struct {
-    Micros exchange_at; /* steady; NEVER if it needs none */
+    Micros exchange_at; /* monotonic; NEVER if it needs none */
     bool has_requests;  /* leased ones */
     bool has_due;       /* others are due, and it may lease them */
 } SenderState;
@@ -43,7 +43,7 @@ typedef struct {
     LeaseTerms terms;
     RequestLease lease;
     UrlRequests added;              /* made from the lease */
-    Micros leased_at, committed_at; /* steady: just before the lease was asked for, and once it held */
+    Micros leased_at, committed_at; /* monotonic: just before the lease was asked for, and once it held */
 } LeaseExchange;
 
 /*

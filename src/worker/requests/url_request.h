@@ -16,7 +16,7 @@ typedef struct {
     Payload payload;
     Buffer body; /* as far as its first part */
     Arena arena;
-    Micros start_by; /* steady: after this it is given back */
+    Micros start_by; /* monotonic: after this it is given back */
 } UrlRequest;
 
 /* Copies the job. Fails if its options cannot be read. */

@@ -18,7 +18,7 @@ typedef struct {
     int64_t priority;
     int64_t queue_workers; /* how many batches its queue may run at once */
     int64_t own_workers;   /* and how many of them this work */
-    Micros not_before;     /* steady */
+    Micros not_before;     /* monotonic */
     bool may_gather;       /* it gains by waiting for more jobs, and nobody waits for it */
     bool is_apart;         /* it neither shares its queue's turn nor counts among its batches */
 } Offer;

@@ -248,7 +248,7 @@ static Round offer_all(WorkFinder *finder)
     }
     while (finder->queues.count < queues_count(finder->process->queues))
         VECTOR_PUSH(&finder->queues, (KnownQueue){0});
-    Round round = {clock_steady(), clock_wall(), NEVER};
+    Round round = {clock_monotonic(), clock_wall(), NEVER};
     scheduler_begin_round(finder->scheduler, round.now);
     for (size_t i = 0; i < finder->queues.count; i++)
         offer_queue(finder, &round, i);
@@ -280,7 +280,8 @@ bool work_is_left(WorkFinder *finder)
 void work_finish(WorkFinder *finder, const Assignment *assignment, const Report *report)
 {
     AUTO(QueueView) view = queue_view(assignment->queue);
-    scheduler_finish(finder->scheduler, assignment, report, view->settings ? view->settings->rest : 0, clock_steady());
+    scheduler_finish(finder->scheduler, assignment, report, view->settings ? view->settings->rest : 0,
+                     clock_monotonic());
     finder->queues.items[assignment->work.queue].skip_until = 0;
     DueEntry *entry = entry_of(finder, assignment->work);
     if (entry && report->status != BATCH_COMMITTED && report->status != BATCH_EMPTY)

@@ -195,7 +195,7 @@ static bool needs_single_rows(const Writer *writer, const Attempt *attempt, cons
 static bool try_range(Writer *writer, Attempt *attempt, const char *then, Setback *setback)
 {
     Failure *failure = &setback->failure;
-    Micros began = clock_steady();
+    Micros began = clock_monotonic();
     bool written = write_range(writer, attempt, setback);
     if (writer->batch->assumes)
         return written;
@@ -205,7 +205,7 @@ static bool try_range(Writer *writer, Attempt *attempt, const char *then, Setbac
     if (written && pg_run(writer->batch->pg, then, NULL, &failure->error))
         return true;
 
-    describe_failure(writer, clock_steady() - began, failure);
+    describe_failure(writer, clock_monotonic() - began, failure);
     failure->by_deferred_constraint = written;
     /* A lock has been waited for once in full; the search for its row need not do so again. */
     bool starts_hurrying = failure->fault == FAULT_LOCK && !writer->hurries_locks;

@@ -133,7 +133,7 @@ static void note_success(Writer *writer, size_t end, const TargetResult *result,
 static bool has_time(const Writer *writer)
 {
     return writer->at == 0 ||
-           (writer->savepoints < MAX_SAVEPOINTS && clock_steady() - writer->batch->started_at < BATCH_TIME_BUDGET);
+           (writer->savepoints < MAX_SAVEPOINTS && clock_monotonic() - writer->batch->started_at < BATCH_TIME_BUDGET);
 }
 
 /* The row and time from which the search is timed: after the first bad unit, which costs far more than later ones. */
@@ -147,7 +147,7 @@ static bool is_loop_cheaper(const Writer *writer, SearchStart start)
 {
     return writer->bad_units >= BAD_UNITS_BEFORE_LOOP && writer->at == writer->good_from && !writer->cannot_loop &&
            fault_is_rows(writer->setback.failure.fault) &&
-           clock_steady() - start.time > (Micros)(writer->at - start.at) * LOOP_TIME_PER_ROW;
+           clock_monotonic() - start.time > (Micros)(writer->at - start.at) * LOOP_TIME_PER_ROW;
 }
 
 /* False if the queue is blocked. If the connection was lost, `lost_before` is set to the end of that window. */
@@ -156,14 +156,14 @@ static bool write_windows(Writer *writer, size_t *lost_before)
     SearchStart start = {0};
     while (writer->at < writer->end && has_time(writer)) {
         if (writer->bad_units && !start.time)
-            start = (SearchStart){writer->at, clock_steady()};
+            start = (SearchStart){writer->at, clock_monotonic()};
         if (is_loop_cheaper(writer, start) && writer_loop(writer))
             continue;
         size_t end = next_window_end(writer), rows;
         TargetResult result;
-        Micros began = clock_steady();
+        Micros began = clock_monotonic();
         if (writer_attempt(writer, end, &result, &rows)) {
-            note_success(writer, end, &result, rows, clock_steady() - began);
+            note_success(writer, end, &result, rows, clock_monotonic() - began);
         } else if (writer->batch->assumes) {
             return false;
         } else if (!handle_failure(writer, end)) {

@@ -71,5 +71,6 @@ int64_t rig_disk_used(void);
 void rig_remove_tree(const char *directory);
 
 #define EVENTUALLY(condition)                                                                                          \
-    for (Micros deadline = clock_steady() + 20 * SECOND; !(condition); wakeup_wait(&rig.work, clock_steady() + 2000))  \
-    ck_assert_msg(clock_steady() < deadline, "never true: %s", #condition)
+    for (Micros deadline = clock_monotonic() + 20 * SECOND; !(condition);                                              \
+         wakeup_wait(&rig.work, clock_monotonic() + 2000))                                                             \
+    ck_assert_msg(clock_monotonic() < deadline, "never true: %s", #condition)

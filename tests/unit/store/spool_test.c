@@ -257,9 +257,9 @@ START_TEST(a_written_job_goes_after_retain_although_more_keep_coming)
     begin(DURABLE[_i]);
     limit((SpoolLimits){1 << 30, 300 * MILLISECOND, 1});
     LaneId lane = rig_post(0, 1, 10);
-    Micros written_at = clock_steady();
+    Micros written_at = clock_monotonic();
     EVENTUALLY((rig_post(1, 1, 10), rig_drain(), spool_trim(rig.spool, DAY), rig_lane(lane).oldest.jobs > 0));
-    ck_assert_int_ge(clock_steady() - written_at, rig.limits.retain);
+    ck_assert_int_ge(clock_monotonic() - written_at, rig.limits.retain);
 }
 
 START_TEST(memory_is_given_back_as_it_is_drained)
