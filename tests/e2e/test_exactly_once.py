@@ -46,8 +46,8 @@ def test_the_reply_to_a_commit_is_lost(db, serve, proxy):
     line = proxy(db.port)
     weir = serve(db=db.through(line))
     with Flood(weir) as flood:
-        for _ in range(3):
-            assert line.drop_commit_reply().wait(30)
+        for after in [rb"finish_batch", rb"(?i)copy |insert into"] * 3:  # both lead to the same COMMIT
+            assert line.drop_commit_reply(after).wait(30)
     assert_settled(weir, db, flood)
 
 
