@@ -24,6 +24,8 @@ def closed_gate(db):
 
 
 def wait_at_gate(db, batches=1):
+    """A batch's first try gives up after 100 ms. This waits for a try that stays."""
     waiting = f"""pg_locks where locktype = 'advisory' and objid = {KEY} and not granted
         and database = (select oid from pg_database where datname = current_database())"""
+    eventually(lambda: db.count(f"{waiting} and waitstart < now() - interval '300 ms'"), "a batch stays at the gate")
     eventually(lambda: db.count(waiting) >= batches, "a batch waits at the gate")

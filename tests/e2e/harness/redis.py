@@ -76,6 +76,7 @@ class Redis:
         self.call("REPLICAOF", "127.0.0.1", port or primary.port)
         primary.call("SET", "in-step-with", self.port)
         eventually(self._is_in_step, "the replica has caught up")
+        eventually(lambda: f"port={self.port},state=online" in primary.call("INFO"), "the primary knows that")
         return self
 
     def _is_in_step(self):
