@@ -183,7 +183,7 @@ static bool offer_waiting_jobs(WorkFinder *finder, Round *round, OpenQueue *open
 static SenderState offer_exchange(WorkFinder *finder, Queue *queue, const QueueConfig *settings, Category *category)
 {
     Sender **sender = &finder->queues.items[queue_index(queue)].sender;
-    bool has_url = settings && settings->url;
+    bool has_url = settings && settings->target.sends_requests;
     if (!*sender && has_url)
         *sender = senders_get(finder->senders, queue);
     if (!*sender)
