@@ -11,6 +11,7 @@ sources += files(
   'journal/inspect.c',
   'journal/journal.c',
   'journal/lane.c',
+  'journal/lane_buffer.c',
   'journal/layout.c',
   'journal/maintain.c',
   'journal/read.c',

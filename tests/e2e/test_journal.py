@@ -126,6 +126,7 @@ def test_jobs_that_only_the_write_ahead_log_has_are_dumped_and_written(db, serve
 
     with ThreadPoolExecutor(16) as pool:
         notes = eventually(logged_notes, "some queues have shared a sync")
+    assert f"intact jobs: {len(ids)}, faults: 0" in weir.run("journal", "verify").stdout
     weir.kill()
     for path in weir.data_dir.glob("queues/*/*/*.v1"):  # as a power cut may leave them
         path.write_bytes(re.sub(rb'"<\d+>"', lambda m: bytes(len(m[0])) if m[0] in notes else m[0], path.read_bytes()))

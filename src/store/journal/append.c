@@ -19,8 +19,8 @@ static void preallocate(Fd fd, uint64_t *file_size, uint64_t max_size)
     Error ignored; /* the write itself has fitted */
     uint64_t wanted = MAX(MIN_PREALLOCATION, MIN(*file_size, MAX_PREALLOCATION));
     Span ahead = {zeros, MIN(wanted, max_size - *file_size)};
-    file_write(fd, ahead, *file_size, &ignored);
-    *file_size += ahead.size;
+    if (file_write(fd, ahead, *file_size, &ignored))
+        *file_size += ahead.size;
 }
 
 bool append_bytes(Fd fd, Span bytes, uint64_t offset, uint64_t *file_size, uint64_t max_size, Error *err)

@@ -1,7 +1,7 @@
 /*
  * Copies records from the write-ahead log to their segments.
  *
- * They are written although a running weir has put them there already. The kernel may have failed to write those pages
+ * They are written even if a running weir has put them there already. The kernel may have failed to write those pages
  * back, and then takes them for clean, so a sync alone would prove nothing. This also makes a checkpoint, its
  * repetition and the recovery from a power cut one and the same. The pages are mostly still dirty, so the disk writes
  * them once.

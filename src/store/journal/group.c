@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 enum { LARGE_GROUP = 256 << 10 }; /* a second copy of this much costs about as much as a sync */
+enum { MAX_BUFFERED_GROUP = LANE_BUFFER_SIZE / 8 };
 
 bool journal_has_large_group(Journal *journal)
 {
@@ -57,15 +58,23 @@ static void encode(SyncGroup *group, Buffer *records)
     }
 }
 
-static bool write_records(SyncGroup *group, bool will_sync, Span records, Error *err)
+static bool write_records(SyncGroup *group, bool syncs_lane, Span records, Error *err)
 {
     JournalLane *lane = group->lane;
+    bool will_sync = syncs_lane && lane->path;
     if (will_sync && (group->file = group->overlaps ? file_open(lane->file_path, O_WRONLY, err) : lane->file) < 0)
         return false;
     uint64_t offset = journal_segment_used(lane);
     if (!offset)
         lane->first_write_at = clock_monotonic();
-    return append_bytes(lane->file, records, offset, &lane->file_size, will_sync ? group->segment_size : 0, err);
+    uint64_t zeros_end = will_sync ? group->segment_size : 0;
+    if (!syncs_lane && records.size <= MAX_BUFFERED_GROUP) {
+        if (lane_buffer_add(group->journal, lane, records))
+            return true;
+        zeros_end = MIN(offset + records.size + LANE_BUFFER_SIZE, group->segment_size);
+    }
+    return lane_buffer_write(group->journal, lane, err) &&
+           append_bytes(lane->file, records, offset, &lane->file_size, zeros_end, err);
 }
 
 static void note_failure(SyncGroup *group, const Error *err)
@@ -83,7 +92,7 @@ bool group_write(SyncGroup *group, bool syncs_lane, Buffer *records, WalEntry *e
     JournalLane *lane = group->lane;
     encode(group, records);
     Error err;
-    if (!write_records(group, syncs_lane && lane->path, buffer_span(records), &err)) {
+    if (!write_records(group, syncs_lane, buffer_span(records), &err)) {
         note_failure(group, &err);
         return false;
     }

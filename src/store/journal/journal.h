@@ -13,6 +13,7 @@
 #include "wal.h"
 
 enum { MAX_GROUP = 4 << 20 }; /* in bytes; its last job may pass this */
+enum { LANE_BUFFER_SIZE = 32 << 10 };
 
 typedef struct {
     LaneOffset start;
@@ -20,6 +21,13 @@ typedef struct {
     Micros drained_at;     /* monotonic: when a trim first saw all its jobs in PostgreSQL, or 0 */
     uint64_t drained_jobs; /* where it ended then */
 } Segment;
+
+/* A lane's last records, which its segment may lack. It has memory only while it has records. */
+typedef struct {
+    Buffer bytes;
+    uint64_t start; /* in bytes of the lane */
+    bool is_idle;   /* nothing was added since the last trim */
+} LaneBuffer;
 
 typedef struct {
     Lane base;
@@ -31,6 +39,7 @@ typedef struct {
     Micros sealed_at;    /* wall */
     bool age_known;      /* `waiting_since` was read from the job whose number is `age_job` */
     uint64_t age_job;
+    LaneBuffer buffer; /* in an open lane only the writer changes its records, so it reads them unlocked */
 
     LaneOffset hint; /* what the position file says; under `trimming` */
 
@@ -38,7 +47,7 @@ typedef struct {
     Fd file;               /* the last segment */
     char *file_path;       /* NULL in memory */
     LaneOffset file_start; /* where that begins */
-    LaneOffset file_end;   /* the end of the last group written to it, synced or not */
+    LaneOffset file_end;   /* the end of the last group written to it or buffered, synced or not */
     uint64_t file_size;    /* preallocated zeros included */
     Micros first_write_at; /* monotonic: when it got its first group */
 } JournalLane;
@@ -118,6 +127,15 @@ LaneOffset journal_segment_end(const JournalLane *lane, size_t index);
 /* Ends the last segment at the tail and begins an empty one, durably. Returns its file, or a negative number. */
 Fd journal_begin_segment(Journal *journal, JournalLane *lane, Error *err);
 
+/* lane_buffer.c. The first two are for the writer. */
+/* Takes records that begin at `file_end` and go to the log. False if the caller must write them. */
+bool lane_buffer_add(Journal *journal, JournalLane *lane, Span records);
+/* Writes what it has before `file_end`, and frees it. After a failure it stays as it was. */
+bool lane_buffer_write(Journal *journal, JournalLane *lane, Error *err);
+/* Needs the lock. Frees what a drained, sealed lane could not write. Returns whether idle records await a write. */
+bool lane_buffer_trim(JournalLane *lane);
+void lane_buffer_free(LaneBuffer *buffer);
+
 /* segment.c: for the writer. */
 /* The bytes of jobs in the lane's last segment. */
 uint64_t journal_segment_used(const JournalLane *lane);
@@ -125,6 +143,7 @@ uint64_t journal_segment_used(const JournalLane *lane);
 void syncer_note_disk_full(Syncer *syncer);
 /* These three need the journal to have no group in flight. */
 JournalLane *journal_open_lane(Journal *journal, Error *err);
+/* The lane's buffer must have been written, unless the lane is being sealed. */
 bool journal_rotate(Journal *journal, JournalLane *lane, Error *err);
 /* Whatever was written past the tail is left out of the lane. */
 void journal_seal(Journal *journal, JournalLane *lane);

@@ -18,6 +18,7 @@ void journal_lane_free(JournalLane *lane)
     VECTOR_EACH (segment, &lane->segments)
         file_close(&segment->memory);
     VECTOR_FREE(&lane->segments);
+    lane_buffer_free(&lane->buffer);
     free(lane->file_path);
     free(lane->path);
     free(lane);

@@ -1,6 +1,7 @@
 /*
- * Opens, rotates and seals a journal's lanes, and brings it back after a failure. That takes syncs of directories, so
- * each journal has a task of its own for it, which runs only while none of its groups is in flight.
+ * Opens, rotates and seals a journal's lanes, writes their buffers, and brings it back after a failure. That takes
+ * syncs of directories, so each journal has a task of its own for it, which runs only while none of its groups is in
+ * flight.
  */
 #include "journal.h"
 
@@ -47,7 +48,8 @@ static void maintain_lanes(Journal *journal)
         LaneAction action = action_for(journal, i);
         pthread_mutex_unlock(&journal->spool->lock);
         Error ignored; /* if the fault lasts, the next group meets it */
-        if (action == ACTION_SEAL || (action == ACTION_ROTATE && !journal_rotate(journal, lane, &ignored)))
+        if (action == ACTION_SEAL || !lane_buffer_write(journal, lane, &ignored) ||
+            (action == ACTION_ROTATE && !journal_rotate(journal, lane, &ignored)))
             journal_seal(journal, lane);
     }
 }

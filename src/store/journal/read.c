@@ -16,14 +16,37 @@
 typedef struct {
     Fd fd;
     LaneOffset start, end;
-    Path path; /* empty in memory */
+    Path path;       /* empty in memory */
+    Buffer buffered; /* a copy of its last bytes, which the file may lack */
 } Extent;
 
 static void extent_close(Extent *extent)
 {
     file_close(&extent->fd);
+    buffer_free(&extent->buffered);
 }
 DEFINE_SCOPED(Extent, extent_close)
+
+/* Needs the lock. Leaves out what lies before `from`. */
+static void copy_buffered(const LaneBuffer *buffer, LaneOffset from, Extent *extent)
+{
+    uint64_t first = MAX(buffer->start, from.jobs > extent->start.jobs ? from.bytes : 0);
+    if (buffer->bytes.size && buffer->start >= extent->start.bytes && first < extent->end.bytes)
+        buffer_add(&extent->buffered, (Span){buffer->bytes.data + (first - buffer->start), extent->end.bytes - first});
+}
+
+/* As file_read, but `from` is in bytes of the lane. */
+static bool extent_read(const Extent *extent, uint64_t from, size_t size, Buffer *out, Error *err)
+{
+    uint64_t file_end = extent->end.bytes - extent->buffered.size;
+    size_t in_file = MIN(size, MAX(file_end, from) - from), before = out->size;
+    if (!file_read(extent->fd, from - extent->start.bytes, in_file, out, err))
+        return false;
+    uint64_t next = from + (out->size - before), end = MIN(from + size, extent->end.bytes);
+    if (extent->buffered.data && next >= file_end && next < end)
+        buffer_add(out, (Span){extent->buffered.data + (next - file_end), end - next});
+    return true;
+}
 
 static bool find_extent(Spool *spool, const ReadRequest *request, Extent *extent, Error *err)
 {
@@ -36,6 +59,7 @@ static bool find_extent(Spool *spool, const ReadRequest *request, Extent *extent
         index++;
     extent->start = lane->segments.items[index].start;
     extent->end = journal_segment_end(lane, index);
+    copy_buffered(&lane->buffer, request->from, extent);
     if (lane->path)
         extent->path = layout_segment(lane->path, extent->start);
     else
@@ -75,7 +99,10 @@ bool journal_save_damaged(const Journal *journal, LaneId lane, const Job *lost, 
 
 static bool add_lost(const Journal *journal, const Extent *extent, LaneId lane, LaneOffset at, Jobs *jobs, Error *err)
 {
-    /* The kernel may have dropped pages that it failed to write back. If the log has them, the next read succeeds. */
+    /*
+     * The kernel may have dropped pages that it failed to write back. If the log has them, the next read succeeds.
+     * This also gives the file the buffered records, which the scan must find.
+     */
     if (journal->path &&
         !checkpoint_segment(journal->spool->stores->data_dir, lane, extent->start.bytes, extent->end.bytes, err))
         return false;
@@ -117,7 +144,7 @@ static bool read_extent(const Journal *journal, const Extent *extent, const Read
         } else if (state == RECORD_SHORT && job.end.bytes <= extent->end.bytes) {
             uint64_t have = at.bytes + unread.size;
             uint64_t want = MIN(MAX(job.end.bytes, at.bytes + estimate_size(extent, request, at)), extent->end.bytes);
-            if (!file_read(extent->fd, have - extent->start.bytes, want - have, &jobs->bytes, err))
+            if (!extent_read(extent, have, want - have, &jobs->bytes, err))
                 return false;
             damaged = jobs->bytes.size == used + unread.size;
         } else {
@@ -160,7 +187,7 @@ static Micros read_accepted_at(Spool *spool, const ReadRequest *request)
     Error ignored; /* the age stays an estimate */
     Job job;
     bool read = open_extent(spool, request, &extent, &ignored) &&
-                file_read(extent.fd, request->from.bytes - extent.start.bytes, RECORD_HEADER_SIZE, &header, &ignored) &&
+                extent_read(&extent, request->from.bytes, RECORD_HEADER_SIZE, &header, &ignored) &&
                 record_decode(buffer_span(&header), request->lane, request->from.bytes, &job) != RECORD_BROKEN;
     return read && job.start.jobs == request->from.jobs ? job.accepted_at : 0;
 }

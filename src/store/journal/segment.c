@@ -1,6 +1,8 @@
 /* The file that an open lane appends to: opening, rotating and sealing it. */
 #include "journal.h"
 
+#include "metrics/metrics.h"
+
 #include <assert.h>
 #include <errno.h>
 
@@ -35,10 +37,23 @@ bool journal_rotate(Journal *journal, JournalLane *lane, Error *err)
     return true;
 }
 
+/* If that fails, readers go on using the buffer, and a checkpoint completes the segment. */
+static void write_last_records(Journal *journal, JournalLane *lane)
+{
+    Error err;
+    if (lane_buffer_write(journal, lane, &err))
+        return;
+    syncer_note_disk_full(journal->syncer);
+    log_error("queue %s: %s: %s; the write-ahead log keeps its jobs", journal->spool->queue, lane->file_path,
+              error_for_log(&err).text);
+    metrics_add(METRIC_STORE_FAILURES, 1);
+}
+
 void journal_seal(Journal *journal, JournalLane *lane)
 {
     Error ignored; /* trimming, or the next start, completes the seal */
     lane->file_end = lane->base.info.tail;
+    write_last_records(journal, lane);
     truncate_at_tail(lane, &ignored);
     if (journal_segment_used(lane))
         journal_rotate(journal, lane, &ignored);

@@ -2,8 +2,9 @@
  * Group commit: one sync for the appends that wait in all the journals.
  *
  * One thread at a time is the writer. It takes a group from each journal that is ready, and writes it to its lane. If
- * there are several, it copies them to the write-ahead log, which alone is synced. A lone or a large group syncs its
- * lane's file instead, and so is written only once. So does every group while the log can take nothing.
+ * there are several, it copies them to the write-ahead log, which alone is synced, and small ones wait in their lanes'
+ * buffers. A lone or a large group syncs its lane's file instead, and so is written only once. So does every group
+ * while the log can take nothing.
  *
  * The writer gives up its role before it syncs. So while a sync is slow, another thread can write and sync the next
  * groups. Syncs are acknowledged strictly in the order of their writes, and the first that fails takes all later ones

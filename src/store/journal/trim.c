@@ -84,7 +84,8 @@ static void trim_lane(Journal *journal, JournalLane *lane, Policy *policy)
     journal_save_hint(journal, lane);
     journal_load_age(journal, lane);
     LOCKED(&journal->spool->lock);
-    if (!lane->needs_rotation || lane->base.info.sealed)
+    bool has_idle_buffer = lane_buffer_trim(lane);
+    if (!(lane->needs_rotation || has_idle_buffer) || lane->base.info.sealed)
         return;
     journal->needs_maintenance = true;
     journal_wake(journal);

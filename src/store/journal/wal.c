@@ -124,8 +124,7 @@ static void free_wal(Wal *wal)
     free(wal);
 }
 
-/* A full disk must not keep the lanes from being drained. After a kill they lack nothing, so the checkpoint can wait.
- */
+/* A failing disk must not keep the lanes from being drained. If they lack nothing, the checkpoint can wait. */
 static bool recover(Wal *wal, Error *err)
 {
     if (make_checkpoint(wal, err))

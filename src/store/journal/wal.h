@@ -1,5 +1,5 @@
 /*
- * The write-ahead log of a data directory: one sync of it makes records of many lanes durable. Workers read segments.
+ * The write-ahead log of a data directory: one sync of it makes records of many lanes durable. Workers read lanes.
  * A checkpoint syncs the segments in the background, and removes the log's file.
  */
 #pragma once

@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { QUEUES = 8, BODY = 40 };
+enum { QUEUES = 8, BODY = 40, UNBUFFERED_BODY = 5000 };
 
 /* The error that each operation gives, or 0, and what was done. */
 static struct {
     _Atomic int log_sync_error, segment_sync_error, log_open_error, write_error, second_queue_error;
-    _Atomic int log_syncs, segment_syncs;
-    _Atomic bool keeps_log;
+    _Atomic int log_syncs, segment_syncs, segment_writes;
+    _Atomic bool keeps_log, is_full; /* a full disk lets no file grow */
 } disk;
 
 static bool lies_in(int fd, const char *part)
@@ -30,6 +30,12 @@ static int on_open(const char *path, int flags, ...)
 
 static ssize_t on_write(int fd, const void *bytes, size_t size, off_t offset)
 {
+    struct stat status;
+    if (disk.is_full && fstat(fd, &status) == 0 && offset + (off_t)size > status.st_size) {
+        errno = ENOSPC;
+        return -1;
+    }
+    disk.segment_writes += lies_in(fd, ".v1");
     errno = disk.second_queue_error && lies_in(fd, "/q1/") ? disk.second_queue_error : disk.write_error;
     return errno ? -1 : pwrite(fd, bytes, size, offset);
 }
@@ -86,7 +92,7 @@ static void begin(void)
         lanes[i] = rig_post(0, 1, BODY);
     }
     ck_assert_int_eq(disk.log_syncs, 0);
-    disk.segment_syncs = 0;
+    disk.segment_syncs = disk.segment_writes = 0;
 }
 
 static size_t log_files(void)
@@ -133,6 +139,85 @@ START_TEST(queues_that_post_together_share_one_sync)
     ck_assert(log_files() == 0 && disk.segment_syncs == QUEUES);
 }
 
+START_TEST(small_groups_share_a_write_to_their_segment)
+{
+    begin();
+    SCOPED(Buffer) expected = {0};
+    buffer_add_text(&expected, "0");
+    for (int i = 1; i <= 125; i++) {
+        ck_assert_uint_eq(post_to_all(i, 1, 230), QUEUES);
+        buffer_printf(&expected, " %d", i);
+        ck_assert_str_eq(serials_of(i % QUEUES), buffer_text(&expected));
+    }
+    ck_assert_int_lt(disk.segment_writes, 125 * QUEUES / 4);
+    rig_reopen();
+    ck_assert_str_eq(serials_of(3), buffer_text(&expected));
+}
+
+static bool a_segment_has_job_2;
+
+static void look_for_job_2(const char *path, off_t size)
+{
+    (void)size;
+    SCOPED(Buffer) bytes = {0}, body = {0};
+    rig_body(2, BODY, &body);
+    if (file_load(path, &bytes, &rig.err) && bytes.size && memmem(bytes.data, bytes.size, body.data, body.size))
+        a_segment_has_job_2 = true;
+}
+
+START_TEST(an_idle_lane_writes_its_buffer)
+{
+    begin();
+    post_to_all(1, 2, BODY);
+    Path queues = file_path(rig.data_dir.text, "queues");
+    spool_trim(rig.spool, DAY);
+    rig_each_file(queues.text, look_for_job_2);
+    ck_assert(!a_segment_has_job_2);
+    spool_trim(rig.spool, DAY);
+    EVENTUALLY((rig_each_file(queues.text, look_for_job_2), a_segment_has_job_2));
+}
+
+START_TEST(damage_in_a_segment_costs_no_buffered_job)
+{
+    begin();
+    rig.spool = rig.spools[4];
+    rig_post(2, 1, BODY);
+    post_to_all(3, 2, BODY);
+    rig_each_file(file_path(rig.data_dir.text, "queues").text, damage_job_2);
+    ck_assert_str_eq(serials_of(4), "0 lost(1) 3 4");
+}
+
+/* The write is for a group that follows, or because the lane is idle. */
+START_TEST(a_buffer_that_cannot_be_written_loses_no_job)
+{
+    begin();
+    ck_assert_uint_eq(post_to_all(1, 2, BODY), (size_t)2 * QUEUES);
+    disk.second_queue_error = EIO;
+    rig.spool = rig.spools[1];
+    if (_i)
+        ck_assert(!rig_post(3, 1, BODY) && strstr(rig.err.message, "Input/output error"));
+    EVENTUALLY((spool_trim(rig.spool, DAY), rig_lane(lanes[1]).sealed));
+    ck_assert_str_eq(serials_of(1), "0 1 2");
+    rig_close();
+    ck_assert_uint_eq(log_files(), 1);
+    disk.second_queue_error = 0;
+    rig_reopen();
+    ck_assert_str_eq(serials_of(1), "0 1 2");
+}
+
+START_TEST(buffered_jobs_need_no_more_space_at_a_start_after_a_kill)
+{
+    begin();
+    for (int i = 1; i <= 7; i++) /* past the zeros that job 0 left */
+        ck_assert_uint_eq(post_to_all(i, 1, 3000), QUEUES);
+    disk.write_error = EIO;
+    rig_close();
+    disk.write_error = 0;
+    disk.is_full = true;
+    rig_reopen();
+    ck_assert_str_eq(serials_of(6), "0 1 2 3 4 5 6 7");
+}
+
 START_TEST(large_groups_are_written_once)
 {
     begin();
@@ -157,9 +242,9 @@ START_TEST(damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too)
 START_TEST(a_job_that_its_segment_loses_before_the_checkpoint_comes_back_from_the_log)
 {
     begin();
-    post_to_all(1, 3, BODY);
+    post_to_all(1, 3, UNBUFFERED_BODY);
     rig_each_file(file_path(rig.data_dir.text, "queues").text, damage_job_2);
-    ck_assert(!spool_read(rig.spools[2], lanes[2], (LaneOffset){0}, 10, 1000, &rig.jobs, &rig.err));
+    ck_assert(!spool_read(rig.spools[2], lanes[2], (LaneOffset){0}, 10, 1 << 20, &rig.jobs, &rig.err));
     ck_assert(strstr(rig.err.message, "check the disk"));
     ck_assert_str_eq(serials_of(2), "0 1 2 3");
 }
@@ -183,7 +268,7 @@ START_TEST(a_queue_that_cannot_write_fails_no_other)
 {
     begin();
     disk.second_queue_error = EDQUOT;
-    ck_assert_uint_eq(post_to_all(1, 1, BODY), QUEUES - 1);
+    ck_assert_uint_eq(post_to_all(1, 1, UNBUFFERED_BODY), QUEUES - 1);
     disk.second_queue_error = 0;
     close_and_keep_log();
     rig_reopen();
@@ -221,7 +306,7 @@ START_TEST(the_log_stays_small_although_no_queue_is_drained)
     ck_assert_int_lt(rig_disk_used(), 30 * QUEUES * 201000 + (20 << 20));
 }
 
-/* After a kill, and after a power cut. */
+/* With segments that have all their jobs, and after a power cut. */
 START_TEST(a_start_on_a_full_disk_fails_only_if_jobs_would_be_missing)
 {
     begin();
@@ -255,6 +340,11 @@ int main(void)
 {
     TCase *tests = rig_tests();
     tcase_add_test(tests, queues_that_post_together_share_one_sync);
+    tcase_add_test(tests, small_groups_share_a_write_to_their_segment);
+    tcase_add_test(tests, an_idle_lane_writes_its_buffer);
+    tcase_add_test(tests, damage_in_a_segment_costs_no_buffered_job);
+    tcase_add_loop_test(tests, a_buffer_that_cannot_be_written_loses_no_job, 0, 2);
+    tcase_add_test(tests, buffered_jobs_need_no_more_space_at_a_start_after_a_kill);
     tcase_add_test(tests, large_groups_are_written_once);
     tcase_add_loop_test(tests, damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too, 0, 2);
     tcase_add_test(tests, a_job_that_its_segment_loses_before_the_checkpoint_comes_back_from_the_log);
