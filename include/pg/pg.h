@@ -1,6 +1,7 @@
 /*
  * A connection to PostgreSQL on which no call waits for ever. One thread at a time.
- * Nothing here outlives a transaction, so it works behind PgBouncer. Failures are ERROR_DATABASE.
+ * Unless it is allowed to prepare, nothing outlives a transaction, so it works behind PgBouncer. Failures are
+ * ERROR_DATABASE.
  */
 #pragma once
 
@@ -26,6 +27,8 @@ void pg_set_timeout(Pg *pg, Micros timeout);
 void pg_on_late(Pg *pg, bool (*goes_on)(void *context), void *context);
 /* For pg_on_late, with the Pg as context: cancels a late pg_query_all, and waits a second more for it to fail. */
 bool pg_cancel_once(void *pg);
+/* For a connection that no pooler shares: from now on, usual statements are prepared once, and kept. */
+void pg_allow_preparing(Pg *pg);
 /* As the server or the pooler gave it at the start. */
 int pg_backend_pid(const Pg *pg);
 /* False once the connection is lost or given up: close it. */
@@ -71,6 +74,8 @@ PGresult *pg_copy_end(Pg *pg, Error *err);
  */
 void pg_pipeline_start(Pg *pg);
 void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params);
+/* For a statement that comes again and again, and whose plan does not depend on the size of a table. */
+void pg_pipeline_send_usual(Pg *pg, const char *sql, const PgParams *params);
 bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), void *context, Error *err);
 
 /*
@@ -78,7 +83,7 @@ bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), voi
  * dropped, and if one fails, so does that call.
  */
 void pg_pipeline_defer(Pg *pg);
-/* The same for one statement. `params` may be NULL. */
+/* The same for one usual statement. `params` may be NULL. */
 void pg_defer(Pg *pg, const char *sql, const PgParams *params);
 bool pg_has_deferred(const Pg *pg);
 /* After a call that carried deferred statements has failed: whether one of those was the cause. */

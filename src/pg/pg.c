@@ -3,10 +3,21 @@
 #include "util/system.h"
 
 #include <poll.h>
+#include <stdio.h>
+#include <xxhash.h>
 
 #define DEFAULT_TIMEOUT (10 * SECOND)
 #define EXTENSION SECOND
 enum { ABANDON_CHECK_MS = 100 };
+
+/* A prepared statement. Its name is its number. */
+typedef struct {
+    XXH128_hash_t hash; /* of its SQL */
+    int number;
+} Prepared;
+
+/* Each takes some tens of kilobytes in the server. */
+enum { MAX_PREPARED = 500 };
 
 struct Pg {
     PGconn *conn;
@@ -18,6 +29,9 @@ struct Pg {
     bool was_cancelled;
     size_t sent, deferred; /* statements in the open pipeline; and those of them whose results nobody wants */
     bool failed_in_deferred;
+    int may_prepare; /* so many more statements */
+    VECTOR(Prepared) prepared;
+    size_t confirmed; /* those before this one are known to exist */
     PGresult *failure;
     Error last_error;           /* until it is taken */
     const char *const *prelude; /* see pg_set_auto_transaction */
@@ -91,6 +105,7 @@ void pg_close(Pg *pg)
     if (!pg)
         return;
     PQclear(pg->failure);
+    VECTOR_FREE(&pg->prepared);
     PQfinish(pg->conn);
     free(pg);
 }
@@ -364,6 +379,41 @@ void pg_pipeline_send(Pg *pg, const char *sql, const PgParams *params)
         check(pg, PQsendQueryPrepared(pg->conn, "", sent.count, sent.values, sent.sizes, sent.formats, 0));
 }
 
+void pg_allow_preparing(Pg *pg)
+{
+    pg->may_prepare = MAX_PREPARED;
+}
+
+void pg_pipeline_send_usual(Pg *pg, const char *sql, const PgParams *params)
+{
+    XXH128_hash_t hash = XXH3_128bits(sql, strlen(sql));
+    size_t at = 0;
+    while (at < pg->prepared.count && !XXH128_isEqual(pg->prepared.items[at].hash, hash))
+        at++;
+    bool is_new = at == pg->prepared.count;
+    if (is_new && !pg->may_prepare) {
+        pg_pipeline_send(pg, sql, params);
+        return;
+    }
+    if (is_new)
+        VECTOR_PUSH(&pg->prepared, (Prepared){hash, pg->may_prepare--});
+    char name[24];
+    snprintf(name, sizeof name, "weir_%d", pg->prepared.items[at].number);
+    SCOPED(PgArguments) sent = pg_arguments(params);
+    pg->sent++;
+    if (pg_alive(pg) && (!is_new || check(pg, PQsendPrepare(pg->conn, name, sql, 0, NULL))))
+        check(pg, PQsendQueryPrepared(pg->conn, name, sent.count, sent.values, sent.sizes, sent.formats, 0));
+}
+
+/* A failure may have kept the latest from being prepared, and a user's function may have deallocated them all. */
+static void settle_prepared(Pg *pg, const PGresult *failure)
+{
+    if (failure)
+        pg->prepared.count =
+            span_is(span_of(PQresultErrorField(failure, PG_DIAG_SQLSTATE)), "26000") ? 0 : pg->confirmed;
+    pg->confirmed = pg->prepared.count;
+}
+
 bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), void *context, Error *err)
 {
     PGresult *report = NULL;
@@ -390,6 +440,7 @@ bool pg_pipeline_end(Pg *pg, void (*each)(void *context, PGresult **result), voi
         else
             each(context, &result);
     }
+    settle_prepared(pg, report);
     return (!report && pg_alive(pg)) || fail(pg, report, err);
 }
 
@@ -421,7 +472,7 @@ void pg_pipeline_defer(Pg *pg)
 void pg_defer(Pg *pg, const char *sql, const PgParams *params)
 {
     pg_pipeline_start(pg);
-    send_statement(pg, sql, params);
+    pg_pipeline_send_usual(pg, sql, params ? params : &(PgParams){0});
     pg_pipeline_defer(pg);
 }
 

@@ -69,6 +69,8 @@ Pg *backends_connect(Backends *backends, const atomic_bool *abandon, BackendSlot
     if (!connected)
         return NULL;
     metrics_add(METRIC_DB_CONNECTIONS, 1);
+    if (backend.started_at != NEVER) /* there is no pooler */
+        pg_allow_preparing(pg);
     pg_on_late(pg, was_seen_working, *slot);
     return TAKE(pg);
 }

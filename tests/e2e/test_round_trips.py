@@ -103,3 +103,27 @@ def test_a_key_from_another_process_and_a_bad_row_are_not_missed(db, serve, weir
     warm_up(weir)
     assert weir.post([{"k": 5, "v": -1}, {"k": 6}], wait=20).expect(200)["failed"] == 1
     weir.assert_balanced(written=8, skipped=1, failed=1)
+
+
+def test_a_function_may_deallocate_the_statements_that_weir_has_prepared(db, serve):
+    db.sql(
+        """create table t (k int primary key, v int);
+           create function f(k int, v int) returns void language plpgsql as $$
+           begin insert into t values (k, v); if v = 0 then deallocate all; end if; end $$"""
+    )
+    weir = serve("[queue t]\nfunction = f")
+    warm_up(weir)
+    for k in range(4, 10):
+        assert weir.post({"k": k, "v": k % 2}, wait=20).expect(201)["state"] == "done"
+    assert db.count("t") == 9
+    weir.assert_balanced(written=9)
+
+
+def test_a_prepared_insert_follows_a_column_that_has_grown(db, serve):
+    db.sql(SCHEMA)
+    weir = serve("[queue t]")
+    warm_up(weir)
+    db.sql("alter table t alter v type bigint")
+    eventually(lambda: weir.post({"k": 4, "v": 1 << 40}, wait=20).status == 201, "the wider value is written")
+    assert db.sql("select v from t where k = 4") == [(1 << 40,)]
+    weir.assert_balanced(written=4)

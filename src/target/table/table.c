@@ -195,6 +195,13 @@ static void count_result(void *context, PGresult **result)
     }
 }
 
+/* Whether the statement is a bare INSERT. Any other may have a plan that suits only a small table. */
+static bool reads_no_table(const Destination *destination, const Shape *shape)
+{
+    return destination_runs_no_code(destination) && destination_may_insert(destination, shape) &&
+           !destination->queue->version_column && !statement_updates_first(destination, shape);
+}
+
 static void start_runs(TableWriter *writer, Pg *pg, const StepRun *runs, size_t count)
 {
     SCOPED(PgParams) params = {0};
@@ -210,7 +217,10 @@ static void start_runs(TableWriter *writer, Pg *pg, const StepRun *runs, size_t 
             statement_add_write(&writer->sql, &writer->destination, form);
         pg_params_clear(&params);
         add_parameters(writer, run, &params);
-        pg_pipeline_send(pg, repeats ? NULL : buffer_text(&writer->sql), &params);
+        if (count == 1 && reads_no_table(&writer->destination, run->shape))
+            pg_pipeline_send_usual(pg, buffer_text(&writer->sql), &params);
+        else
+            pg_pipeline_send(pg, repeats ? NULL : buffer_text(&writer->sql), &params);
     }
 }
 

@@ -10,6 +10,8 @@ import time
 from .support import free_port
 
 COMMIT = rb"(?i)(?<![a-z_])commit[\0;]"
+PARSE = re.compile(rb"(?s)P....(weir_\d+)\0([^\0]+)\0")
+BIND = re.compile(rb"(?s)B....\0(weir_\d+)\0")
 
 
 def hang_up(*ends):
@@ -39,6 +41,12 @@ class Link:
         self.trap = None  # set once its replies are to be lost
         self.turns = None  # from forget() on: the start of each request that followed a reply
         self.has_reply = True
+        self.prepared = {}
+
+    def spell_out(self, request):
+        """The request, with the SQL of each prepared statement where it runs."""
+        self.prepared.update(PARSE.findall(request))
+        return BIND.sub(lambda bind: self.prepared.get(bind[1], b"") + b"\0", PARSE.sub(b"", request))
 
 
 class Proxy:
@@ -139,12 +147,13 @@ class Proxy:
             while data := source.recv(1 << 16):
                 self._flowing.wait()
                 self.bytes += len(data)
-                if source is link.client and link.has_reply and link.turns is not None:
-                    link.turns.append(data[:4096])
-                link.has_reply = source is link.server
+                starts_turn, link.has_reply = link.has_reply, source is link.server
                 if source is link.client:
-                    self._requests.append(data[:4096])
-                    self._watch(link, data)
+                    request = link.spell_out(data) if b"weir_" in data else data
+                    if starts_turn and link.turns is not None:
+                        link.turns.append(request[:4096])
+                    self._requests.append(request[:4096])
+                    self._watch(link, request)
                 elif link.trap:
                     link.trap.sprung.set()
                     break
