@@ -24,6 +24,7 @@ typedef struct {
     Wakeup awaited_batch; /* for the poll of waiting clients: a batch has ended in a queue that clients wait on */
     /* The id in weir.installation, once the schema is found in order. No batch runs before, or against another. */
     _Atomic int64_t installation;
+    _Atomic Micros posted_at;  /* monotonic: when a store was last given jobs */
     atomic_bool refuses_posts; /* it is stopping */
     Budget replies;
 } Process;

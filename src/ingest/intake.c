@@ -38,6 +38,8 @@ void intake_flush(Intake *intake)
     SCOPED(WakeupList) writers = {0};
     VECTOR_EACH (spool, &intake->unflushed)
         spool_flush(*spool, &writers);
+    if (intake->unflushed.count)
+        intake->process->posted_at = clock_monotonic();
     intake->unflushed.count = 0;
     wakeup_list_signal(&writers);
 }

@@ -6,6 +6,8 @@
 
 /* A queue whose lanes gather jobs for much longer yet is looked at only this often, since a round walks all queues. */
 #define SKIP_TIME (25 * MILLISECOND)
+/* After so long without a post, a burst is over, and there are no more jobs to wait for. */
+#define LULL (20 * MILLISECOND)
 
 typedef struct {
     Sender *sender; /* NULL unless it has had a url */
@@ -34,7 +36,7 @@ struct WorkFinder {
 /* One look over all the work. */
 typedef struct {
     Micros now, wall, wake;
-    bool any_work;
+    bool is_lull, any_work;
 } Round;
 
 /* A queue that may run batches. */
@@ -127,7 +129,7 @@ static Offer offer_for(const OpenQueue *open, WorkKind kind, int64_t number)
 }
 
 /* Returns whether the queue's lanes have any work. */
-static bool offer_lanes(WorkFinder *finder, OpenQueue *open, bool may_start)
+static bool offer_lanes(WorkFinder *finder, const Round *round, OpenQueue *open, bool may_start)
 {
     lanes_find_ready(open->queue, open->settings, finder->process->installation, &finder->ready);
     VECTOR_EACH (ready, &finder->ready.list) {
@@ -135,7 +137,7 @@ static bool offer_lanes(WorkFinder *finder, OpenQueue *open, bool may_start)
         offer.own_workers = may_start;
         offer.may_gather =
             ready->info.tail.rows - ready->info.position.start.rows < (uint64_t)open->settings->batch_rows &&
-            !queue_has_waiters(open->queue);
+            !queue_has_waiters(open->queue) && (!round->is_lull || store_traits(ready->store).shared);
         Micros gathers_until = offer.may_gather ? scheduler_gathers_until(finder->scheduler, offer.work) : 0;
         open->gathers_until = MIN(open->gathers_until, gathers_until);
         Assignment *chosen = scheduler_offer(finder->scheduler, &offer);
@@ -207,7 +209,7 @@ static void offer_queue(WorkFinder *finder, Round *round, size_t index)
 {
     Queue *queue = queues_at(finder->process->queues, index);
     KnownQueue *known = &finder->queues.items[index];
-    if (round->now < known->skip_until && !queue_has_waiters(queue)) {
+    if (round->now < known->skip_until && !round->is_lull && !queue_has_waiters(queue)) {
         round->any_work = true;
         round->wake = MIN(round->wake, known->gathers_until);
         return;
@@ -225,7 +227,7 @@ static void offer_queue(WorkFinder *finder, Round *round, size_t index)
 
     /* Requests wait in weir.jobs. Past `capacity`, further jobs stay in their lanes, so that the queue fills up. */
     bool is_backed_up = sender.has_due && queue_waiting_bytes(queue) >= settings->capacity;
-    bool lanes_have_work = offer_lanes(finder, &open, !finder->suspended && !is_backed_up);
+    bool lanes_have_work = offer_lanes(finder, round, &open, !finder->suspended && !is_backed_up);
     bool jobs_are_due = offer_waiting_jobs(finder, round, &open, lanes_have_work);
     if (finder->ready.list.count && !finder->ready.has_work_soon && !known->sender &&
         open.gathers_until > round->now + 2 * SKIP_TIME)
@@ -248,7 +250,8 @@ static Round offer_all(WorkFinder *finder)
     }
     while (finder->queues.count < queues_count(finder->process->queues))
         VECTOR_PUSH(&finder->queues, (KnownQueue){0});
-    Round round = {clock_monotonic(), clock_wall(), NEVER};
+    Micros now = clock_monotonic(), lull_at = finder->process->posted_at + LULL;
+    Round round = {now, clock_wall(), now < lull_at ? lull_at : NEVER, now >= lull_at};
     scheduler_begin_round(finder->scheduler, round.now);
     for (size_t i = 0; i < finder->queues.count; i++)
         offer_queue(finder, &round, i);
