@@ -36,7 +36,6 @@ static Lookup *lookup_new(Request *request, const Operation *operation, const ch
     LIST_INSERT_HEAD(&bucket_of(loop, job.lane)->list, lookup, link);
     loop->requests++;
     request_await(request, &lookup->task.message, next);
-    request->suspend_at = 0;
     lookup->task.message.sender = loop;
     return lookup;
 }
