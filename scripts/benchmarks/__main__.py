@@ -13,6 +13,7 @@ from .lab import Figures, Lab, laboratory
 COMPARISONS: dict[str, Callable[[Lab], Figures]] = {
     "posts": posts.posts,
     "floor": posts.floor,
+    "committed": writes.committed,
     "redis": posts.redis,
     "slow-sync": posts.slow_sync,
     "queues": posts.queues,

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import ROOT, Database, Postgres, Weir, eventually, free_port
+from harness import ROOT, Database, Postgres, Proxy, Weir, eventually, free_port
 
 Figures = dict[str, float]
 
@@ -16,6 +16,8 @@ PEERS = Path(__file__).parent / "peers"
 WEIBO = (ROOT / "sql/examples/weibo.sql").read_text()
 DURABLE = {"fsync": "on", "full_page_writes": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}
 DRAIN_TIMEOUT = 3600
+FAR = 0.002
+PLACES = {"nearby": 0.0, "2 ms away": FAR}
 
 
 class Lab:
@@ -28,6 +30,15 @@ class Lab:
         db = self.postgres.database(ddl)
         yield db
         self.postgres.drop(db)
+
+    @contextlib.contextmanager
+    def line(self, db: Database, delay: float) -> Iterator[Database]:
+        """The database as it is seen from `delay` seconds away."""
+        if not delay:
+            yield db
+            return
+        with contextlib.closing(Proxy(db.port, delay=delay)) as proxy:
+            yield db.through(proxy)
 
     @contextlib.contextmanager
     def directory(self) -> Iterator[Path]:

@@ -9,7 +9,7 @@ import time
 from harness import Database
 
 from .cpu import cpu_seconds
-from .lab import WEIBO, Figures, Lab, drain, node_service
+from .lab import PLACES, WEIBO, Figures, Lab, drain, node_service
 from .load import BODY, CLIENTS, CONTENT, EPOCH, flood_rate, ndjson
 
 LONE_GAP = 0.137  # longer than idle_max, and in step with no timer
@@ -47,13 +47,20 @@ def lone_median(db: Database, port: int, seconds: int) -> float:
 
 
 def lone(lab: Lab) -> Figures:
-    """the time until a lone post is in its table, beside a direct INSERT"""
-    with lab.database() as db:
-        with lab.weir(db) as weir:
-            ours = lone_median(db, weir.port, lab.seconds)
-        with node_service(db, "direct") as port:
-            peer = lone_median(db, port, lab.seconds)
-    return {"weir, median ms": ours, "direct, median ms": peer, "weir / direct": ours / peer}
+    """the time until a lone post is in its table, nearby and 2 ms away, beside a direct INSERT"""
+    figures = {}
+    for place, delay in PLACES.items():
+        with lab.database() as db, lab.line(db, delay) as seen:
+            with lab.weir(seen) as weir:
+                ours = lone_median(db, weir.port, lab.seconds)
+            with node_service(seen, "direct") as port:
+                peer = lone_median(db, port, lab.seconds)
+        figures |= {
+            f"weir {place}, median ms": ours,
+            f"direct {place}, median ms": peer,
+            f"weir / direct, {place}": ours / peer,
+        }
+    return figures
 
 
 def watch_table(db: Database, start: float, rate: int, count: int, stride: int) -> list[float]:

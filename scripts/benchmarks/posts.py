@@ -22,8 +22,8 @@ def weir_rate(lab: Lab, config: str = "[queue weibo]") -> float:
         return flood_rate(db, weir, lab.seconds)
 
 
-def node_rate(lab: Lab, mode: str) -> float:
-    with lab.database() as db, node_service(db, mode) as port:
+def node_rate(lab: Lab, mode: str, delay: float = 0) -> float:
+    with lab.database() as db, lab.line(db, delay) as seen, node_service(seen, mode) as port:
         flood(port, 2 * WARM_UP)
         time.sleep(0.5)  # for the requests that were cut off
         return table_rate(db, lambda: flood(port, lab.seconds), unanswered=CLIENTS)

@@ -11,11 +11,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Database, Proxy, Weir, eventually
+from harness import Database, Weir, eventually
 
 from .bulk import KEYED
 from .cpu import postgres_seconds
-from .lab import DRAIN_TIMEOUT, WEIBO, Figures, Lab, drain
+from .lab import DRAIN_TIMEOUT, FAR, WEIBO, Figures, Lab, drain
 from .load import BODY, NDJSON, batches, flood, ndjson, write_jobs
 
 COUNTERS = 1000
@@ -83,9 +83,9 @@ def taken_keys(lab: Lab) -> Figures:
     jobs = [ndjson(batch) for batch in batches(rows)]
 
     def seconds(taken: range) -> float:
-        with lab.database(KEYED) as db, contextlib.closing(Proxy(db.port, delay=0.002)) as line:
+        with lab.database(KEYED) as db, lab.line(db, FAR) as seen:
             db.sql("insert into weibo select unnest(%s::bigint[]), '', now()", [list(taken)])
-            with lab.weir(db.through(line)) as weir:
+            with lab.weir(seen) as weir:
                 elapsed = write_jobs(weir, jobs)
             require(db, "select count(*) from weir.failed_rows", len(taken))
             return elapsed

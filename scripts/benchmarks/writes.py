@@ -8,9 +8,9 @@ from collections.abc import Callable
 from harness import Database
 
 from .bulk import KEYED, ROWS_A_SECOND
-from .lab import Figures, Lab, psql, table_rate
+from .lab import PLACES, Figures, Lab, psql, table_rate
 from .load import BODY, CLIENTS, CONTENT, TIME, batches, flood, ndjson, write_jobs
-from .posts import node_rate
+from .posts import node_rate, weir_rate
 from .shapes import require
 
 
@@ -94,12 +94,25 @@ def delete_when(lab: Lab) -> Figures:
     return beside_sql(lab, settings, mixed_rows, mixed_statements, lambda uid: uid % 2 == 1)
 
 
-def waiting_rate(lab: Lab, settings: str) -> float:
-    with lab.database() as db, lab.weir(db, f"[queue weibo]\n{settings}") as weir:
+def waiting_rate(lab: Lab, settings: str, delay: float = 0) -> float:
+    with lab.database() as db, lab.line(db, delay) as seen, lab.weir(seen, f"[queue weibo]\n{settings}") as weir:
         reply = weir.post(BODY, "weibo", wait=30).expect(201)
         if settings and reply["returned"] != [{"id": 1}]:
             raise RuntimeError(f"the id did not come back: {reply.text}")
         return table_rate(db, lambda: flood(weir.port, lab.seconds, query="?wait=30"), unanswered=CLIENTS)
+
+
+def committed(lab: Lab) -> Figures:
+    """single-row requests that wait for the commit, nearby and 2 ms away, beside batching by hand"""
+    figures = {"not waiting, rows/s": weir_rate(lab)}
+    for place, delay in PLACES.items():
+        ours, peer = waiting_rate(lab, "", delay), node_rate(lab, "batching", delay)
+        figures |= {
+            f"weir {place}, rows/s": ours,
+            f"batching {place}, requests/s": peer,
+            f"weir / batching, {place}": ours / peer,
+        }
+    return {**figures, "weir nearby / not waiting": figures["weir nearby, rows/s"] / figures["not waiting, rows/s"]}
 
 
 def returning(lab: Lab) -> Figures:
