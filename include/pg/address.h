@@ -13,6 +13,3 @@ PgAddress *pg_address_new(const char *database);
 void pg_address_free(PgAddress *address);
 
 Pg *pg_address_connect(PgAddress *address, const atomic_bool *abandon, Error *err);
-/* Finds out whether a round trip takes over a millisecond, which is longer than the server needs for a small batch. */
-void pg_address_measure(PgAddress *address, Pg *pg);
-bool pg_address_is_far(const PgAddress *address);

@@ -33,7 +33,6 @@ typedef struct {
     Message message;
     Job job;             /* give accepted_at, rows, options and body; start and end come back */
     uint64_t shard_hash; /* picks the server: the hash of the shard_by value, or 0 to spread evenly */
-    bool is_urgent;      /* it should not wait for a lane's running batch, if another lane is free sooner */
     LaneId lane;         /* comes back once the job is durable; 0 if it could not be stored */
     Error *failure;      /* the sender's; filled in where `lane` is 0 */
 } Append;

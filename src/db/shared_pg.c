@@ -69,7 +69,6 @@ static Pg *open_pg(SharedPg *connection, Error *err)
     if ((connection->auto_migrate ? schema_migrate(pg, !connection->has_connected, err) : schema_check(pg, err)) &&
         replace_backend(connection, pg, err)) {
         connection->has_connected = true;
-        pg_address_measure(connection->address, pg);
         pg_on_late(pg, pg_cancel_once, pg);
         return pg;
     }

@@ -237,7 +237,6 @@ PostOutcome post_submit(Post *post, Intake *intake)
     if (!cached)
         return POST_REFUSED;
     post->append.job.accepted_at = clock_wall();
-    post->append.is_urgent = post->wait && pg_address_is_far(intake->process->database);
     if (!intake->unflushed.count || *VECTOR_LAST(&intake->unflushed) != cached->spool)
         VECTOR_PUSH(&intake->unflushed, cached->spool);
     if (spool_append(cached->spool, &post->append, &post->error))

@@ -7,7 +7,6 @@
 static const char *const LIST_KEYS[HOST_LISTS] = {"host", "hostaddr", "port"};
 
 struct PgAddress {
-    atomic_bool is_far;
     char *database;
     pthread_mutex_t lock;
     Buffer lists[HOST_LISTS]; /* under lock; empty until a connection has been made */
@@ -85,21 +84,4 @@ Pg *pg_address_connect(PgAddress *address, const atomic_bool *abandon, Error *er
     if (pg)
         remember_host(address, pg_conn(pg));
     return pg;
-}
-
-void pg_address_measure(PgAddress *address, Pg *pg)
-{
-    enum { TRIES = 3 };
-    Error ignored;
-    bool is_far = true;
-    for (int i = 0; is_far && i < TRIES; i++) {
-        Micros began = clock_monotonic();
-        is_far = pg_run(pg, "select", NULL, &ignored) && clock_monotonic() - began > MILLISECOND;
-    }
-    address->is_far = is_far;
-}
-
-bool pg_address_is_far(const PgAddress *address)
-{
-    return address->is_far;
 }

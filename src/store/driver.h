@@ -84,7 +84,6 @@ struct Spool {
     int64_t pending;        /* bytes past the positions */
     int64_t unacknowledged; /* bytes of the appends that are not yet stored; a driver subtracts what it stores */
     int64_t refused;        /* the size of the last job, if there was no room for it */
-    bool is_urgent;         /* the latest append */
 };
 
 /* All of these need the lock. */

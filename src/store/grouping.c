@@ -27,22 +27,8 @@ static bool is_backlogged(const Spool *spool, const Lane *lane)
     return spool->limits.spread || lane_pending_rows(lane) > BACKLOG_ROWS || has_fallen_behind(lane);
 }
 
-/* One without a batch, or else the one whose batch has run longest. */
-static size_t slot_free_soonest(Lane *const *slots, size_t count)
-{
-    size_t soonest = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!slots[i] || !lane_has_pending(slots[i]))
-            return i;
-        soonest = slots[i]->advanced_at < slots[soonest]->advanced_at ? i : soonest;
-    }
-    return soonest;
-}
-
 size_t spool_choose_slot(const Spool *spool, Lane *const *slots, size_t count)
 {
-    if (spool->is_urgent)
-        return slot_free_soonest(slots, count);
     size_t minimum = 0;
     for (size_t i = 0; i < count; i++) {
         if (slots[i] && !is_backlogged(spool, slots[i]))

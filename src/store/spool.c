@@ -68,7 +68,6 @@ bool spool_append(Spool *spool, Append *append, Error *err)
                          "the job needs %" PRId64 " bytes, and the capacity of the queue %s is %" PRId64
                          "; send it in parts, or raise capacity",
                          size, spool->queue, spool->limits.capacity);
-    spool->is_urgent = append->is_urgent;
     spool->refused = has_room(spool, size, err) ? 0 : size;
     if (spool->refused || !spool->driver->enqueue(spool, append, err))
         return false;

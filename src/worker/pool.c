@@ -102,8 +102,6 @@ static void note_flushed(void *context, const OutputLine *line)
     wakeup_signal(&pool->process->progress);
 }
 
-static bool hand_out(Pool *pool, Micros *wake);
-
 static void run_assignment(WorkerThread *thread)
 {
     Pool *pool = thread->pool;
@@ -126,10 +124,6 @@ static void run_assignment(WorkerThread *thread)
     thread->jobs += report.jobs;
     pool->jobs_in_generation += thread->generation == pool->generation ? report.jobs : 0;
     pool->finished++;
-    Micros wake = NEVER;
-    if (!pool->stopping &&
-        queue_has_waiters(thread->assignment.queue)) /* so that they need not wait for the scheduler */
-        hand_out(pool, &wake);
     wakeup_signal(&pool->batch_ended);
     wake_scheduler(pool);
 }
@@ -233,9 +227,15 @@ static void lend_if_asked(Pool *pool)
     wakeup_signal(&pool->was_lent);
 }
 
-/* Under lock. Returns whether it handed anything out. */
-static bool hand_out(Pool *pool, Micros *wake)
+/* Returns whether it handed anything out. */
+static bool dispatch(Pool *pool, Micros *wake)
 {
+    LOCKED(&pool->lock);
+    for (size_t i = pool->threads.count; i-- > 0;)
+        if (pool->threads.items[i]->state == THREAD_LEFT) {
+            thread_free(pool->threads.items[i]);
+            VECTOR_REMOVE(&pool->threads, i);
+        }
     apply_life_limits(pool, wake);
     if (!pool->lent_last)
         lend_if_asked(pool);
@@ -253,17 +253,6 @@ static bool hand_out(Pool *pool, Micros *wake)
     }
     lend_if_asked(pool);
     return handed_out;
-}
-
-static bool dispatch(Pool *pool, Micros *wake)
-{
-    LOCKED(&pool->lock);
-    for (size_t i = pool->threads.count; i-- > 0;)
-        if (pool->threads.items[i]->state == THREAD_LEFT) {
-            thread_free(pool->threads.items[i]);
-            VECTOR_REMOVE(&pool->threads, i);
-        }
-    return hand_out(pool, wake);
 }
 
 static void *run_scheduler(void *argument)
