@@ -9,10 +9,12 @@ import time
 from harness import Database
 
 from .cpu import cpu_seconds
-from .lab import PLACES, WEIBO, Figures, Lab, drain, node_service
+from .lab import FAR, WEIBO, Figures, Lab, drain, node_service
 from .load import BODY, CLIENTS, CONTENT, EPOCH, flood_rate, ndjson
 
 LONE_GAP = 0.137  # longer than idle_max, and in step with no timer
+# The proxy delays only replies, so a post that does not wait would pay nothing for the distance.
+LONE_CASES = {"not waiting": (0.0, ""), "nearby": (0.0, "?wait=30"), "2 ms away": (FAR, "?wait=30")}
 SAMPLES_A_SECOND, POLL_GAP, WAIT_TIMEOUT = 500, 0.002, 60
 
 
@@ -26,7 +28,7 @@ def idle(lab: Lab) -> Figures:
         return {"% of a core": 100 * (cpu_seconds(weir.pid) - before) / (time.monotonic() - start)}
 
 
-def lone_median(db: Database, port: int, seconds: int) -> float:
+def lone_median(db: Database, port: int, seconds: int, query: str = "") -> float:
     """Milliseconds from a post until another connection sees its row."""
     db.sql("truncate weibo")
     times = []
@@ -36,7 +38,7 @@ def lone_median(db: Database, port: int, seconds: int) -> float:
         for uid in range(int(seconds / LONE_GAP)):
             time.sleep(LONE_GAP)
             start = time.monotonic()
-            link.request("POST", "/v1/queues/weibo/rows", ndjson([uid]), {"Content-Type": "application/json"})
+            link.request("POST", f"/v1/queues/weibo/rows{query}", ndjson([uid]), {"Content-Type": "application/json"})
             reply = link.getresponse().read()
             while not reader.execute("select from weibo where uid = %s", [uid]).rowcount:
                 if time.monotonic() - start > WAIT_TIMEOUT:
@@ -47,18 +49,18 @@ def lone_median(db: Database, port: int, seconds: int) -> float:
 
 
 def lone(lab: Lab) -> Figures:
-    """the time until a lone post is in its table, nearby and 2 ms away, beside a direct INSERT"""
+    """the time until a lone post is in its table, and until one that waits is answered, beside a direct INSERT"""
     figures = {}
-    for place, delay in PLACES.items():
+    for case, (delay, query) in LONE_CASES.items():
         with lab.database() as db, lab.line(db, delay) as seen:
             with lab.weir(seen) as weir:
-                ours = lone_median(db, weir.port, lab.seconds)
+                ours = lone_median(db, weir.port, lab.seconds, query)
             with node_service(seen, "direct") as port:
                 peer = lone_median(db, port, lab.seconds)
         figures |= {
-            f"weir {place}, median ms": ours,
-            f"direct {place}, median ms": peer,
-            f"weir / direct, {place}": ours / peer,
+            f"weir {case}, median ms": ours,
+            f"direct {case}, median ms": peer,
+            f"weir / direct, {case}": ours / peer,
         }
     return figures
 
