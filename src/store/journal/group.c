@@ -8,7 +8,6 @@
 #include <assert.h>
 #include <fcntl.h>
 
-enum { LARGE_GROUP = 256 << 10 }; /* a second copy of this much costs about as much as a sync */
 enum { MAX_BUFFERED_GROUP = LANE_BUFFER_SIZE / 8 };
 
 bool journal_has_large_group(Journal *journal)

@@ -53,6 +53,9 @@ typedef struct {
 } JournalLane;
 
 typedef struct Journal Journal;
+typedef struct SyncChain SyncChain;
+
+enum { LARGE_GROUP = 256 << 10 }; /* a second copy of this much costs about as much as a sync */
 
 /* The appends of one journal that share a write. */
 typedef struct SyncGroup {
@@ -79,7 +82,8 @@ struct Journal {
     /* Under the spool's lock. */
     MessageList waiting;
     bool is_flushed;        /* some of them have been: until then, more are about to come */
-    bool is_ready;          /* the syncer has it on a list */
+    bool is_ready;          /* its chain has it on a list */
+    SyncChain *chain;       /* changes only while it is not ready, and has no group in flight */
     int groups_in_flight;   /* being written or synced */
     bool needs_maintenance; /* a lane must be opened, rotated or sealed, once no group is in flight */
     bool in_maintenance;
@@ -98,20 +102,25 @@ typedef STAILQ_HEAD(, Journal) Journals;
 /* The groups that share one sync. */
 typedef struct Sync Sync;
 
-struct Syncer {
-    IoPool *pool;
+/* Syncs that are written one at a time, and acknowledged in that order. Under the syncer's lock. */
+struct SyncChain {
+    Syncer *syncer;
     IoTask task;
-    Wal *wal;                       /* NULL in memory */
-    _Atomic Micros disk_full_until; /* monotonic: until then, no journal retains written jobs */
-    pthread_mutex_t acknowledging;  /* keeps acknowledgements in order; taken before a spool's lock */
-
-    pthread_mutex_t lock;          /* guards the rest; taken after a spool's lock */
     Journals ready;                /* those with appends for the next sync */
     bool writing;                  /* some thread is the writer */
     STAILQ_HEAD(, Sync) in_flight; /* being written or synced, oldest first */
     int in_flight_count;
     Micros last_sync_at; /* monotonic: when the newest of them began */
     Error failure;       /* if it has a kind, all of them fail. Changed only under `acknowledging` too */
+};
+
+struct Syncer {
+    IoPool *pool;
+    Wal *wal;                       /* NULL in memory */
+    _Atomic Micros disk_full_until; /* monotonic: until then, no journal retains written jobs */
+    pthread_mutex_t acknowledging;  /* keeps acknowledgements in order; taken before a spool's lock */
+    pthread_mutex_t lock;           /* guards the chains; taken after a spool's lock */
+    SyncChain small, large; /* apart, so that small groups do not wait for large ones. Only the first uses the log */
 };
 
 static inline JournalLane *journal_lane(Lane *lane)
@@ -153,8 +162,8 @@ bool journal_recover(Journal *journal, Error *err);
 
 /* schedule.c. The first two need the syncer's lock, and the others the spool's. A Wakeup, unless NULL, is to be
  * signalled. */
-bool syncer_can_write(const Syncer *syncer);
-Wakeup *syncer_schedule(Syncer *syncer);
+bool chain_can_write(const SyncChain *chain);
+Wakeup *chain_schedule(SyncChain *chain);
 bool journal_can_maintain(const Journal *journal);
 bool journal_can_write(const Journal *journal);
 /* Submits the journal's maintenance, or offers its appends to the syncer, if either can be done now. */

@@ -5,17 +5,17 @@ enum { MAX_IN_FLIGHT = 4 };
 /* A sync that is quicker than this is not overlapped, since smaller groups cost more processor time for each job. */
 static const Micros OVERLAP_AFTER = MILLISECOND;
 
-bool syncer_can_write(const Syncer *syncer)
+bool chain_can_write(const SyncChain *chain)
 {
-    if (syncer->writing || STAILQ_EMPTY(&syncer->ready))
+    if (chain->writing || STAILQ_EMPTY(&chain->ready))
         return false;
-    return !syncer->in_flight_count || (syncer->in_flight_count < MAX_IN_FLIGHT && !syncer->failure.kind &&
-                                        clock_monotonic() - syncer->last_sync_at >= OVERLAP_AFTER);
+    return !chain->in_flight_count || (chain->in_flight_count < MAX_IN_FLIGHT && !chain->failure.kind &&
+                                       clock_monotonic() - chain->last_sync_at >= OVERLAP_AFTER);
 }
 
-Wakeup *syncer_schedule(Syncer *syncer)
+Wakeup *chain_schedule(SyncChain *chain)
 {
-    return syncer_can_write(syncer) ? io_pool_submit(syncer->pool, &syncer->task) : NULL;
+    return chain_can_write(chain) ? io_pool_submit(chain->syncer->pool, &chain->task) : NULL;
 }
 
 bool journal_can_maintain(const Journal *journal)
@@ -40,11 +40,14 @@ Wakeup *journal_schedule(Journal *journal)
         return io_pool_submit(syncer->pool, &journal->maintenance);
     if (!journal_can_write(journal))
         return NULL;
+    if (!journal->is_ready && !journal->groups_in_flight)
+        journal->chain = journal->spool->unacknowledged >= LARGE_GROUP ? &syncer->large : &syncer->small;
+    SyncChain *chain = journal->chain;
     LOCKED(&syncer->lock);
     if (!journal->is_ready)
-        STAILQ_INSERT_TAIL(&syncer->ready, journal, ready_link);
+        STAILQ_INSERT_TAIL(&chain->ready, journal, ready_link);
     journal->is_ready = true;
-    return syncer_schedule(syncer);
+    return chain_schedule(chain);
 }
 
 void journal_wake(Journal *journal)

@@ -11,6 +11,8 @@
  * with it. Their lanes are then sealed: after a failed sync the kernel takes the pages for clean, and a later sync of
  * that file proves nothing.
  *
+ * All this holds within a chain of syncs. Large groups have a second chain, since writing one takes many milliseconds.
+ *
  * Linux reports a write-back error once for each open file description, to whichever sync asks first. So each sync in
  * flight has a description of its own, opened before its write.
  */
@@ -36,29 +38,29 @@ struct Sync {
 };
 
 /* Makes this thread the writer, if there is work for one, and gives it the journals that are ready. */
-static Sync *begin_writing(Syncer *syncer, Journals *ready)
+static Sync *begin_writing(SyncChain *chain, Journals *ready)
 {
-    LOCKED(&syncer->lock);
-    if (!syncer_can_write(syncer))
+    LOCKED(&chain->syncer->lock);
+    if (!chain_can_write(chain))
         return NULL;
-    syncer->writing = true;
-    STAILQ_CONCAT(ready, &syncer->ready);
+    chain->writing = true;
+    STAILQ_CONCAT(ready, &chain->ready);
     Sync *sync = NEW(Sync);
     STAILQ_INIT(&sync->groups);
-    sync->began_at = syncer->last_sync_at = clock_monotonic();
-    STAILQ_INSERT_TAIL(&syncer->in_flight, sync, link);
-    syncer->in_flight_count++;
+    sync->began_at = chain->last_sync_at = clock_monotonic();
+    STAILQ_INSERT_TAIL(&chain->in_flight, sync, link);
+    chain->in_flight_count++;
     return sync;
 }
 
 /* The journals that were left out come first in the next sync. Returns the Wakeup for another writer, or NULL. */
-static Wakeup *end_writing(Syncer *syncer, Journals *left_out)
+static Wakeup *end_writing(SyncChain *chain, Journals *left_out)
 {
-    LOCKED(&syncer->lock);
-    syncer->writing = false;
-    STAILQ_CONCAT(left_out, &syncer->ready);
-    STAILQ_CONCAT(&syncer->ready, left_out);
-    return syncer_schedule(syncer);
+    LOCKED(&chain->syncer->lock);
+    chain->writing = false;
+    STAILQ_CONCAT(left_out, &chain->ready);
+    STAILQ_CONCAT(&chain->ready, left_out);
+    return chain_schedule(chain);
 }
 
 static bool has_room_for(const Syncer *syncer, const Sync *sync, Journal *journal, const Buffer *entries)
@@ -69,10 +71,11 @@ static bool has_room_for(const Syncer *syncer, const Sync *sync, Journal *journa
 }
 
 /* Leaves in `ready` the journals for which the sync has no room. */
-static void write_groups(Syncer *syncer, Sync *sync, Journals *ready)
+static void write_groups(SyncChain *chain, Sync *sync, Journals *ready)
 {
+    Syncer *syncer = chain->syncer;
     Journal *journal = STAILQ_FIRST(ready);
-    if (syncer->wal && STAILQ_NEXT(journal, ready_link) && !journal_has_large_group(journal))
+    if (syncer->wal && chain == &syncer->small && STAILQ_NEXT(journal, ready_link) && !journal_has_large_group(journal))
         wal_begin(syncer->wal, &sync->logged);
     Journals left_out = STAILQ_HEAD_INITIALIZER(left_out);
     SCOPED(Buffer) records = {0}, entries = {0};
@@ -111,23 +114,23 @@ static void sync_file(Syncer *syncer, Sync *sync)
 }
 
 /* Needs `acknowledging`. The oldest sync in flight, if it has finished. */
-static Sync *next_finished(Syncer *syncer)
+static Sync *next_finished(SyncChain *chain)
 {
-    LOCKED(&syncer->lock);
-    Sync *sync = STAILQ_FIRST(&syncer->in_flight);
+    LOCKED(&chain->syncer->lock);
+    Sync *sync = STAILQ_FIRST(&chain->in_flight);
     if (!sync || !sync->finished)
         return NULL;
-    if (sync->error.kind && !syncer->failure.kind)
-        syncer->failure = sync->error;
+    if (sync->error.kind && !chain->failure.kind)
+        chain->failure = sync->error;
     return sync;
 }
 
 /* Needs `acknowledging`. */
-static void acknowledge(Syncer *syncer, Sync *sync)
+static void acknowledge(SyncChain *chain, Sync *sync)
 {
-    const Error *failure = syncer->failure.kind ? &syncer->failure : NULL;
+    const Error *failure = chain->failure.kind ? &chain->failure : NULL;
     if (sync->logged.file)
-        wal_end(syncer->wal, &sync->logged, !failure);
+        wal_end(chain->syncer->wal, &sync->logged, !failure);
     MessageList stored = {0};
     SCOPED(WakeupList) readers = {0};
     for (SyncGroup *group; (group = STAILQ_FIRST(&sync->groups));) {
@@ -137,29 +140,43 @@ static void acknowledge(Syncer *syncer, Sync *sync)
     message_list_return(stored);
     wakeup_list_signal(&readers);
 
-    LOCKED(&syncer->lock);
-    STAILQ_REMOVE_HEAD(&syncer->in_flight, link);
-    if (!--syncer->in_flight_count)
-        syncer->failure.kind = ERROR_NONE;
-    syncer_schedule(syncer); /* this thread is about to be free, so none is woken */
+    LOCKED(&chain->syncer->lock);
+    STAILQ_REMOVE_HEAD(&chain->in_flight, link);
+    if (!--chain->in_flight_count)
+        chain->failure.kind = ERROR_NONE;
+    chain_schedule(chain); /* this thread is about to be free, so none is woken */
 }
 
 static void run(void *argument)
 {
-    Syncer *syncer = argument;
+    SyncChain *chain = argument;
+    Syncer *syncer = chain->syncer;
     Journals ready = STAILQ_HEAD_INITIALIZER(ready);
-    Sync *sync = begin_writing(syncer, &ready);
+    Sync *sync = begin_writing(chain, &ready);
     if (!sync)
         return;
-    write_groups(syncer, sync, &ready);
-    Wakeup *next_writer = end_writing(syncer, &ready);
+    write_groups(chain, sync, &ready);
+    Wakeup *next_writer = end_writing(chain, &ready);
     if (next_writer)
         wakeup_signal(next_writer);
     sync_file(syncer, sync);
     LOCKED(&syncer->acknowledging);
     sync->finished = true;
-    for (; (sync = next_finished(syncer)); free(sync))
-        acknowledge(syncer, sync);
+    for (; (sync = next_finished(chain)); free(sync))
+        acknowledge(chain, sync);
+}
+
+static void chain_init(SyncChain *chain, Syncer *syncer)
+{
+    *chain = (SyncChain){syncer, {run, chain}};
+    STAILQ_INIT(&chain->ready);
+    STAILQ_INIT(&chain->in_flight);
+}
+
+static void chain_stop(SyncChain *chain)
+{
+    io_pool_cancel(chain->syncer->pool, &chain->task);
+    assert(!chain->in_flight_count && STAILQ_EMPTY(&chain->ready));
 }
 
 Syncer *syncer_open(const char *data_dir, Error *err)
@@ -168,12 +185,11 @@ Syncer *syncer_open(const char *data_dir, Error *err)
     *syncer = (Syncer){
         .pool =
             data_dir ? io_pool_new("weir-journal", MAX_DISK_THREADS) : io_pool_new("weir-memory", MAX_MEMORY_THREADS),
-        .task = {run, syncer},
         .acknowledging = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    STAILQ_INIT(&syncer->ready);
-    STAILQ_INIT(&syncer->in_flight);
+    chain_init(&syncer->small, syncer);
+    chain_init(&syncer->large, syncer);
     if (!data_dir || (syncer->wal = wal_open(data_dir, syncer->pool, err)))
         return syncer;
     syncer_close(syncer);
@@ -182,8 +198,8 @@ Syncer *syncer_open(const char *data_dir, Error *err)
 
 void syncer_close(Syncer *syncer)
 {
-    io_pool_cancel(syncer->pool, &syncer->task);
-    assert(!syncer->in_flight_count && STAILQ_EMPTY(&syncer->ready));
+    chain_stop(&syncer->small);
+    chain_stop(&syncer->large);
     if (syncer->wal)
         wal_close(syncer->wal);
     io_pool_free(syncer->pool);
