@@ -50,7 +50,7 @@ def lone_median(db: Database, port: int, seconds: int, query: str = "") -> float
 
 def lone(lab: Lab) -> Figures:
     """the time until a lone post is in its table, and until one that waits is answered, beside a direct INSERT"""
-    figures = {}
+    figures: Figures = {}
     for case, (delay, query) in LONE_CASES.items():
         with lab.database() as db, lab.line(db, delay) as seen:
             with lab.weir(seen) as weir:

@@ -54,7 +54,7 @@ static bool post_some(void)
     Post posts[MAX_AT_ONCE] = {0};
     size_t count = 1 + disk_random(MAX_AT_ONCE), sizes[MAX_AT_ONCE], sent = 0;
     for (size_t i = 0; i < count; i++)
-        sizes[i] = disk_random(12) ? 10 + disk_random(1500) : disk_random(40000);
+        sizes[i] = disk_random(12) ? 10 + disk_random(1500) : disk_random(disk_random(8) ? 40000 : 500000);
     bool staggered = disk_random(12) == 0; /* so that a post arrives during a slow sync */
     for (size_t i = 0; i < count; i++) {
         if (staggered && i % 2 == 0) {

@@ -13,6 +13,7 @@ enum { QUEUES = 8, BODY = 40, UNBUFFERED_BODY = 5000 };
 static struct {
     _Atomic int log_sync_error, segment_sync_error, log_open_error, write_error, second_queue_error;
     _Atomic int log_syncs, segment_syncs, segment_writes;
+    _Atomic bool holds_second_queue, is_holding;
     _Atomic bool keeps_log, is_full; /* a full disk lets no file grow */
 } disk;
 
@@ -43,6 +44,10 @@ static ssize_t on_write(int fd, const void *bytes, size_t size, off_t offset)
 static int on_sync(int fd)
 {
     bool is_log = lies_in(fd, "/wal/"), is_segment = lies_in(fd, ".v1");
+    while (disk.holds_second_queue && lies_in(fd, "/q1/")) {
+        disk.is_holding = true;
+        usleep(1000);
+    }
     disk.log_syncs += is_log;
     disk.segment_syncs += is_segment;
     return (errno = is_log ? disk.log_sync_error : is_segment ? disk.segment_sync_error : 0) ? -1 : 0;
@@ -225,6 +230,22 @@ START_TEST(large_groups_are_written_once)
     ck_assert(disk.log_syncs == 0 && disk.segment_syncs == QUEUES);
 }
 
+START_TEST(a_small_group_does_not_wait_for_the_large_one_of_another_queue)
+{
+    begin();
+    disk.holds_second_queue = true;
+    rig.spool = rig.spools[1];
+    Post large = {0};
+    ck_assert(rig_send(&large, 1, 1, 300000));
+    EVENTUALLY(disk.is_holding);
+    rig.spool = rig.spools[0];
+    ck_assert(rig_post(1, 1, BODY));
+    disk.holds_second_queue = false;
+    rig_await(1);
+    buffer_free(&large.body);
+    ck_assert_str_eq(serials_of(1), "0 1");
+}
+
 /* With and without the segments' copies. */
 START_TEST(damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too)
 {
@@ -346,6 +367,7 @@ int main(void)
     tcase_add_loop_test(tests, a_buffer_that_cannot_be_written_loses_no_job, 0, 2);
     tcase_add_test(tests, buffered_jobs_need_no_more_space_at_a_start_after_a_kill);
     tcase_add_test(tests, large_groups_are_written_once);
+    tcase_add_test(tests, a_small_group_does_not_wait_for_the_large_one_of_another_queue);
     tcase_add_loop_test(tests, damage_in_the_log_costs_a_job_only_if_its_segment_lacks_it_too, 0, 2);
     tcase_add_test(tests, a_job_that_its_segment_loses_before_the_checkpoint_comes_back_from_the_log);
     tcase_add_test(tests, a_failed_sync_of_the_log_is_never_acknowledged_nor_found_by_a_start);
