@@ -22,9 +22,9 @@ typedef struct {
     size_t count;
     Queue **queues;
     Append **appends;
-} JointAppend;
-/* As spool_append_jointly. While the gate of any of the queues leads to PostgreSQL, all the jobs go there. */
-bool queues_append_jointly(JointAppend joint, Error *err);
+} MultiQueueAppend;
+/* As spool_append_multi_queue. While the gate of any of the queues leads to PostgreSQL, all the jobs go there. */
+bool queues_append_multi_queue(MultiQueueAppend multi_queue, Error *err);
 
 typedef enum {
     GATE_OWN,    /* to the process's own store */

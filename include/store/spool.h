@@ -35,7 +35,8 @@ typedef struct Append {
     uint64_t shard_hash; /* picks the server: the hash of the shard_by value, or 0 to spread evenly */
     LaneId lane;         /* comes back once the job is durable; 0 if it could not be stored */
     Error *failure;      /* the sender's; filled in where `lane` is 0 */
-    Spool *spool;        /* these two are for a joint append */
+    /* Only for a part of a multi-queue append: */
+    Spool *spool;
     struct Append *next_part;
 } Append;
 
@@ -47,11 +48,13 @@ static inline Append *append_of(Message *message)
 /* Refuses at once, and then sends no message back, with ERROR_FULL, ERROR_TOO_LARGE (past capacity) or ERROR_SYSTEM. */
 bool spool_append(Spool *spool, Append *append, Error *err);
 /*
- * A joint append: stores each part in its `spool`, or none of them, whatever crashes. Refuses as spool_append does, and
- * with ERROR_CONFLICT unless all are journals or all are in PostgreSQL. Otherwise every message comes back, with no
- * flush.
+ * Stores each part in its `spool`, or none of them, whatever crashes. Refuses as spool_append does, and with
+ * ERROR_CONFLICT unless all are journals or all are in PostgreSQL. Otherwise every message comes back, with no flush.
+ *
+ * It has a path of its own in each store, because all or none makes the spools wait for each other and fail together.
+ * A plain append must pay for neither.
  */
-bool spool_append_jointly(Append *first, Error *err);
+bool spool_append_multi_queue(Append *first, Error *err);
 /*
  * An append waits for this call, so that all which a sender has at hand share one sync. It adds to `writers` the
  * threads that the sender must then wake.

@@ -295,14 +295,14 @@ bool posts_submit(Post *const *posts, size_t count, Intake *intake, Arena *arena
         *err = posts[0]->error;
         return false;
     }
-    JointAppend joint = {count, arena_zeroed(arena, count, sizeof(Queue *)),
-                         arena_zeroed(arena, count, sizeof(Append *))};
+    MultiQueueAppend multi_queue = {count, arena_zeroed(arena, count, sizeof(Queue *)),
+                                    arena_zeroed(arena, count, sizeof(Append *))};
     Micros now = clock_wall();
     for (size_t i = 0; i < count; i++) {
         posts[i]->append.job.accepted_at = now;
-        joint.queues[i] = posts[i]->queue;
-        joint.appends[i] = &posts[i]->append;
+        multi_queue.queues[i] = posts[i]->queue;
+        multi_queue.appends[i] = &posts[i]->append;
     }
     intake->process->posted_at = clock_monotonic();
-    return queues_append_jointly(joint, err);
+    return queues_append_multi_queue(multi_queue, err);
 }

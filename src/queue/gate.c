@@ -45,53 +45,53 @@ static void each_gate_lock(Queue *const *sorted, size_t count, int (*act)(pthrea
 }
 
 /* Under the locks of all its gates. */
-static bool pass_gates(JointAppend joint, Error *err)
+static bool pass_gates(MultiQueueAppend multi_queue, Error *err)
 {
     bool goes_to_postgres = false;
-    for (size_t i = 0; i < joint.count; i++) {
-        Queue *queue = joint.queues[i];
+    for (size_t i = 0; i < multi_queue.count; i++) {
+        Queue *queue = multi_queue.queues[i];
         AUTO(QueueView) view = queue_view(queue);
         if (!view->settings)
             return error_set(err, ERROR_NOT_FOUND, "the queue %s has left the configuration", queue->name);
         GateState state = queue_has_gate(view) ? queue->gate.state : GATE_OWN;
         if (state == GATE_CLOSED) {
-            VECTOR_PUSH(&queue->gate.waiting_joints, joint);
+            VECTOR_PUSH(&queue->gate.waiting_multi_queue, multi_queue);
             return true;
         }
         goes_to_postgres |= state == GATE_SHARED;
-        joint.appends[i]->spool = queue_spool(queue, view->settings->store);
-        joint.appends[i]->next_part = i + 1 < joint.count ? joint.appends[i + 1] : NULL;
+        multi_queue.appends[i]->spool = queue_spool(queue, view->settings->store);
+        multi_queue.appends[i]->next_part = i + 1 < multi_queue.count ? multi_queue.appends[i + 1] : NULL;
     }
-    for (size_t i = 0; goes_to_postgres && i < joint.count; i++)
-        joint.appends[i]->spool = queue_spool(joint.queues[i], STORE_POSTGRES);
-    return spool_append_jointly(joint.appends[0], err);
+    for (size_t i = 0; goes_to_postgres && i < multi_queue.count; i++)
+        multi_queue.appends[i]->spool = queue_spool(multi_queue.queues[i], STORE_POSTGRES);
+    return spool_append_multi_queue(multi_queue.appends[0], err);
 }
 
-bool queues_append_jointly(JointAppend joint, Error *err)
+bool queues_append_multi_queue(MultiQueueAppend multi_queue, Error *err)
 {
     /* A copy, also because the sender's list may be gone as soon as the store has the jobs. */
-    Queue **sorted = memory_resize(NULL, joint.count, sizeof(Queue *));
-    memcpy(sorted, joint.queues, joint.count * sizeof(Queue *));
-    qsort(sorted, joint.count, sizeof(Queue *), compare_indexes);
-    each_gate_lock(sorted, joint.count, pthread_mutex_lock);
-    bool is_taken = pass_gates(joint, err);
-    each_gate_lock(sorted, joint.count, pthread_mutex_unlock);
+    Queue **sorted = memory_resize(NULL, multi_queue.count, sizeof(Queue *));
+    memcpy(sorted, multi_queue.queues, multi_queue.count * sizeof(Queue *));
+    qsort(sorted, multi_queue.count, sizeof(Queue *), compare_indexes);
+    each_gate_lock(sorted, multi_queue.count, pthread_mutex_lock);
+    bool is_taken = pass_gates(multi_queue, err);
+    each_gate_lock(sorted, multi_queue.count, pthread_mutex_unlock);
     free(sorted);
     return is_taken;
 }
 
-static void append_again(JointAppends joints)
+static void append_again(MultiQueueAppends held)
 {
-    VECTOR_EACH (joint, &joints) {
+    VECTOR_EACH (multi_queue, &held) {
         Error err;
-        if (queues_append_jointly(*joint, &err))
+        if (queues_append_multi_queue(*multi_queue, &err))
             continue;
-        for (size_t i = 0; i < joint->count; i++) {
-            *joint->appends[i]->failure = err;
-            message_return(&joint->appends[i]->message);
+        for (size_t i = 0; i < multi_queue->count; i++) {
+            *multi_queue->appends[i]->failure = err;
+            message_return(&multi_queue->appends[i]->message);
         }
     }
-    VECTOR_FREE(&joints);
+    VECTOR_FREE(&held);
 }
 
 /* Under the gate's lock. */
@@ -114,11 +114,11 @@ void queue_turn_gate(Queue *queue, GateState state)
     queue->gate.state = state;
     if (state != GATE_CLOSED)
         let_through(queue, view, &writers);
-    JointAppends joints = queue->gate.waiting_joints;
-    queue->gate.waiting_joints = (JointAppends){0};
+    MultiQueueAppends multi_queue = queue->gate.waiting_multi_queue;
+    queue->gate.waiting_multi_queue = (MultiQueueAppends){0};
     pthread_mutex_unlock(&queue->gate.lock);
     wakeup_list_signal(&writers);
-    append_again(joints);
+    append_again(multi_queue);
     if (state != GATE_CLOSED)
         state_writer_save(queue->process->state_writer, queue_state_name(queue, GATE_STATE).text,
                           span_of(state == GATE_SHARED ? GATE_SHARED_TEXT : ""));

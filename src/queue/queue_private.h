@@ -6,14 +6,14 @@
 
 enum { MAX_QUEUES = 4096 };
 
-typedef VECTOR(JointAppend) JointAppends;
+typedef VECTOR(MultiQueueAppend) MultiQueueAppends;
 
 typedef struct {
     /* Held while the state changes, and across an append. Taken in the order of the queues, and before a spool's. */
     pthread_mutex_t lock;
     _Atomic GateState state;
-    MessageList waiting;         /* under lock */
-    JointAppends waiting_joints; /* under lock */
+    MessageList waiting;                   /* under lock */
+    MultiQueueAppends waiting_multi_queue; /* under lock */
 } Gate;
 
 struct Queue {

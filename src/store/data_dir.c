@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* Format 2 adds the write-ahead log. A weir that knows only format 1 would overlook the jobs in it. */
+/* Format 1 is the same layout without wal/. Opening such a directory only raises its number. */
 enum { FORMAT_VERSION = 2 };
 static const char FORMAT_PREFIX[] = "weir data directory, format ";
 

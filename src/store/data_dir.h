@@ -3,7 +3,7 @@
  *
  *     format              the version of this layout
  *     lock                locked by the process that uses the directory; contains its id
- *     notes/NAME
+ *     notes/NAME          state files: see stores_save_state
  *     queues/QUEUE/       a journal: see journal/layout.h
  *     wal/                the write-ahead log of all journals: see journal/wal.h
  *     damaged/            copies of bytes that failed their checksums

@@ -58,8 +58,8 @@ typedef struct {
     /* Optional. Called without the lock after a worker has moved the lane's position. No I/O. */
     void (*advanced)(Spool *spool, LaneId lane);
 
-    /* Optional. Takes a joint append, whose parts count as unacknowledged. Called without a lock. No I/O. */
-    void (*enqueue_jointly)(Stores *stores, Append *first);
+    /* Optional. Takes a multi-queue append, whose parts count as unacknowledged. Called without a lock. No I/O. */
+    void (*enqueue_multi_queue)(Stores *stores, Append *first);
 
     /* The rest are called with the lock held, and do no I/O. */
     bool (*enqueue)(Spool *spool, Append *append, Error *err); /* keeps the append, or refuses it */

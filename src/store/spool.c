@@ -84,7 +84,7 @@ bool spool_append(Spool *spool, Append *append, Error *err)
 static bool reserve_room(const Append *part, const Driver *driver, Error *err)
 {
     Spool *spool = part->spool;
-    if (spool->driver != driver || !driver->enqueue_jointly)
+    if (spool->driver != driver || !driver->enqueue_multi_queue)
         return error_set(err, ERROR_CONFLICT, "the store of the queue %s has just changed; send the request again",
                          spool->queue);
     int64_t size = (int64_t)record_size(&part->job);
@@ -95,14 +95,14 @@ static bool reserve_room(const Append *part, const Driver *driver, Error *err)
     return true;
 }
 
-bool spool_append_jointly(Append *first, Error *err)
+bool spool_append_multi_queue(Append *first, Error *err)
 {
     const Driver *driver = first->spool->driver;
     const Append *refused = first;
     while (refused && reserve_room(refused, driver, err))
         refused = refused->next_part;
     if (!refused) {
-        driver->enqueue_jointly(first->spool->stores, first);
+        driver->enqueue_multi_queue(first->spool->stores, first);
         return true;
     }
     for (const Append *part = first; part != refused; part = part->next_part) {
@@ -192,8 +192,7 @@ Lane *spool_find_readable(const Spool *spool, const ReadRequest *request, Error 
     Lane *lane = spool_find(spool, request->lane);
     if (lane && request->from.jobs >= lane->info.oldest.jobs)
         return lane;
-    error_set(err, ERROR_GONE, "job %" PRIu64 " of lane %" PRId64 " is no longer kept", request->from.jobs,
-              request->lane);
+    error_set(err, ERROR_GONE, "the store no longer keeps the jobs that are to be written next");
     return NULL;
 }
 

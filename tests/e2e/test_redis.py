@@ -88,7 +88,7 @@ def test_a_server_that_was_rolled_back_is_reported_and_hides_no_new_job(db, serv
     weir.post({"n": 5}).expect(202)
     weir.resume()
     weir.assert_balanced(accepted=5, written=3, failed=2)
-    assert numbers(db) == [1, 2, 5] and "has lost jobs 2 to 2" in weir.failed()[0]["detail"]
+    assert numbers(db) == [1, 2, 5] and "has lost jobs with 2 rows" in weir.failed()[0]["detail"]
 
 
 @pytest.mark.parametrize("lost", ["the stream", "everything"])

@@ -7,7 +7,7 @@
 #include "../../src/store/journal/wal_format.h"
 #include "job/record.h"
 
-enum { LANE = 7, AT = 4096, FILE_ID = 11, JOINT_PARTS = 2 };
+enum { LANE = 7, AT = 4096, FILE_ID = 11, COMPOUND_PARTS = 2 };
 
 static void read_anything(Span bytes)
 {
@@ -42,22 +42,22 @@ static size_t count_entries(Span log)
     return contents.entries.count;
 }
 
-/* A joint entry is read whole or not at all, wherever it is cut or damaged. */
-static void read_damaged_joint(Span body, size_t position, uint8_t flips)
+/* A compound entry is read whole or not at all, wherever it is cut or damaged. */
+static void read_damaged_compound(Span body, size_t position, uint8_t flips)
 {
     SCOPED(Buffer) log = {0};
-    wal_joint_begin(&log);
-    for (LaneId lane = LANE; lane < LANE + JOINT_PARTS; lane++) {
+    wal_compound_begin(&log);
+    for (LaneId lane = LANE; lane < LANE + COMPOUND_PARTS; lane++) {
         SCOPED(Buffer) record = {0};
         record_encode(&(Job){.rows = 1, .body = body}, lane, &record);
-        wal_joint_add(&(WalEntry){lane, .segment = SPAN("segment"), .records = buffer_span(&record)}, FILE_ID, &log);
+        wal_compound_add(&(WalEntry){lane, .segment = SPAN("segment"), .records = buffer_span(&record)}, FILE_ID, &log);
     }
-    wal_joint_end(FILE_ID, &log);
+    wal_compound_end(FILE_ID, &log);
     position %= log.size;
     size_t whole = count_entries(buffer_span(&log)), cut = count_entries((Span){log.data, position});
     log.data[position] = (char)(log.data[position] ^ flips);
     size_t damaged = count_entries(buffer_span(&log));
-    assert(whole == JOINT_PARTS && !cut && (!flips || !damaged));
+    assert(whole == COMPOUND_PARTS && !cut && (!flips || !damaged));
 }
 
 static void read_options(Span stored)
@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_options(bytes);
     count_entries(bytes);
     if (size >= 3)
-        read_damaged_joint(bytes, (size_t)data[0] << 8 | data[2], data[1]);
+        read_damaged_compound(bytes, (size_t)data[0] << 8 | data[2], data[1]);
     if (size >= 2)
         read_damaged((Span){bytes.data, size / 2}, span_from(bytes, size / 2), data[0], data[1]);
     return 0;

@@ -1,7 +1,7 @@
 /*
  * Each source in turn makes its post in `request->post`, through the steps of submit.c. A post that has passed them
- * moves to the source's part. Once all have, their jobs are stored in one joint append and, with `wait`, awaited one
- * after another. The reply is that of a single post, about the job that has fared worst.
+ * moves to the source's part. Once all have, their jobs are stored in one multi-queue append and, with `wait`, awaited
+ * one after another. The reply is that of a single post, about the job that has fared worst.
  */
 #include "shared_path.h"
 

@@ -1,4 +1,4 @@
-/* Writes zeros ahead of small appends, and to try a disk. */
+/* Appends to a file, with zeros written ahead to reserve space, and tests whether a disk works. */
 #include "append.h"
 
 #include <errno.h>

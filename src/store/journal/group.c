@@ -10,12 +10,6 @@
 
 enum { MAX_BUFFERED_GROUP = LANE_BUFFER_SIZE / 8 };
 
-bool journal_has_large_group(Journal *journal)
-{
-    LOCKED(&journal->spool->lock);
-    return journal->spool->unacknowledged >= LARGE_GROUP;
-}
-
 /* Needs the lock. */
 static SyncGroup *take_waiting(Journal *journal, JournalLane *lane)
 {
@@ -43,7 +37,7 @@ SyncGroup *group_take(Journal *journal)
     return group;
 }
 
-SyncGroup *group_take_joint(Journal *journal, JournalLane *lane, AppendGroup parts)
+SyncGroup *group_take_multi_queue(Journal *journal, JournalLane *lane, AppendGroup parts)
 {
     LOCKED(&journal->spool->lock);
     journal->groups_in_flight--; /* the group takes the place of the turn */

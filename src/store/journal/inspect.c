@@ -38,9 +38,10 @@ static void report_damage(const LaneWalk *walk, const char *path, LaneOffset sta
         &text,
         "%s: jobs %" PRIu64 " to %" PRIu64 " (%" PRIu64 " rows) are damaged or missing, from byte %" PRIu64 ". %s",
         path, lost->start.jobs, lost->end.jobs - 1, lost->end.rows - lost->start.rows, lost->start.bytes - start.bytes,
-        written ? "They were written before that, so only check the disk"
-                : "Restore this lane from a copy if there is one. Otherwise start weir: it writes the intact "
-                  "jobs, counts these rows as failed, and keeps their bytes in damaged/");
+        written
+            ? "They were written before that, so only check the disk"
+            : "Restore this file's directory from a copy if there is one. Otherwise start weir: it writes the intact "
+              "jobs, counts these rows as failed, and keeps their bytes in damaged/");
     report(walk->inspector, true, &text);
 }
 

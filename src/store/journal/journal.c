@@ -74,9 +74,9 @@ static void flush(Spool *spool, WakeupList *writers)
     wakeup_list_add(writers, journal_schedule(journal));
 }
 
-static void enqueue_jointly(Stores *stores, Append *first)
+static void enqueue_multi_queue(Stores *stores, Append *first)
 {
-    joint_writer_add(stores->disk_syncer->joint_writer, first);
+    multi_queue_writer_add(stores->disk_syncer->multi_queue_writer, first);
 }
 
 const Driver JOURNAL_DRIVER = {
@@ -87,7 +87,7 @@ const Driver JOURNAL_DRIVER = {
     .trim = journal_trim,
     .append_decisions = journal_append_decisions,
     .read_decisions = journal_read_decisions,
-    .enqueue_jointly = enqueue_jointly,
+    .enqueue_multi_queue = enqueue_multi_queue,
     .enqueue = enqueue,
     .flush = flush,
     .is_healthy = is_healthy,

@@ -1,15 +1,15 @@
 /*
  * The journal and memory stores: lanes as segment files, on disk or in memory.
  *
- * A journal has no thread of its own. Its lanes are written by the syncer's writer, by the joint writer or by its
- * maintenance task, and "the writer" is whichever of them has the turn.
+ * A journal has no thread of its own. Its lanes are written by the syncer, by the multi-queue writer or by its
+ * maintenance task, one at a time. "The writer" is whichever of them has the turn.
  */
 #pragma once
 
 #include "../driver.h"
 #include "../io_pool.h"
-#include "joint_writer.h"
 #include "layout.h"
+#include "multi_queue_writer.h"
 #include "syncer.h"
 #include "wal.h"
 
@@ -56,8 +56,6 @@ typedef struct {
 typedef struct Journal Journal;
 typedef struct SyncChain SyncChain;
 
-enum { LARGE_GROUP = 256 << 10 }; /* a second copy of this much costs about as much as a sync */
-
 /* The appends of one journal that share a write. */
 typedef struct SyncGroup {
     Journal *journal;
@@ -82,13 +80,13 @@ struct Journal {
 
     /* Under the spool's lock. */
     MessageList waiting;
-    bool is_flushed;        /* some of them have been: until then, more are about to come */
+    bool is_flushed;        /* spool_flush was called, so they need not wait for more */
     bool is_ready;          /* its chain has it on a list */
     SyncChain *chain;       /* changes only while it is not ready, and has no group in flight */
     int groups_in_flight;   /* being written or synced */
     bool needs_maintenance; /* a lane must be opened, rotated or sealed, once no group is in flight */
     bool in_maintenance;
-    bool is_reserved;  /* the joint writer has its turn, or waits for it */
+    bool is_reserved;  /* the multi-queue writer has its turn, or waits for it */
     SyncGroups failed; /* to be sent back once their lanes are sealed */
     Error failure;     /* why appends are refused, if it has a kind */
     Micros retry_at;   /* monotonic: when to try the disk again */
@@ -118,11 +116,11 @@ struct SyncChain {
 
 struct Syncer {
     IoPool *pool;
-    Wal *wal;                       /* NULL in memory */
-    JointWriter *joint_writer;      /* NULL in memory */
-    _Atomic Micros disk_full_until; /* monotonic: until then, no journal retains written jobs */
-    pthread_mutex_t acknowledging;  /* keeps acknowledgements in order; taken before a spool's lock */
-    pthread_mutex_t lock;           /* guards the chains; taken after a spool's lock */
+    Wal *wal;                             /* NULL in memory */
+    MultiQueueWriter *multi_queue_writer; /* NULL in memory */
+    _Atomic Micros disk_full_until;       /* monotonic: until then, no journal retains written jobs */
+    pthread_mutex_t acknowledging;        /* keeps acknowledgements in order; taken before a spool's lock */
+    pthread_mutex_t lock;                 /* guards the chains; taken after a spool's lock */
     SyncChain small, large; /* apart, so that small groups do not wait for large ones. Only the first uses the log */
 };
 
@@ -169,6 +167,8 @@ bool chain_can_write(const SyncChain *chain);
 Wakeup *chain_schedule(SyncChain *chain);
 bool journal_can_maintain(const Journal *journal);
 bool journal_can_write(const Journal *journal);
+/* Whether so much waits that it should bypass the write-ahead log. */
+bool journal_has_large_group(const Journal *journal);
 /* Submits the journal's maintenance, or offers its appends to the syncer, if either can be done now. */
 Wakeup *journal_schedule(Journal *journal);
 /* The same, and signals. */
@@ -185,14 +185,13 @@ void journal_begin_refusing(Journal *journal, const Error *cause);
 void journal_stop_writing(Journal *journal);
 
 /* group.c: for the syncer. */
-bool journal_has_large_group(Journal *journal);
 /* For a journal that was taken off the list of those that are ready. NULL if it has no group to give now. */
 SyncGroup *group_take(Journal *journal);
-/* Does not sync. Unless it `syncs_lane`, sets `entry`, which points into `records`. */
+/* Does not sync. If the log is to be synced and not the lane, sets `entry`, which points into `records`. */
 bool group_write(SyncGroup *group, bool syncs_lane, Buffer *records, WalEntry *entry);
-/* These two are for the joint writer. The first takes its parts, after the appends that wait. */
-SyncGroup *group_take_joint(Journal *journal, JournalLane *lane, AppendGroup parts);
-/* As group_write, but the segment gets only zeros, so that it has the room. */
+/* For the multi-queue writer, which has the turn: a group of the appends that wait, followed by `parts`. */
+SyncGroup *group_take_multi_queue(Journal *journal, JournalLane *lane, AppendGroup parts);
+/* Encodes such a group and sets `entry`. It only reserves room in the segment, by writing zeros. */
 bool group_prepare(SyncGroup *group, Buffer *records, WalEntry *entry, Error *err);
 /* Takes the group. `failure` is that of its sync, or NULL. Adds the appends to return, and the Wakeup to signal. */
 void group_finish(SyncGroup *group, const Error *failure, MessageList *stored, WakeupList *readers);

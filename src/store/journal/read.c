@@ -64,7 +64,7 @@ static bool find_extent(Spool *spool, const ReadRequest *request, Extent *extent
         extent->path = layout_segment(lane->path, extent->start);
     else
         extent->fd = fcntl(lane->segments.items[index].memory, F_DUPFD_CLOEXEC, 0);
-    return lane->path || extent->fd >= 0 || error_system(err, "cannot read a lane in memory");
+    return lane->path || extent->fd >= 0 || error_system(err, "cannot read the jobs in memory");
 }
 
 /* The segment that holds the job at `from`. At the tail, its end is not past `from`. */
@@ -79,8 +79,7 @@ static bool open_extent(Spool *spool, const ReadRequest *request, Extent *extent
 
 bool journal_save_damaged(const Journal *journal, LaneId lane, const Job *lost, Buffer *report, Error *err)
 {
-    buffer_printf(report, "jobs %" PRIu64 " to %" PRIu64 " of lane %" PRId64 " (%" PRIu64 " rows) are damaged",
-                  lost->start.jobs, lost->end.jobs - 1, lane, lost->end.rows - lost->start.rows);
+    buffer_printf(report, "jobs with %" PRIu64 " rows are damaged", lost->end.rows - lost->start.rows);
     if (!journal->path)
         return true;
     char name[64];
@@ -91,7 +90,7 @@ bool journal_save_damaged(const Journal *journal, LaneId lane, const Job *lost, 
     if (access(copy.text, F_OK) == 0)
         return true;
     if (!directory_make(directory.text, err) || !file_replace(directory.text, name, lost->body, true, err))
-        return error_prefix(err, "lane %" PRId64 " is damaged, and the bytes cannot be set aside", lane);
+        return error_prefix(err, "the journal is damaged, and the damaged bytes cannot be set aside");
     log_error("queue %s: %s. The intact jobs around them are still written", journal->spool->queue,
               buffer_text(report));
     return true;

@@ -2,6 +2,7 @@
 #include "journal.h"
 
 enum { MAX_IN_FLIGHT = 4 };
+enum { LARGE_GROUP = 256 << 10 }; /* copying this much to the log costs about as much as a sync */
 /* A sync that is quicker than this is not overlapped, since smaller groups cost more processor time for each job. */
 static const Micros OVERLAP_AFTER = MILLISECOND;
 
@@ -31,6 +32,11 @@ bool journal_can_write(const Journal *journal)
            !journal->in_maintenance && !journal->is_reserved;
 }
 
+bool journal_has_large_group(const Journal *journal)
+{
+    return journal->spool->unacknowledged >= LARGE_GROUP;
+}
+
 Wakeup *journal_schedule(Journal *journal)
 {
     Syncer *syncer = journal->syncer;
@@ -41,7 +47,7 @@ Wakeup *journal_schedule(Journal *journal)
     if (!journal_can_write(journal))
         return NULL;
     if (!journal->is_ready && !journal->groups_in_flight)
-        journal->chain = journal->spool->unacknowledged >= LARGE_GROUP ? &syncer->large : &syncer->small;
+        journal->chain = journal_has_large_group(journal) ? &syncer->large : &syncer->small;
     SyncChain *chain = journal->chain;
     LOCKED(&syncer->lock);
     if (!journal->is_ready)

@@ -63,10 +63,17 @@ static Wakeup *end_writing(SyncChain *chain, Journals *left_out)
     return chain_schedule(chain);
 }
 
+/* A journal can have grown large since it joined the chain for small groups. */
+static bool suits_log(const Journal *journal)
+{
+    LOCKED(&journal->spool->lock);
+    return !journal_has_large_group(journal);
+}
+
 static bool has_room_for(const Syncer *syncer, const Sync *sync, Journal *journal, const Buffer *entries)
 {
     if (sync->logged.file)
-        return entries->size < MAX_LOGGED && !journal_has_large_group(journal);
+        return entries->size < MAX_LOGGED && suits_log(journal);
     return !syncer->wal || STAILQ_EMPTY(&sync->groups);
 }
 
@@ -75,7 +82,7 @@ static void write_groups(SyncChain *chain, Sync *sync, Journals *ready)
 {
     Syncer *syncer = chain->syncer;
     Journal *journal = STAILQ_FIRST(ready);
-    if (syncer->wal && chain == &syncer->small && STAILQ_NEXT(journal, ready_link) && !journal_has_large_group(journal))
+    if (syncer->wal && chain == &syncer->small && STAILQ_NEXT(journal, ready_link) && suits_log(journal))
         wal_begin(syncer->wal, &sync->logged);
     Journals left_out = STAILQ_HEAD_INITIALIZER(left_out);
     SCOPED(Buffer) records = {0}, entries = {0};
@@ -191,7 +198,7 @@ Syncer *syncer_open(const char *data_dir, Error *err)
     chain_init(&syncer->small, syncer);
     chain_init(&syncer->large, syncer);
     if (data_dir && (syncer->wal = wal_open(data_dir, syncer->pool, err)))
-        syncer->joint_writer = joint_writer_new(syncer, data_dir);
+        syncer->multi_queue_writer = multi_queue_writer_new(syncer, data_dir);
     if (!data_dir || syncer->wal)
         return syncer;
     syncer_close(syncer);
@@ -203,7 +210,7 @@ void syncer_close(Syncer *syncer)
     chain_stop(&syncer->small);
     chain_stop(&syncer->large);
     if (syncer->wal) {
-        joint_writer_free(syncer->joint_writer);
+        multi_queue_writer_free(syncer->multi_queue_writer);
         wal_close(syncer->wal);
     }
     io_pool_free(syncer->pool);

@@ -138,7 +138,7 @@ void journal_trim(Spool *spool, Micros history)
     Policy policy = policy_of(journal);
     if (journal->path) {
         wal_expire(journal->syncer->wal, policy.retain);
-        joint_writer_expire(journal->syncer->joint_writer, policy.retain);
+        multi_queue_writer_expire(journal->syncer->multi_queue_writer, policy.retain);
     }
     JournalLane *lane;
     for (size_t i = 0; (lane = lane_at(spool, i)); i++)

@@ -75,7 +75,7 @@ static WalFile *idle_file(Wal *wal, size_t index)
     return index < wal->retired.count && !wal->retired.items[index]->writes ? wal->retired.items[index] : NULL;
 }
 
-/* All that no write uses, since a checkpoint costs a sync for each segment however much it writes. */
+/* Loads every retired file that no write uses. One checkpoint for them all syncs each segment only once. */
 static bool load_idle_files(Wal *wal, WalContents *contents, size_t *count, Error *err)
 {
     *count = 0;
@@ -144,7 +144,8 @@ Wal *wal_new(const char *data_dir, IoPool *pool)
     return wal;
 }
 
-/* A killed process may leave a joint entry only in the page cache. It must be durable before any segment has a part. */
+/* A killed process may leave a compound entry only in the page cache. It must be durable before any segment has a part.
+ */
 static void sync_left_file(const char *data_dir, uint64_t id)
 {
     Error ignored; /* a failing disk must not keep the lanes from being drained */

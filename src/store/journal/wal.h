@@ -31,7 +31,7 @@ typedef struct {
 bool wal_begin(Wal *wal, WalWrite *write);
 bool wal_write(const Wal *wal, WalWrite *write, Span entries, Error *err);
 /*
- * In the order of the beginnings. A write that is not to be kept is cut off the log, so that no restart finds it; nor
- * may any be kept that has begun by then.
+ * End the writes in the order in which they began. Without `keep`, the write is cut off the log, so that no restart
+ * finds it. Every later write that has already begun must then end without `keep` too.
  */
 void wal_end(Wal *wal, WalWrite *write, bool keep);

@@ -12,8 +12,9 @@
  *     40  u64    size of the records
  *     48         the segment's path, then the records, which have their own checksums
  *
- * A joint entry has no path, and other entries in place of records. In place of the lane's id it has their XXH3. Their
- * own checksums are seeded with the complement of the file's name, so that they are never taken without it.
+ * A compound entry, which is read whole or not at all, has no path, and other entries in place of records. In place
+ * of the lane's id it has their XXH3. Their own checksums are seeded with the complement of the file's name, so that
+ * none is ever taken for an entry of its own.
  */
 #include "wal_format.h"
 
@@ -81,17 +82,17 @@ void wal_entry_encode(const WalEntry *entry, uint64_t file_id, Buffer *out)
     buffer_add(out, entry->records);
 }
 
-void wal_joint_begin(Buffer *out)
+void wal_compound_begin(Buffer *out)
 {
     wal_entry_encode(&(WalEntry){0}, 0, out);
 }
 
-void wal_joint_add(const WalEntry *entry, uint64_t file_id, Buffer *out)
+void wal_compound_add(const WalEntry *entry, uint64_t file_id, Buffer *out)
 {
     wal_entry_encode(entry, ~file_id, out);
 }
 
-void wal_joint_end(uint64_t file_id, Buffer *out)
+void wal_compound_end(uint64_t file_id, Buffer *out)
 {
     WalHeader header;
     Span inner = span_from(buffer_span(out), sizeof header);
@@ -147,7 +148,7 @@ static int compare_places(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a joint entry holds no other */
+/* NOLINTNEXTLINE(misc-no-recursion): a compound entry holds no other */
 static void add_entries(WalContents *contents, Span rest, uint64_t file_id)
 {
     for (const char *found; rest.size && (found = memmem(rest.data, rest.size, MAGIC, sizeof MAGIC));) {

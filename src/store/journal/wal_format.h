@@ -18,10 +18,10 @@ Path wal_file_path(const char *data_dir, uint64_t id);
 bool wal_list_files(const char *data_dir, WalFileIds *ids, Error *err);
 
 void wal_entry_encode(const WalEntry *entry, uint64_t file_id, Buffer *out);
-/* These three make, in an empty buffer, a joint entry: one that is read whole or not at all. */
-void wal_joint_begin(Buffer *out);
-void wal_joint_add(const WalEntry *entry, uint64_t file_id, Buffer *out);
-void wal_joint_end(uint64_t file_id, Buffer *out);
+/* These three make, in an empty buffer, a compound entry: one that is read whole or not at all. */
+void wal_compound_begin(Buffer *out);
+void wal_compound_add(const WalEntry *entry, uint64_t file_id, Buffer *out);
+void wal_compound_end(uint64_t file_id, Buffer *out);
 
 /* The intact records of some files. Zero is empty. */
 typedef struct {

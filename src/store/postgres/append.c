@@ -22,7 +22,7 @@ void append_call_free(AppendCall *appends)
         block_unref(sent->block);
     VECTOR_FREE(&appends->blocks);
     db_call_free(&appends->call);
-    joint_batch_free(&appends->joint);
+    multi_queue_batch_free(&appends->multi_queue);
 }
 
 bool append_call_is_full(const AppendCall *appends)
@@ -80,9 +80,9 @@ void append_call_add(AppendCall *appends, Spool *spool)
     add_blocks(appends, spool, &postgres_spool(spool)->waiting, SPOOL_BYTES);
 }
 
-void append_call_add_joint(AppendCall *appends, JointBatch batch)
+void append_call_add_multi_queue(AppendCall *appends, MultiQueueBatch batch)
 {
-    appends->joint = batch;
+    appends->multi_queue = batch;
     db_arg(&appends->call, "all_or_none", db_bool(true));
     VECTOR_EACH (share, &batch.shares)
         add_blocks(appends, share->spool, &share->group.messages, SIZE_MAX);
@@ -159,7 +159,7 @@ bool append_call_finish(AppendCall *appends)
 }
 
 /* Refuses those that have a part for the block's spool. */
-static void refuse_joint_as_full(JointBatch *batch, const SentBlock *sent)
+static void refuse_multi_queue_as_full(MultiQueueBatch *batch, const SentBlock *sent)
 {
     Spool *spool = sent->spool;
     pthread_mutex_lock(&spool->lock);
@@ -170,11 +170,11 @@ static void refuse_joint_as_full(JointBatch *batch, const SentBlock *sent)
         while (part && part->spool != spool)
             part = part->next_part;
         if (part)
-            joint_fail(TAKE(*first), &full);
+            multi_queue_fail(TAKE(*first), &full);
     }
 }
 
-bool append_call_finish_joint(AppendCall *appends, MessageList *again)
+bool append_call_finish_multi_queue(AppendCall *appends, MessageList *again)
 {
     bool is_refused = false, met_claim = false;
     DB_EACH_ROW (row, &appends->call)
@@ -188,11 +188,11 @@ bool append_call_finish_joint(AppendCall *appends, MessageList *again)
         Span refusal = span_of(db_get_text(row, "refusal"));
         met_claim |= span_is(refusal, "claimed");
         if (span_is(refusal, "full"))
-            refuse_joint_as_full(&appends->joint, sent);
+            refuse_multi_queue_as_full(&appends->multi_queue, sent);
         LOCKED(&sent->spool->lock);
         clear_hint(sent);
     }
-    VECTOR_EACH (first, &appends->joint.firsts)
+    VECTOR_EACH (first, &appends->multi_queue.firsts)
         if (*first)
             message_list_add(again, &(*first)->message);
     return !met_claim;

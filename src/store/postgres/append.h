@@ -1,7 +1,7 @@
 /* One call of weir.store_append: a group of blocks from each spool that has jobs waiting. On the writer's thread. */
 #pragma once
 
-#include "../joint.h"
+#include "../multi_queue.h"
 #include "postgres.h"
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     VECTOR(SentBlock) blocks;
     size_t bytes;
     DbCall call;
-    JointBatch joint; /* if it has any, the call stores all its blocks or none */
+    MultiQueueBatch multi_queue; /* if it has any, the call stores all its blocks or none */
 } AppendCall;
 
 AppendCall append_call_open(const PostgresStore *store, Pg *pg);
@@ -27,8 +27,9 @@ bool append_call_is_full(const AppendCall *appends);
 void append_call_add(AppendCall *appends, Spool *spool);
 /* After the call has succeeded: answers the appends. Those that met a claim wait again, and it then returns false. */
 bool append_call_finish(AppendCall *appends);
-/* These two take the place of the last two, in a call that is only for joint appends. The second hands back those that
- * are to be sent again, and returns false if they have met a claim. */
-void append_call_add_joint(AppendCall *appends, JointBatch batch);
-bool append_call_finish_joint(AppendCall *appends, MessageList *again);
+/* Takes the batch. The call must get nothing else. */
+void append_call_add_multi_queue(AppendCall *appends, MultiQueueBatch batch);
+/* As append_call_finish, for such a call. Those that must be sent again are added to `again`. */
+bool append_call_finish_multi_queue(AppendCall *appends, MessageList *again);
+/* Sends back, as not stored, the appends that have not gone back yet. */
 void append_call_fail(AppendCall *appends, const Error *err);

@@ -53,7 +53,7 @@ static bool open_spool(Spool *spool, Error *err)
 
 static void await_writer(Spool *spool)
 {
-    Writer *writer = spool->stores->postgres->writer;
+    PostgresWriter *writer = spool->stores->postgres->writer;
     PostgresSpool *state = postgres_spool(spool);
     LOCKED(&spool->lock);
     writer_hurry(writer);
@@ -68,7 +68,7 @@ static void close_spool(Spool *spool)
 {
     await_writer(spool);
     PostgresStore *store = spool->stores->postgres;
-    writer_await_joints(store->writer);
+    writer_await_multi_queue(store->writer);
     LOCKED(&store->lock);
     for (size_t i = 0; i < store->spools.count; i++)
         if (store->spools.items[i] == spool)
@@ -113,9 +113,9 @@ static bool enqueue(Spool *spool, Append *append, Error *err)
     return true;
 }
 
-static void enqueue_jointly(Stores *stores, Append *first)
+static void enqueue_multi_queue(Stores *stores, Append *first)
 {
-    writer_add_joint(stores->postgres->writer, first);
+    writer_add_multi_queue(stores->postgres->writer, first);
 }
 
 static void flush(Spool *spool, WakeupList *writers)
@@ -140,7 +140,7 @@ const Driver POSTGRES_DRIVER = {
     .trim = trim,
     .refresh = lanes_refresh_spool,
     .advanced = drop_written,
-    .enqueue_jointly = enqueue_jointly,
+    .enqueue_multi_queue = enqueue_multi_queue,
     .enqueue = enqueue,
     .flush = flush,
     .is_healthy = is_healthy,

@@ -5,7 +5,7 @@
 #include "block.h"
 #include "db/backends.h"
 
-typedef struct Writer Writer;
+typedef struct PostgresWriter PostgresWriter;
 
 /* Under its spool's lock. `oldest` stays at the start, since no job is ever replayed from this store. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     _Atomic int64_t installation; /* as of the last poll */
     _Atomic Micros watched_at;    /* monotonic */
     _Atomic size_t recent_bytes;  /* in all lanes' `recent` */
-    Writer *writer;
+    PostgresWriter *writer;
 
     pthread_mutex_t lock;   /* taken before a spool's */
     VECTOR(Spool *) spools; /* under lock */

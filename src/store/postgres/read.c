@@ -11,15 +11,15 @@ typedef struct {
     const ReadRequest *request;
     LaneOffset at, tail;
     Jobs *jobs;
-} Reader;
+} BlockReader;
 
-static bool wants_more(const Reader *reader)
+static bool wants_more(const BlockReader *reader)
 {
     return reader->at.jobs < reader->tail.jobs && !read_is_complete(reader->request, reader->jobs);
 }
 
 /* Outside the batch's transaction the position is only assumed, and the missing jobs may just have been written. */
-static void add_lost(Reader *reader, LaneOffset end)
+static void add_lost(BlockReader *reader, LaneOffset end)
 {
     if (!pg_in_transaction(reader->request->pg)) {
         reader->tail = reader->at;
@@ -27,15 +27,15 @@ static void add_lost(Reader *reader, LaneOffset end)
     }
     SCOPED(Buffer) report = {0};
     buffer_printf(&report,
-                  "PostgreSQL lacks jobs %" PRIu64 " to %" PRIu64 " of lane %" PRId64 " (%" PRIu64
-                  " rows): a failover lost them, or they were damaged when they were handed over",
-                  reader->at.jobs, end.jobs - 1, reader->request->lane, end.rows - reader->at.rows);
+                  "PostgreSQL lacks jobs with %" PRIu64
+                  " rows: a failover lost them, or they were damaged when they were handed over",
+                  end.rows - reader->at.rows);
     log_error("queue %s: %s", reader->queue, buffer_text(&report));
     jobs_add_lost(reader->jobs, reader->at, end, buffer_text(&report));
     reader->at = end;
 }
 
-static void add_block(Reader *reader, LaneOffset start, Span records)
+static void add_block(BlockReader *reader, LaneOffset start, Span records)
 {
     if (start.jobs > reader->at.jobs && wants_more(reader))
         add_lost(reader, start.jobs < reader->tail.jobs ? start : reader->tail);
@@ -52,7 +52,7 @@ static void add_block(Reader *reader, LaneOffset start, Span records)
 }
 
 /* Takes the lane's tail, and those of its recent blocks that go on from the reader's offset without a gap. */
-static bool begin(Spool *spool, Reader *reader, Blocks *recent, Error *err)
+static bool begin(Spool *spool, BlockReader *reader, Blocks *recent, Error *err)
 {
     LOCKED(&spool->lock);
     const PostgresLane *lane = postgres_lane(spool_find_readable(spool, reader->request, err));
@@ -74,7 +74,7 @@ static int64_t limit_after(uint64_t offset, uint64_t limit)
 }
 
 /* The last block of a read, if the next will need it too: one large job may take many batches. */
-static void keep_unfinished(Spool *spool, const Reader *reader, DbRow row)
+static void keep_unfinished(Spool *spool, const BlockReader *reader, DbRow row)
 {
     const ReadRequest *request = reader->request;
     LaneOffset end = db_get_offset(row, "end_jobs", "end_rows", "end_bytes");
@@ -90,7 +90,7 @@ static void keep_unfinished(Spool *spool, const Reader *reader, DbRow row)
     block_unref(block);
 }
 
-static bool fetch(Spool *spool, Reader *reader, Error *err)
+static bool fetch(Spool *spool, BlockReader *reader, Error *err)
 {
     const ReadRequest *request = reader->request;
     SCOPED(DbCall) blocks = db_call(request->pg, "read_blocks");
@@ -114,7 +114,7 @@ static bool fetch(Spool *spool, Reader *reader, Error *err)
 
 bool postgres_read(Spool *spool, const ReadRequest *request, Jobs *jobs, Error *err)
 {
-    Reader reader = {spool->queue, request, request->from, .jobs = jobs};
+    BlockReader reader = {spool->queue, request, request->from, .jobs = jobs};
     SCOPED(Blocks) recent = {0};
     if (!begin(spool, &reader, &recent, err))
         return false;

@@ -1,6 +1,8 @@
 /*
  * Sends the appends that wait as one call, and tries PostgreSQL again while that fails. While a call is on its way,
  * later ones follow it on the same connection, so a request waits for one round trip and not for two.
+ *
+ * The thread works in turns. A turn sends the plain appends, then the multi-queue appends, and waits for every reply.
  */
 #include "writer.h"
 
@@ -15,16 +17,16 @@
 /* Maintenance watches the backends twice a second, unless it has no connection or this build is too old. */
 #define UNWATCHED_TIME (10 * SECOND)
 
-/* Between calls that follow each other. A reply that comes sooner ends the turn. */
+/* How long to wait for a reply before the next call is sent without it. */
 #define CALL_INTERVAL (2 * MILLISECOND)
 /* A turn adds no call after this, since a spool can close only between turns. */
 #define MAX_TURN (100 * MILLISECOND)
 
-enum { JOINT_CALL_BYTES = 8 * BLOCK_BYTES, MAX_CALLS = 4 };
+enum { MULTI_QUEUE_CALL_BYTES = 8 * BLOCK_BYTES, MAX_CALLS = 4 };
 
-typedef VECTOR(Spool *) Spools;
+typedef VECTOR(Spool *) ScheduledSpools;
 
-struct Writer {
+struct PostgresWriter {
     PostgresStore *store;
     Wakeup wakeup;
     atomic_bool is_failing, hurries, stopping;
@@ -38,22 +40,22 @@ struct Writer {
     pthread_mutex_t lock; /* guards the rest; taken after a spool's */
     bool has_thread;
     pthread_t thread;
-    Spools scheduled;
+    ScheduledSpools scheduled;
     Error failure;
-    MessageList joints;          /* joint appends that wait */
-    bool has_joints;             /* some wait, or are under way */
-    pthread_cond_t joints_ended; /* signalled when that ends */
+    MessageList multi_queue;          /* multi-queue appends that wait */
+    bool holds_multi_queue;           /* some wait, or belong to the current turn */
+    pthread_cond_t multi_queue_ended; /* signalled when that is no longer so */
 };
 
-Writer *writer_new(PostgresStore *store)
+PostgresWriter *writer_new(PostgresStore *store)
 {
-    Writer *writer = NEW(Writer);
-    *writer = (Writer){store, .lock = PTHREAD_MUTEX_INITIALIZER, .joints_ended = PTHREAD_COND_INITIALIZER};
+    PostgresWriter *writer = NEW(PostgresWriter);
+    *writer = (PostgresWriter){store, .lock = PTHREAD_MUTEX_INITIALIZER, .multi_queue_ended = PTHREAD_COND_INITIALIZER};
     wakeup_open(&writer->wakeup);
     return writer;
 }
 
-void writer_free(Writer *writer)
+void writer_free(PostgresWriter *writer)
 {
     writer->stopping = true;
     wakeup_signal(&writer->wakeup);
@@ -65,12 +67,12 @@ void writer_free(Writer *writer)
     free(writer);
 }
 
-void writer_hurry(Writer *writer)
+void writer_hurry(PostgresWriter *writer)
 {
     writer->hurries = true;
 }
 
-bool writer_is_healthy(Writer *writer, Error *why_not)
+bool writer_is_healthy(PostgresWriter *writer, Error *why_not)
 {
     if (!writer->is_failing)
         return true;
@@ -79,7 +81,7 @@ bool writer_is_healthy(Writer *writer, Error *why_not)
     return false;
 }
 
-static void take_scheduled(Writer *writer, Spools *spools)
+static void take_scheduled(PostgresWriter *writer, ScheduledSpools *spools)
 {
     LOCKED(&writer->lock);
     VECTOR_EACH (spool, &writer->scheduled)
@@ -88,7 +90,7 @@ static void take_scheduled(Writer *writer, Spools *spools)
 }
 
 /* Keeps each spool scheduled if appends still wait there. Returns whether it kept any. */
-static bool reschedule(Writer *writer, Spools spools)
+static bool reschedule(PostgresWriter *writer, ScheduledSpools spools)
 {
     bool kept_any = false;
     VECTOR_EACH (each, &spools) {
@@ -109,23 +111,29 @@ static void fail_waiting(Spool *spool, const Error *failure)
     spool_fail_appends(spool, messages_take_all(&postgres_spool(spool)->waiting), failure);
 }
 
-static JointBatch take_joints(Writer *writer, size_t max_bytes)
+static MultiQueueBatch take_multi_queue(PostgresWriter *writer, size_t max_bytes)
 {
     LOCKED(&writer->lock);
-    return joint_batch_take(&writer->joints, max_bytes);
+    return multi_queue_batch_take(&writer->multi_queue, max_bytes);
 }
 
-/* While no call of theirs is under way. */
-static bool has_joints(Writer *writer)
+static bool has_waiting_multi_queue(PostgresWriter *writer)
 {
     LOCKED(&writer->lock);
-    if (!(writer->has_joints = writer->joints.first))
-        pthread_cond_broadcast(&writer->joints_ended);
-    return writer->has_joints;
+    return writer->multi_queue.first;
+}
+
+/* At the end of a turn: lets the spools close, unless more multi-queue appends wait. */
+static void release_multi_queue(PostgresWriter *writer)
+{
+    LOCKED(&writer->lock);
+    writer->holds_multi_queue = writer->multi_queue.first;
+    if (!writer->holds_multi_queue)
+        pthread_cond_broadcast(&writer->multi_queue_ended);
 }
 
 /* Refuses appends from now on, and those that wait. */
-static void begin_failing(Writer *writer, const Error *cause)
+static void begin_failing(PostgresWriter *writer, const Error *cause)
 {
     Error failure = {0};
     error_set(&failure, ERROR_DATABASE, "jobs of this queue are stored in PostgreSQL, which does not take them now: %s",
@@ -135,9 +143,9 @@ static void begin_failing(Writer *writer, const Error *cause)
     pthread_mutex_unlock(&writer->lock);
     if (!atomic_exchange(&writer->is_failing, true) && !writer->stopping)
         log_warning("cannot store jobs in PostgreSQL: %s", error_for_log(cause).text);
-    SCOPED(JointBatch) joints = take_joints(writer, SIZE_MAX);
-    VECTOR_EACH (first, &joints.firsts)
-        joint_fail(*first, &failure);
+    SCOPED(MultiQueueBatch) batch = take_multi_queue(writer, SIZE_MAX);
+    VECTOR_EACH (first, &batch.firsts)
+        multi_queue_fail(*first, &failure);
     LOCKED(&writer->store->lock);
     VECTOR_EACH (spool, &writer->store->spools)
         fail_waiting(*spool, &failure);
@@ -151,7 +159,7 @@ static void fail_in_doubt(AppendCall *appends, Error err)
 
 static bool on_late(void *context)
 {
-    Writer *writer = context;
+    PostgresWriter *writer = context;
     Error late = {0};
     error_set(&late, ERROR_DATABASE,
               "PostgreSQL has not confirmed a commit in time; a synchronous standby may be away");
@@ -161,13 +169,13 @@ static bool on_late(void *context)
     return !writer->hurries && backend_slot_is_working(writer->slot);
 }
 
-static void disconnect(Writer *writer)
+static void disconnect(PostgresWriter *writer)
 {
     if (writer->pg)
         backends_disconnect(writer->slot, TAKE(writer->pg));
 }
 
-static bool connect_if_need_be(Writer *writer, Error *err)
+static bool connect_if_need_be(PostgresWriter *writer, Error *err)
 {
     static const char *const PRELUDE[] = {DB_BEGIN, NULL};
     PostgresStore *store = writer->store;
@@ -188,14 +196,14 @@ static bool connect_if_need_be(Writer *writer, Error *err)
 }
 
 /* Takes the call. */
-static void start_call(Writer *writer, AppendCall appends)
+static void start_call(PostgresWriter *writer, AppendCall appends)
 {
     VECTOR_PUSH(&writer->calls, appends);
     backend_slot_use(writer->slot, true, 0);
     db_send(&VECTOR_LAST(&writer->calls)->call);
 }
 
-static void fail_calls(Writer *writer, const Error *cause)
+static void fail_calls(PostgresWriter *writer, const Error *cause)
 {
     Error failure;
     begin_failing(writer, cause);
@@ -211,7 +219,7 @@ static void fail_calls(Writer *writer, const Error *cause)
 }
 
 /* Gives the oldest call once it has committed. After a failure, the appends of all calls have gone back. */
-static bool await_call(Writer *writer, AppendCall *oldest, Error *err)
+static bool await_call(PostgresWriter *writer, AppendCall *oldest, Error *err)
 {
     bool stored = db_receive(&writer->calls.items->call, err);
     if (stored) {
@@ -227,7 +235,7 @@ static bool await_call(Writer *writer, AppendCall *oldest, Error *err)
 }
 
 /* A first call goes out even with no appends, to find out whether PostgreSQL would take some. */
-static void start_appends(Writer *writer, Spools *spools)
+static void start_appends(PostgresWriter *writer, ScheduledSpools *spools)
 {
     take_scheduled(writer, spools);
     AppendCall appends = append_call_open(writer->store, writer->pg);
@@ -240,14 +248,14 @@ static void start_appends(Writer *writer, Spools *spools)
         append_call_free(&appends);
 }
 
-static bool may_add_call(Writer *writer, Micros turn_ends)
+static bool may_add_call(PostgresWriter *writer, Micros turn_ends)
 {
     return pg_is_direct(writer->pg) && writer->calls.count < MAX_CALLS && !writer->is_failing &&
-           clock_monotonic() < turn_ends && !has_joints(writer);
+           clock_monotonic() < turn_ends && !has_waiting_multi_queue(writer);
 }
 
 /* Adds to `spools` those that are scheduled meanwhile. Sets whether any append has met a claim. */
-static bool send_appends(Writer *writer, Spools *spools, bool *met_claim, Error *err)
+static bool send_plain(PostgresWriter *writer, ScheduledSpools *spools, bool *met_claim, Error *err)
 {
     if (!spools->count && !writer->is_failing)
         return true;
@@ -267,41 +275,43 @@ static bool send_appends(Writer *writer, Spools *spools, bool *met_claim, Error 
     return true;
 }
 
-/* They have a call of their own, since one refusal undoes all of it. */
-static bool send_joints(Writer *writer, bool *met_claim, Error *err)
+/* These get a call of their own: one refusal undoes the whole call, which must not take plain appends with it. */
+static bool send_multi_queue(PostgresWriter *writer, bool *met_claim, Error *err)
 {
-    if (!has_joints(writer))
+    if (!has_waiting_multi_queue(writer))
         return true;
-    AppendCall joints = append_call_open(writer->store, writer->pg);
-    append_call_add_joint(&joints, take_joints(writer, JOINT_CALL_BYTES));
-    start_call(writer, joints);
+    AppendCall call = append_call_open(writer->store, writer->pg);
+    append_call_add_multi_queue(&call, take_multi_queue(writer, MULTI_QUEUE_CALL_BYTES));
+    start_call(writer, call);
     SCOPED(AppendCall) appends = {0};
     if (!await_call(writer, &appends, err))
         return false;
     MessageList again = {0};
-    *met_claim |= !append_call_finish_joint(&appends, &again);
+    *met_claim |= !append_call_finish_multi_queue(&appends, &again);
     LOCKED(&writer->lock);
     for (Message *message; (message = message_list_take(&again));)
-        message_list_add(&writer->joints, message);
+        message_list_add(&writer->multi_queue, message);
     return true;
 }
 
 /* Returns the monotonic time of the next turn, unless an append comes first. */
-static Micros take_turn(Writer *writer)
+static Micros take_turn(PostgresWriter *writer)
 {
-    Spools spools = {0};
+    ScheduledSpools spools = {0};
     take_scheduled(writer, &spools);
-    if (!spools.count && !writer->is_failing && !has_joints(writer))
+    if (!spools.count && !writer->is_failing && !has_waiting_multi_queue(writer))
         return NEVER;
     Error err = {0};
     bool met_claim = false, connected = connect_if_need_be(writer, &err);
     if (!connected)
         begin_failing(writer, &err);
-    bool stored = connected && send_appends(writer, &spools, &met_claim, &err) && send_joints(writer, &met_claim, &err);
+    bool stored =
+        connected && send_plain(writer, &spools, &met_claim, &err) && send_multi_queue(writer, &met_claim, &err);
     if (stored && atomic_exchange(&writer->is_failing, false))
         log_info("PostgreSQL stores jobs again");
     bool has_more = reschedule(writer, spools);
-    has_more |= has_joints(writer);
+    release_multi_queue(writer);
+    has_more |= has_waiting_multi_queue(writer);
     return !stored    ? clock_monotonic() + RETRY_INTERVAL
            : has_more ? clock_monotonic() + met_claim * CLAIM_INTERVAL
                       : NEVER;
@@ -309,7 +319,7 @@ static Micros take_turn(Writer *writer)
 
 static void *run(void *argument)
 {
-    Writer *writer = argument;
+    PostgresWriter *writer = argument;
     while (!writer->stopping)
         wakeup_wait(&writer->wakeup, take_turn(writer));
     disconnect(writer);
@@ -317,30 +327,30 @@ static void *run(void *argument)
 }
 
 /* Needs the lock. */
-static void ensure_thread(Writer *writer)
+static void ensure_thread(PostgresWriter *writer)
 {
     if (!writer->has_thread)
         writer->thread = system_thread("weir-postgres", run, writer);
     writer->has_thread = true;
 }
 
-void writer_add_joint(Writer *writer, Append *first)
+void writer_add_multi_queue(PostgresWriter *writer, Append *first)
 {
     LOCKED(&writer->lock);
-    message_list_add(&writer->joints, &first->message);
-    writer->has_joints = true;
+    message_list_add(&writer->multi_queue, &first->message);
+    writer->holds_multi_queue = true;
     ensure_thread(writer);
     wakeup_signal(&writer->wakeup);
 }
 
-void writer_await_joints(Writer *writer)
+void writer_await_multi_queue(PostgresWriter *writer)
 {
     LOCKED(&writer->lock);
-    while (writer->has_joints)
-        pthread_cond_wait(&writer->joints_ended, &writer->lock);
+    while (writer->holds_multi_queue)
+        pthread_cond_wait(&writer->multi_queue_ended, &writer->lock);
 }
 
-Wakeup *writer_schedule(Writer *writer, Spool *spool)
+Wakeup *writer_schedule(PostgresWriter *writer, Spool *spool)
 {
     PostgresSpool *state = postgres_spool(spool);
     if (state->is_scheduled || !state->waiting.first)

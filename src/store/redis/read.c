@@ -15,10 +15,10 @@ typedef struct {
     LaneOffset at, tail;
     uint64_t searched; /* stream entries that end at or before this byte of the lane are of no use */
     Jobs *jobs;
-} Reader;
+} StreamReader;
 
 /* Leaves `shard` unset where there is nothing to read. */
-static bool begin(Spool *spool, Reader *reader, Error *err)
+static bool begin(Spool *spool, StreamReader *reader, Error *err)
 {
     LOCKED(&spool->lock);
     const RedisLane *lane = redis_lane(spool_find_readable(spool, reader->request, err));
@@ -34,7 +34,7 @@ static bool begin(Spool *spool, Reader *reader, Error *err)
 }
 
 /* How many bytes the request's limits allow, estimated from the average size of the remaining rows. */
-static uint64_t estimate_size(const Reader *reader)
+static uint64_t estimate_size(const StreamReader *reader)
 {
     uint64_t row_size = (reader->tail.bytes - reader->at.bytes) / MAX(reader->tail.rows - reader->at.rows, 1) + 1;
     uint64_t size = MIN(reader->request->max_rows, UINT32_MAX) * MIN(row_size, MAX_BYTES_AT_ONCE);
@@ -42,7 +42,7 @@ static uint64_t estimate_size(const Reader *reader)
 }
 
 /* Asks for the entries that end within the likely size, the one after them, and the lane's catalog entry. */
-static bool fetch(Reader *reader, Pipeline *pipeline, Error *err)
+static bool fetch(StreamReader *reader, Pipeline *pipeline, Error *err)
 {
     SCOPED(Buffer) key = {0};
     buffer_printf(&key, "%slane:%" PRId64, reader->shard->server->prefix, reader->request->lane);
@@ -54,25 +54,24 @@ static bool fetch(Reader *reader, Pipeline *pipeline, Error *err)
     return connection_execute(reader->lease.connection, pipeline, err);
 }
 
-static void add_lost(Reader *reader, LaneOffset end)
+static void add_lost(StreamReader *reader, LaneOffset end)
 {
     SCOPED(Buffer) report = {0};
-    buffer_printf(
-        &report, "Redis server %s has lost jobs %" PRIu64 " to %" PRIu64 " of lane %" PRId64 " (%" PRIu64 " rows)",
-        reader->shard->server->name, reader->at.jobs, end.jobs - 1, reader->request->lane, end.rows - reader->at.rows);
+    buffer_printf(&report, "Redis server %s has lost jobs with %" PRIu64 " rows", reader->shard->server->name,
+                  end.rows - reader->at.rows);
     log_error("queue %s: %s. The jobs around them are still written", reader->shard->owner->spool->queue,
               buffer_text(&report));
     jobs_add_lost(reader->jobs, reader->at, end, buffer_text(&report));
     reader->at = end;
 }
 
-static bool wants_more(const Reader *reader)
+static bool wants_more(const StreamReader *reader)
 {
     return reader->at.jobs < reader->tail.jobs && !read_is_complete(reader->request, reader->jobs);
 }
 
 /* Skips what cannot be decoded. The gap becomes a lost job when the next intact job, or the tail, is reached. */
-static void add_group(Reader *reader, const redisReply *entry)
+static void add_group(StreamReader *reader, const redisReply *entry)
 {
     uint64_t start[3];
     const redisReply *fields = entry->elements == 2 ? entry->element[1] : entry;
@@ -99,7 +98,7 @@ static void add_group(Reader *reader, const redisReply *entry)
 }
 
 /* The catalog was read after the stream. So unless it says that jobs were trimmed, those that are missing were lost. */
-static bool check_catalog(Reader *reader, const redisReply *text, Error *err)
+static bool check_catalog(StreamReader *reader, const redisReply *text, Error *err)
 {
     Spool *spool = reader->shard->owner->spool;
     LOCKED(&spool->lock);
@@ -107,8 +106,7 @@ static bool check_catalog(Reader *reader, const redisReply *text, Error *err)
     if (!catalog_parse_entry(reader->request->lane, reply_text(text).data, &entry) ||
         entry.tail.jobs < reader->tail.jobs) {
         shard_request_poll(reader->shard);
-        return error_set(err, ERROR_SYSTEM, "it has lost part of lane %" PRId64 ", which is being accounted for",
-                         reader->request->lane);
+        return error_set(err, ERROR_SYSTEM, "it has lost jobs, and weir is finding out which");
     }
     if (reader->shard->server->address.mode != REDIS_PLAIN) { /* newer jobs may not have reached the replicas */
         entry.tail = entry.oldest;
@@ -120,7 +118,7 @@ static bool check_catalog(Reader *reader, const redisReply *text, Error *err)
 }
 
 /* Moves the search past the entry. Fails unless that is progress within the lane. */
-static bool skip_entry(Reader *reader, const redisReply *entry)
+static bool skip_entry(StreamReader *reader, const redisReply *entry)
 {
     uint64_t end = 0;
     if (!entry->elements || !reply_numbers(reply_text(entry->element[0]).data, &end, 1) || end <= reader->searched ||
@@ -130,7 +128,7 @@ static bool skip_entry(Reader *reader, const redisReply *entry)
     return true;
 }
 
-static bool read_some(Reader *reader, Error *err)
+static bool read_some(StreamReader *reader, Error *err)
 {
     SCOPED(Pipeline) pipeline = {0};
     const redisReply *within = fetch(reader, &pipeline, err) ? pipeline_next(&pipeline, err) : NULL;
@@ -148,7 +146,7 @@ static bool read_some(Reader *reader, Error *err)
     return true;
 }
 
-static bool read_at_least_one(Reader *reader, Error *err)
+static bool read_at_least_one(StreamReader *reader, Error *err)
 {
     while (!reader->jobs->list.count)
         if (!read_some(reader, err))
@@ -158,7 +156,7 @@ static bool read_at_least_one(Reader *reader, Error *err)
 
 bool redis_read(Spool *spool, const ReadRequest *request, Jobs *jobs, Error *err)
 {
-    Reader reader = {.request = request, .at = request->from, .searched = request->from.bytes, .jobs = jobs};
+    StreamReader reader = {.request = request, .at = request->from, .searched = request->from.bytes, .jobs = jobs};
     if (!begin(spool, &reader, err))
         return false;
     if (!reader.shard)

@@ -6,8 +6,6 @@
 #include "metrics/metrics.h"
 #include "order.h"
 
-#include <inttypes.h>
-
 typedef enum {
     COMMAND_RESTORE,
     COMMAND_FENCE,
@@ -88,9 +86,9 @@ static void add_commands(RedisSync *sync, Shard *shard)
 static void report_lost_jobs(const SyncCommand *restore, long long missing)
 {
     metrics_add(METRIC_STORE_FAILURES, 1);
-    log_error("queue %s: Redis server %s has lost the last %lld jobs of lane %" PRId64
-              ". Those that were not yet written become failed rows",
-              restore->shard->owner->spool->queue, restore->shard->server->name, missing, restore->lane);
+    log_error(
+        "queue %s: Redis server %s has lost the last %lld jobs. Those that were not yet written become failed rows",
+        restore->shard->owner->spool->queue, restore->shard->server->name, missing);
 }
 
 /* A trim answers with the time at which the first job past its position was accepted. */
@@ -115,9 +113,9 @@ static void merge_poll(RedisSync *sync, Shard *shard, const redisReply *fields)
     pthread_mutex_lock(&spool->lock);
     sync->grown |= catalog_merge(shard, fields, sync->sent_at, &vanished);
     pthread_mutex_unlock(&spool->lock);
-    VECTOR_EACH (lane, &vanished)
-        log_warning("queue %s: Redis server %s has lost lane %" PRId64 ", whose known jobs were all written",
-                    spool->queue, shard->server->name, *lane);
+    if (vanished.count)
+        log_warning("queue %s: Redis server %s has lost data. All the jobs that weir knew of there had been written",
+                    spool->queue, shard->server->name);
     VECTOR_FREE(&vanished);
     session_recover_shard(sync->session, shard);
 }

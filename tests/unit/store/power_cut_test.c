@@ -25,7 +25,7 @@ static struct {
     uint64_t seed, posts, last_written[RIG_MAX_QUEUES];
     size_t queue; /* that of `rig.spool` */
     size_t queue_of[MAX_POSTS];
-    uint64_t joint_with[MAX_POSTS]; /* for a part of a joint append: its first part */
+    uint64_t first_part[MAX_POSTS]; /* for a part of a multi-queue append: its first part */
     uint64_t follows[MAX_POSTS];    /* for such a part: the last post that had its answer before it was sent */
     bool has_failed_a_sync;
     bool acknowledged[MAX_POSTS], seen[MAX_POSTS], written[MAX_POSTS], inspected[MAX_POSTS];
@@ -59,7 +59,7 @@ static bool post_some(void)
     for (size_t i = 0; i < count; i++)
         sizes[i] = disk_random(12) ? 10 + disk_random(1500) : disk_random(disk_random(8) ? 40000 : 500000);
     bool staggered = disk_random(12) == 0; /* so that a post arrives during a slow sync */
-    size_t first_joint = model.seed % 3 == 0 && disk_random(2) ? disk_random(count) : count;
+    size_t plain_count = model.seed % 3 == 0 && disk_random(2) ? disk_random(count) : count;
     for (size_t i = 0; i < count; i++) {
         if (staggered && i % 2 == 0) {
             rig_flush();
@@ -67,17 +67,17 @@ static bool post_some(void)
         }
         uint64_t serial = model.posts + 1 + i;
         use_queue(model.queue_of[serial] = disk_random(rig.queues));
-        if (i < first_joint) {
+        if (i < plain_count) {
             sent += rig_append(&posts[i], serial, 1 + sizes[i] % 3, sizes[i]);
             continue;
         }
         rig_prepare(&posts[i], serial, 1 + sizes[i] % 3, sizes[i]);
         posts[i].append.next_part = i + 1 < count ? &posts[i + 1].append : NULL;
-        model.joint_with[serial] = model.posts + 1 + first_joint;
+        model.first_part[serial] = model.posts + 1 + plain_count;
         model.follows[serial] = model.posts;
     }
-    if (first_joint < count && spool_append_jointly(&posts[first_joint].append, &rig.err))
-        sent += count - first_joint;
+    if (plain_count < count && spool_append_multi_queue(&posts[plain_count].append, &rig.err))
+        sent += count - plain_count;
     rig_flush();
     rig_await(sent);
     bool all = true;
@@ -93,7 +93,7 @@ static void write_job(const Job *job)
     uint64_t serial = rig_serial(job);
     REQUIRE(serial <= model.posts && !model.written[serial] && model.queue_of[serial] == model.queue);
     model.written[serial] = true;
-    if (model.acknowledged[serial] && model.joint_with[serial]) {
+    if (model.acknowledged[serial] && model.first_part[serial]) {
         REQUIRE(serial > model.last_written[model.queue]);
         model.last_written[model.queue] = MAX(model.last_written[model.queue], model.follows[serial]);
     } else if (model.acknowledged[serial]) {
@@ -205,7 +205,7 @@ static void live(void)
 static void check_all_or_none(void)
 {
     for (uint64_t serial = 1; serial <= model.posts; serial++) {
-        uint64_t first = model.joint_with[serial];
+        uint64_t first = model.first_part[serial];
         REQUIRE(!first || model.acknowledged[serial] == model.acknowledged[first]);
         REQUIRE(!first || model.written[serial] == model.written[first] || model.has_failed_a_sync);
     }

@@ -5,12 +5,12 @@
  * entry with one checksum, and reach their segments only once that is synced. If the entry is whole, a start completes
  * the segments. If it is not, no segment has any of it.
  *
- * Meanwhile nothing else may write to those journals, so this thread waits for each one's turn, and holds it. It takes
- * along their ordinary appends, which could otherwise wait for ever. It has files of its own in the log.
+ * Meanwhile nothing else may write to those journals, so this thread waits for its turn in each, and holds it. It also
+ * stores the plain appends that wait there, which could otherwise starve. It has files of its own in the log.
  */
-#include "joint_writer.h"
+#include "multi_queue_writer.h"
 
-#include "../joint.h"
+#include "../multi_queue.h"
 #include "journal.h"
 #include "metrics/metrics.h"
 #include "util/system.h"
@@ -18,7 +18,7 @@
 /* The log takes nothing while its checkpoints are behind, or fail. */
 static const Micros LOG_TIMEOUT = 2 * SECOND, LOG_RETRY_INTERVAL = 2 * MILLISECOND;
 
-struct JointWriter {
+struct MultiQueueWriter {
     Syncer *syncer;
     Wal *wal;
     Mailbox mailbox;
@@ -31,10 +31,10 @@ typedef struct {
     JournalLane *lane;
     SyncGroup *group;
     Buffer records;
-} Turn;
-typedef VECTOR(Turn) Turns;
+} JournalTurn;
+typedef VECTOR(JournalTurn) JournalTurns;
 
-/* Gives the lane to write to. The turn counts as a group in flight. */
+/* Waits until no other thread writes to the journal, and returns the lane to use. Counts as a group in flight. */
 static JournalLane *await_turn(Journal *journal, Error *err)
 {
     LOCKED(&journal->spool->lock);
@@ -55,7 +55,7 @@ static JournalLane *await_turn(Journal *journal, Error *err)
     return NULL;
 }
 
-static void end_turn(const Turn *turn)
+static void end_turn(const JournalTurn *turn)
 {
     LOCKED(&turn->journal->spool->lock);
     turn->journal->groups_in_flight -= !turn->group;
@@ -63,18 +63,18 @@ static void end_turn(const Turn *turn)
     journal_wake(turn->journal);
 }
 
-static bool await_turns(const JointBatch *batch, Turns *turns, Error *err)
+static bool await_turns(const MultiQueueBatch *batch, JournalTurns *turns, Error *err)
 {
     VECTOR_EACH (share, &batch->shares) {
         JournalLane *lane = await_turn(share->spool->state, err);
         if (!lane)
             return false;
-        VECTOR_PUSH(turns, (Turn){share->spool->state, lane});
+        VECTOR_PUSH(turns, (JournalTurn){share->spool->state, lane});
     }
     return true;
 }
 
-static bool await_log(JointWriter *writer, WalWrite *logged, Error *err)
+static bool await_log(MultiQueueWriter *writer, WalWrite *logged, Error *err)
 {
     for (Micros deadline = clock_monotonic() + LOG_TIMEOUT; !wal_begin(writer->wal, logged);) {
         if (clock_monotonic() >= deadline)
@@ -84,18 +84,18 @@ static bool await_log(JointWriter *writer, WalWrite *logged, Error *err)
     return true;
 }
 
-static bool write_jointly(JointWriter *writer, Turns *turns, WalWrite *logged, Error *err)
+static bool write_all_or_none(MultiQueueWriter *writer, JournalTurns *turns, WalWrite *logged, Error *err)
 {
     Micros began_at = clock_monotonic();
     SCOPED(Buffer) bytes = {0};
-    wal_joint_begin(&bytes);
+    wal_compound_begin(&bytes);
     VECTOR_EACH (turn, turns) {
         WalEntry entry;
         if (!group_prepare(turn->group, &turn->records, &entry, err))
             return false;
-        wal_joint_add(&entry, logged->file_id, &bytes);
+        wal_compound_add(&entry, logged->file_id, &bytes);
     }
-    wal_joint_end(logged->file_id, &bytes);
+    wal_compound_end(logged->file_id, &bytes);
     if (!wal_write(writer->wal, logged, buffer_span(&bytes), err) || !file_sync(logged->fd, err))
         return false;
     metrics_observe(METRIC_SYNC_TIME, clock_monotonic() - began_at);
@@ -105,8 +105,8 @@ static bool write_jointly(JointWriter *writer, Turns *turns, WalWrite *logged, E
     return true;
 }
 
-/* Before the log loses its entry, which until then would complete whatever a segment has. */
-static void take_back(const Turns *turns)
+/* Removes the records from the segments. Do it before the log drops its entry, or a crash could leave only some. */
+static void take_back(const JournalTurns *turns)
 {
     Error ignored; /* the disk is failing; the seals of the lanes try again */
     VECTOR_EACH (turn, turns)
@@ -114,7 +114,7 @@ static void take_back(const Turns *turns)
             file_sync(turn->lane->file, &ignored);
 }
 
-static void finish(Syncer *syncer, Turns *turns, const Error *failure)
+static void finish(Syncer *syncer, JournalTurns *turns, const Error *failure)
 {
     MessageList stored = {0};
     SCOPED(WakeupList) readers = {0};
@@ -137,27 +137,27 @@ static void wake(Journal *journal)
     journal_wake(journal);
 }
 
-static void refuse(Syncer *syncer, const JointBatch *batch, const Turns *turns, const Error *err)
+static void refuse(Syncer *syncer, const MultiQueueBatch *batch, const JournalTurns *turns, const Error *err)
 {
     LOCKED(&syncer->acknowledging); /* so that no journal is closed before its turn has ended */
     VECTOR_EACH (first, &batch->firsts)
-        joint_fail(*first, err);
+        multi_queue_fail(*first, err);
     VECTOR_EACH (turn, turns)
         end_turn(turn);
     VECTOR_EACH (share, &batch->shares)
         wake(share->spool->state);
 }
 
-static void store(JointWriter *writer, const JointBatch *batch)
+static void store(MultiQueueWriter *writer, const MultiQueueBatch *batch)
 {
     Error err;
     WalWrite logged = {0};
-    Turns turns = {0};
+    JournalTurns turns = {0};
     if (await_log(writer, &logged, &err) && await_turns(batch, &turns, &err)) {
         for (size_t i = 0; i < turns.count; i++)
             turns.items[i].group =
-                group_take_joint(turns.items[i].journal, turns.items[i].lane, batch->shares.items[i].group);
-        bool is_stored = write_jointly(writer, &turns, &logged, &err);
+                group_take_multi_queue(turns.items[i].journal, turns.items[i].lane, batch->shares.items[i].group);
+        bool is_stored = write_all_or_none(writer, &turns, &logged, &err);
         if (!is_stored) {
             syncer_note_disk_full(writer->syncer);
             take_back(&turns);
@@ -174,28 +174,28 @@ static void store(JointWriter *writer, const JointBatch *batch)
 
 static void *run(void *argument)
 {
-    JointWriter *writer = argument;
+    MultiQueueWriter *writer = argument;
     while (!writer->stopping) {
         MessageList waiting = mailbox_collect(&writer->mailbox);
         if (!waiting.first)
             wakeup_wait(&writer->mailbox.wakeup, NEVER);
         while (waiting.first) {
-            SCOPED(JointBatch) batch = joint_batch_take(&waiting, MAX_GROUP);
+            SCOPED(MultiQueueBatch) batch = multi_queue_batch_take(&waiting, MAX_GROUP);
             store(writer, &batch);
         }
     }
     return NULL;
 }
 
-JointWriter *joint_writer_new(Syncer *syncer, const char *data_dir)
+MultiQueueWriter *multi_queue_writer_new(Syncer *syncer, const char *data_dir)
 {
-    JointWriter *writer = NEW(JointWriter);
-    *writer = (JointWriter){syncer, wal_new(data_dir, syncer->pool)};
+    MultiQueueWriter *writer = NEW(MultiQueueWriter);
+    *writer = (MultiQueueWriter){syncer, wal_new(data_dir, syncer->pool)};
     mailbox_open(&writer->mailbox);
     return writer;
 }
 
-void joint_writer_free(JointWriter *writer)
+void multi_queue_writer_free(MultiQueueWriter *writer)
 {
     writer->stopping = true;
     wakeup_signal(&writer->mailbox.wakeup);
@@ -206,14 +206,14 @@ void joint_writer_free(JointWriter *writer)
     free(writer);
 }
 
-void joint_writer_add(JointWriter *writer, Append *first)
+void multi_queue_writer_add(MultiQueueWriter *writer, Append *first)
 {
     if (!atomic_exchange(&writer->has_thread, true))
-        writer->thread = system_thread("weir-joint", run, writer);
+        writer->thread = system_thread("weir-multi", run, writer);
     mailbox_post(&writer->mailbox, &first->message);
 }
 
-void joint_writer_expire(JointWriter *writer, Micros max_age)
+void multi_queue_writer_expire(MultiQueueWriter *writer, Micros max_age)
 {
     wal_expire(writer->wal, max_age);
 }
