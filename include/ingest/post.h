@@ -62,10 +62,10 @@ bool post_fits(Post *post, const Intake *intake, size_t size);
 /* In place of post_check, for a post with a source: makes it a dry run, and puts source_try's report in `converted`. */
 bool post_try(Post *post, Intake *intake, Span bytes, const char *content_type, const char *content_encoding);
 
-/* Hands a checked post to its store. The caller has addressed `append.message`, which comes back unless it fails. */
-bool post_submit(Post *post, Intake *intake);
+/*
+ * Hands checked posts to their stores, all or none. The caller has addressed each `append.message`. They all come back,
+ * unless it fails, which it does with the first post's error.
+ */
+bool posts_submit(Post *const *posts, size_t count, Intake *intake);
 /* For a post that its store has refused, at once or later. Counts it as dropped, if when_full says so. */
 bool post_drop_if_full(const Post *post);
-/* The same for posts that are to be stored all or none. Unless it fails, every message comes back. The arena must last
- * until then. */
-bool posts_submit(Post *const *posts, size_t count, Intake *intake, Arena *arena, Error *err);

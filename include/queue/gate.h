@@ -17,14 +17,18 @@ Spool *queue_intake(Queue *queue, const QueueView *view);
 /* As spool_append. Sets the spool to flush. */
 bool queue_append(Queue *queue, const QueueView *view, Append *append, Spool **spool, Error *err);
 
-/* Jobs for several queues, which may be named twice. Both lists must stay until every message is back. */
+/* One job of a post. */
 typedef struct {
-    size_t count;
-    Queue **queues;
-    Append **appends;
-} MultiQueueAppend;
-/* As spool_append_multi_queue. While the gate of any of the queues leads to PostgreSQL, all the jobs go there. */
-bool queues_append_multi_queue(MultiQueueAppend multi_queue, Error *err);
+    Queue *queue;
+    Append *append;
+} PostPart;
+typedef VECTOR(PostPart) PostParts;
+
+/*
+ * As spool_append_multi_queue. A queue may be named twice. While the gate of any of the queues leads to PostgreSQL, all
+ * the jobs go there. Keeps no pointer to the list.
+ */
+bool queues_append(const PostParts *parts, Error *err);
 
 typedef enum {
     GATE_OWN,    /* to the process's own store */
@@ -33,5 +37,5 @@ typedef enum {
 } GateState;
 
 GateState queue_gate(Queue *queue);
-/* From its return on, no post goes the old way. It is remembered for a start while PostgreSQL is away. */
+/* Once it returns, no post goes the old way. The state is saved, in case PostgreSQL is away at the next start. */
 void queue_turn_gate(Queue *queue, GateState state);

@@ -22,6 +22,7 @@ typedef struct {
     Parameters headers, query;
     const char *client_ip;
     Span claims;          /* a JSON object on one line; empty without a JWT */
+    Span user;            /* tells the JWT's user from all others; empty without a JWT, and in a trial */
     DecodedBody *decoded; /* NULL unless several sources read the body */
     /* Only in a trial: */
     bool lacks_token;        /* the sender needs one, and none was given to check */

@@ -11,6 +11,7 @@ sources += files(
   'routes/routes.c',
   'routes/rows.c',
   'routes/source_list.c',
+  'routes/source_trial.c',
   'routes/sources.c',
   'routes/shared_path.c',
   'routes/submit.c',

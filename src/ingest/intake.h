@@ -1,4 +1,4 @@
-/* The inside of an Intake, for post.c. */
+/* The inside of an Intake. */
 #pragma once
 
 #include "ingest/post.h"

@@ -1,4 +1,5 @@
 sources += files(
+  'append.c',
   'intake.c',
   'key_cache.c',
   'key_scope.c',

@@ -1,4 +1,4 @@
-/* Checks a post's rows, and hands it to its store. */
+/* Checks a post's rows, and makes its job. */
 #include "intake.h"
 #include "key_scope.h"
 
@@ -263,46 +263,4 @@ bool post_check(Post *post, Intake *intake, Span bytes, const char *content_type
     request_ids_encode(post->ids, &post->stored_options);
     job->options = buffer_span(&post->stored_options);
     return true;
-}
-
-bool post_submit(Post *post, Intake *intake)
-{
-    const CachedQueue *cached = intake_queue(intake, post->queue, &post->error);
-    if (!cached)
-        return false;
-    post->append.job.accepted_at = clock_wall();
-    Spool *spool;
-    bool is_taken = queue_append(post->queue, cached->view, &post->append, &spool, &post->error);
-    if (!intake->unflushed.count || *VECTOR_LAST(&intake->unflushed) != spool)
-        VECTOR_PUSH(&intake->unflushed, spool);
-    return is_taken;
-}
-
-bool post_drop_if_full(const Post *post)
-{
-    AUTO(QueueView) view = queue_view(post->queue);
-    if (post->error.kind != ERROR_FULL || !view->settings || view->settings->when_full != FULL_DROP)
-        return false;
-    queue_add_dropped(post->queue, post->append.job.rows);
-    return true;
-}
-
-bool posts_submit(Post *const *posts, size_t count, Intake *intake, Arena *arena, Error *err)
-{
-    if (count == 1) {
-        if (post_submit(posts[0], intake))
-            return true;
-        *err = posts[0]->error;
-        return false;
-    }
-    MultiQueueAppend multi_queue = {count, arena_zeroed(arena, count, sizeof(Queue *)),
-                                    arena_zeroed(arena, count, sizeof(Append *))};
-    Micros now = clock_wall();
-    for (size_t i = 0; i < count; i++) {
-        posts[i]->append.job.accepted_at = now;
-        multi_queue.queues[i] = posts[i]->queue;
-        multi_queue.appends[i] = &posts[i]->append;
-    }
-    intake->process->posted_at = clock_monotonic();
-    return queues_append_multi_queue(multi_queue, err);
 }

@@ -1,13 +1,8 @@
-/* Sends a post through its queue's gate. */
+/* Sends a post through the gates of its queues. A closed gate holds it until the next turn, and then sends it anew. */
 #include "queue/gate.h"
 
 #include "queue/state_writer.h"
 #include "queue_private.h"
-
-static Spool *spool_behind(Queue *queue, const QueueView *view, GateState state)
-{
-    return queue_spool(queue, state == GATE_OWN ? view->settings->store : STORE_POSTGRES);
-}
 
 GateState queue_gate(Queue *queue)
 {
@@ -16,7 +11,19 @@ GateState queue_gate(Queue *queue)
 
 Spool *queue_intake(Queue *queue, const QueueView *view)
 {
-    return spool_behind(queue, view, queue_has_gate(view) ? queue->gate.state : GATE_OWN);
+    return queue_spool(queue, queue_gate_in_view(queue, view) == GATE_OWN ? view->settings->store : STORE_POSTGRES);
+}
+
+/* Under the gate's lock. Returns whether the gate is closed, and so has taken the post. */
+static bool hold_if_closed(Queue *queue, const QueueView *view, const PostPart *parts, size_t count)
+{
+    if (queue_gate_in_view(queue, view) != GATE_CLOSED)
+        return false;
+    PostParts copy = {0};
+    for (size_t i = 0; i < count; i++)
+        VECTOR_PUSH(&copy, parts[i]);
+    VECTOR_PUSH(&queue->gate.held, copy);
+    return true;
 }
 
 bool queue_append(Queue *queue, const QueueView *view, Append *append, Spool **spool, Error *err)
@@ -25,10 +32,12 @@ bool queue_append(Queue *queue, const QueueView *view, Append *append, Spool **s
         return spool_append(*spool = queue_intake(queue, view), append, err);
     LOCKED(&queue->gate.lock);
     *spool = queue_intake(queue, view);
-    if (queue->gate.state != GATE_CLOSED)
-        return spool_append(*spool, append, err);
-    message_list_add(&queue->gate.waiting, &append->message);
-    return true;
+    return hold_if_closed(queue, view, &(PostPart){queue, append}, 1) || spool_append(*spool, append, err);
+}
+
+static bool check_configured(const Queue *queue, const QueueView *view, Error *err)
+{
+    return view->settings || error_set(err, ERROR_NOT_FOUND, "the queue %s has left the configuration", queue->name);
 }
 
 static int compare_indexes(const void *left, const void *right)
@@ -44,81 +53,82 @@ static void each_gate_lock(Queue *const *sorted, size_t count, int (*act)(pthrea
             act(&sorted[i]->gate.lock);
 }
 
-/* Under the locks of all its gates. */
-static bool pass_gates(MultiQueueAppend multi_queue, Error *err)
+/* Under the locks of all the gates. */
+static bool pass_gates(const PostParts *parts, Error *err)
 {
     bool goes_to_postgres = false;
-    for (size_t i = 0; i < multi_queue.count; i++) {
-        Queue *queue = multi_queue.queues[i];
-        AUTO(QueueView) view = queue_view(queue);
-        if (!view->settings)
-            return error_set(err, ERROR_NOT_FOUND, "the queue %s has left the configuration", queue->name);
-        GateState state = queue_has_gate(view) ? queue->gate.state : GATE_OWN;
-        if (state == GATE_CLOSED) {
-            VECTOR_PUSH(&queue->gate.waiting_multi_queue, multi_queue);
+    VECTOR_EACH (part, parts) {
+        AUTO(QueueView) view = queue_view(part->queue);
+        if (!check_configured(part->queue, view, err))
+            return false;
+        if (hold_if_closed(part->queue, view, parts->items, parts->count))
             return true;
-        }
-        goes_to_postgres |= state == GATE_SHARED;
-        multi_queue.appends[i]->spool = queue_spool(queue, view->settings->store);
-        multi_queue.appends[i]->next_part = i + 1 < multi_queue.count ? multi_queue.appends[i + 1] : NULL;
+        goes_to_postgres |= queue_gate_in_view(part->queue, view) == GATE_SHARED;
+        part->append->spool = queue_spool(part->queue, view->settings->store);
+        part->append->next_part = part == VECTOR_LAST(parts) ? NULL : part[1].append;
     }
-    for (size_t i = 0; goes_to_postgres && i < multi_queue.count; i++)
-        multi_queue.appends[i]->spool = queue_spool(multi_queue.queues[i], STORE_POSTGRES);
-    return spool_append_multi_queue(multi_queue.appends[0], err);
+    if (goes_to_postgres)
+        VECTOR_EACH (part, parts)
+            part->append->spool = queue_spool(part->queue, STORE_POSTGRES);
+    return spool_append_multi_queue(parts->items->append, err);
 }
 
-bool queues_append_multi_queue(MultiQueueAppend multi_queue, Error *err)
+bool queues_append(const PostParts *parts, Error *err)
 {
-    /* A copy, also because the sender's list may be gone as soon as the store has the jobs. */
-    Queue **sorted = memory_resize(NULL, multi_queue.count, sizeof(Queue *));
-    memcpy(sorted, multi_queue.queues, multi_queue.count * sizeof(Queue *));
-    qsort(sorted, multi_queue.count, sizeof(Queue *), compare_indexes);
-    each_gate_lock(sorted, multi_queue.count, pthread_mutex_lock);
-    bool is_taken = pass_gates(multi_queue, err);
-    each_gate_lock(sorted, multi_queue.count, pthread_mutex_unlock);
+    Queue **sorted = memory_resize(NULL, parts->count, sizeof(Queue *));
+    for (size_t i = 0; i < parts->count; i++)
+        sorted[i] = parts->items[i].queue;
+    qsort(sorted, parts->count, sizeof(Queue *), compare_indexes);
+    each_gate_lock(sorted, parts->count, pthread_mutex_lock);
+    bool is_taken = pass_gates(parts, err);
+    each_gate_lock(sorted, parts->count, pthread_mutex_unlock);
     free(sorted);
     return is_taken;
 }
 
-static void append_again(MultiQueueAppends held)
+static bool send_again(const PostParts *parts, WakeupList *writers, Error *err)
 {
-    VECTOR_EACH (multi_queue, &held) {
-        Error err;
-        if (queues_append_multi_queue(*multi_queue, &err))
-            continue;
-        for (size_t i = 0; i < multi_queue->count; i++) {
-            *multi_queue->appends[i]->failure = err;
-            message_return(&multi_queue->appends[i]->message);
-        }
-    }
-    VECTOR_FREE(&held);
+    if (parts->count > 1)
+        return queues_append(parts, err);
+    const PostPart *only = parts->items;
+    AUTO(QueueView) view = queue_view(only->queue);
+    Spool *spool;
+    if (!check_configured(only->queue, view, err) || !queue_append(only->queue, view, only->append, &spool, err))
+        return false;
+    spool_flush(spool, writers);
+    return true;
 }
 
-/* Under the gate's lock. */
-static void let_through(Queue *queue, const QueueView *view, WakeupList *writers)
+static void refuse(const PostParts *parts, const Error *err)
 {
-    Spool *spool = view->settings ? queue_intake(queue, view) : queue_spool(queue, STORE_POSTGRES);
-    for (Message *message; (message = message_list_take(&queue->gate.waiting));) {
-        Append *append = append_of(message);
-        if (!spool_append(spool, append, append->failure))
-            message_return(message);
+    VECTOR_EACH (part, parts) {
+        *part->append->failure = *err;
+        message_return(&part->append->message);
     }
-    spool_flush(spool, writers);
+}
+
+/* Returns the posts that the gate held. */
+static HeldPosts set_state(Gate *gate, GateState state)
+{
+    LOCKED(&gate->lock);
+    HeldPosts held = gate->held;
+    gate->held = (HeldPosts){0};
+    gate->state = state;
+    return held;
 }
 
 void queue_turn_gate(Queue *queue, GateState state)
 {
-    AUTO(QueueView) view = queue_view(queue);
+    HeldPosts held = set_state(&queue->gate, state);
     SCOPED(WakeupList) writers = {0};
-    pthread_mutex_lock(&queue->gate.lock);
-    queue->gate.state = state;
-    if (state != GATE_CLOSED)
-        let_through(queue, view, &writers);
-    MultiQueueAppends multi_queue = queue->gate.waiting_multi_queue;
-    queue->gate.waiting_multi_queue = (MultiQueueAppends){0};
-    pthread_mutex_unlock(&queue->gate.lock);
+    VECTOR_EACH (parts, &held) {
+        Error err;
+        if (!send_again(parts, &writers, &err))
+            refuse(parts, &err);
+        VECTOR_FREE(parts);
+    }
+    VECTOR_FREE(&held);
     wakeup_list_signal(&writers);
-    append_again(multi_queue);
     if (state != GATE_CLOSED)
         state_writer_save(queue->process->state_writer, queue_state_name(queue, GATE_STATE).text,
                           span_of(state == GATE_SHARED ? GATE_SHARED_TEXT : ""));

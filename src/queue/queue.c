@@ -157,7 +157,7 @@ bool queue_is_shared(Queue *queue)
             return true;
     AUTO(QueueView) view = queue_view(queue);
     return view->settings &&
-           (store_traits(view->settings->store).shared || (queue_has_gate(view) && queue->gate.state != GATE_OWN));
+           (store_traits(view->settings->store).shared || queue_gate_in_view(queue, view) != GATE_OWN);
 }
 
 void queue_list_servers(Queue *queue, ServerInfos *servers)

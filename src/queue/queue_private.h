@@ -6,14 +6,13 @@
 
 enum { MAX_QUEUES = 4096 };
 
-typedef VECTOR(MultiQueueAppend) MultiQueueAppends;
+typedef VECTOR(PostParts) HeldPosts;
 
 typedef struct {
     /* Held while the state changes, and across an append. Taken in the order of the queues, and before a spool's. */
     pthread_mutex_t lock;
     _Atomic GateState state;
-    MessageList waiting;                   /* under lock */
-    MultiQueueAppends waiting_multi_queue; /* under lock */
+    HeldPosts held; /* under lock: those that came while it was closed */
 } Gate;
 
 struct Queue {
@@ -32,6 +31,12 @@ struct Queue {
     QueueView *view;             /* under lock */
     char *reasons[BLOCK_CAUSES]; /* under lock */
 };
+
+/* A queue without a gate behaves as one whose gate leads to its own store. */
+static inline GateState queue_gate_in_view(const Queue *queue, const QueueView *view)
+{
+    return queue_has_gate(view) ? queue->gate.state : GATE_OWN;
+}
 
 Queues *queues_new(void);
 /* Frees each queue too. */

@@ -195,6 +195,15 @@ def test_a_user_who_lost_a_reply_follows_the_first_job(db, serve):
     assert [row["reported"] for row in weir.failed()] == [True, True]
 
 
+def test_a_retry_with_a_renewed_jwt_is_written_once(db, serve):
+    db.sql(POSTS)
+    weir = serve(USERS)
+    for claims in ({"iat": 1}, {"iat": 2}, {"iat": 3, "org": 2}):
+        weir.request("POST", "/in/t", {"n": 1}, headers={**signed_in(sub="ann", **claims), "Idempotency-Key": "k"})
+    weir.drain()
+    assert db.column("select issued from t order by 1") == [1, 3]
+
+
 @pytest.mark.no_schema
 def test_a_post_while_postgres_is_away_can_be_followed(db, serve, proxy):
     db.sql(POSTS)

@@ -35,7 +35,7 @@ typedef struct {
     Span claims, subject;       /* of a JWT */
     const char *stale_jwks_url; /* after a failure: it may have the key for the JWT by now */
     bool is_admin;
-    Span user; /* of a JWT: differs between users of all tokens, and is the same in each JWT of one user */
+    Span user; /* of a JWT: whose keys and whose jobs. It stays the same when the user's JWT is renewed */
 } Identity;
 
 /* Whether no token of any kind is configured. */

@@ -69,8 +69,8 @@ bool caller_admit(Request *request, Error *err)
     Identity identity;
     bool is_allowed = access_check(config, needed, &caller, &identity, err);
     request->token_name = identity.token ? identity.token->name : identity.is_admin ? "admin_token" : NULL;
-    if (identity.token && !request->config)
-        request->config = config_ref(loop->config);
+    if (identity.token)
+        request_hold_config(request);
     if (!is_allowed) {
         if (request->key_refreshes++ < config->tokens.count)
             request->stale_jwks_url = identity.stale_jwks_url;
@@ -78,7 +78,7 @@ bool caller_admit(Request *request, Error *err)
     }
     if ((request->token = identity.token)) {
         request->to_source.claims = identity.claims;
-        request->user = identity.user;
+        request->to_source.user = identity.user;
         if (identity.token->rate.count && !check_rate(request, config, identity.subject, err))
             return false;
     }

@@ -8,12 +8,19 @@
 /* How far a JWT has come with a token. The error of the furthest is the one that helps its sender. */
 typedef enum { NOT_TRIED, WRONG_PARTY, WRONG_KEY, WRONG_TIME, NO_USER, ACCEPTED } Stage;
 
-/* These are the same for many users, or differ between one user's JWTs. Supabase's public key has only such claims. */
-static const char IMPERSONAL_CLAIMS[] = "aud azp exp iat iss jti nbf ref role scope";
+/* These differ between the JWTs of one user. */
+static const char PER_JWT_CLAIMS[] = "exp iat jti nbf";
+/* These are the same for many users. Supabase's public key has no claims but those of the two lists. */
+static const char COMMON_CLAIMS[] = "aud azp iss ref role scope";
+
+static bool is_claim(const JsonPath *path, const char *names)
+{
+    return path->count == 1 && is_one_of(path->steps[0].name, names);
+}
 
 static void add_if_personal(const JsonPath *path, const Jwt *jwt, Arena *arena, Buffer *user)
 {
-    if (path->count == 1 && is_one_of(path->steps[0].name, IMPERSONAL_CLAIMS))
+    if (is_claim(path, PER_JWT_CLAIMS) || is_claim(path, COMMON_CLAIMS))
         return;
     Field claim = claim_find(jwt->claims, path, arena);
     bool is_container = claim.kind == VALUE_OBJECT || claim.kind == VALUE_ARRAY;
@@ -25,28 +32,37 @@ static void add_if_personal(const JsonPath *path, const Jwt *jwt, Arena *arena, 
     buffer_add(user, json_value_text(&claim));
 }
 
-/* A text that tells this user from others: the JWT's sub or, without one, the claims that fill the source's columns. */
-static bool name_user(const Jwt *jwt, const Caller *caller, Span *user, Error *err)
+/* For rate_by = subject: the JWT's sub or, without one, the personal claims that fill the source's columns. */
+static bool find_subject(const Jwt *jwt, const Caller *caller, Span *subject, Error *err)
 {
     SCOPED(Buffer) mapped = {0};
     if (!jwt->subject.size)
         VECTOR_EACH (claim, &caller->source->claims)
             add_if_personal(claim, jwt, caller->arena, &mapped);
-    *user = arena_copy(caller->arena, mapped.size ? buffer_span(&mapped) : jwt->subject);
-    return user->size || error_set(err, ERROR_UNAUTHORIZED,
-                                   "the JWT names no user: it has no sub, and no claim such as email that the source "
-                                   "puts in a column");
+    *subject = arena_copy(caller->arena, mapped.size ? buffer_span(&mapped) : jwt->subject);
+    return subject->size ||
+           error_set(err, ERROR_UNAUTHORIZED,
+                     "the JWT names no user: it has no sub, and no claim such as email that the source "
+                     "puts in a column");
 }
 
-static Span describe_user(const TokenConfig *token, const Jwt *jwt, const Caller *caller)
+static void add_claim(Buffer *user, Field claim, Arena *arena)
+{
+    buffer_add_char(user, ' ');
+    text_add_json(user, claim.value.data ? json_unescape(&claim, arena) : SPAN(""));
+}
+
+/* Makes Identity.user. Stored keys are hashes of this text (ingest/key_scope.c), so its form must not change. */
+static Span identify_user(const TokenConfig *token, const Jwt *jwt, const Caller *caller)
 {
     SCOPED(Buffer) user = {0};
     buffer_add_text(&user, token->name);
-    text_add_json(&user, jwt->subject);
-    if (jwt->issuer.value.data)
-        buffer_add(&user, json_value_text(&jwt->issuer));
-    VECTOR_EACH (claim, &caller->source->claims)
-        add_if_personal(claim, jwt, caller->arena, &user);
+    add_claim(&user, (Field){.value = jwt->subject}, caller->arena);
+    if (!token->issuer)
+        add_claim(&user, jwt->issuer, caller->arena);
+    VECTOR_EACH (path, &caller->source->claims)
+        if (!is_claim(path, PER_JWT_CLAIMS) && !(jwt->subject.size && is_claim(path, "sub")))
+            add_claim(&user, claim_find(jwt->claims, path, caller->arena), caller->arena);
     return arena_copy(caller->arena, buffer_span(&user));
 }
 
@@ -74,12 +90,13 @@ static Stage try_tokens(const Config *config, const Caller *caller, Jwt *jwt, bo
         Error failure;
         bool lacks_key = false;
         Stage stage = try_token(token, jwt, caller, &lacks_key, &failure);
-        Span user = {0};
-        if (stage == ACCEPTED && of_source && !name_user(jwt, caller, &user, &failure))
+        Span subject = {0};
+        if (stage == ACCEPTED && of_source && !find_subject(jwt, caller, &subject, &failure))
             stage = NO_USER;
         if (stage == ACCEPTED) {
-            *identity = (Identity){.token = token, .claims = arena_copy(caller->arena, jwt->claims), .subject = user};
-            identity->user = of_source ? describe_user(token, jwt, caller) : (Span){0};
+            *identity =
+                (Identity){.token = token, .claims = arena_copy(caller->arena, jwt->claims), .subject = subject};
+            identity->user = of_source ? identify_user(token, jwt, caller) : (Span){0};
             return stage;
         }
         if (of_source && lacks_key && jwks_may_refresh(caller->jwks, token->jwks_url))

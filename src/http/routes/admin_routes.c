@@ -25,7 +25,7 @@ void admin_routes_relay(Request *request)
 void admin_routes_handle(Request *request)
 {
     Task *task = request_task(request, request->route->operation, request->variables[0]);
-    task->user = request->user;
+    task->user = request->to_source.user;
     task->item = request->variables[1];
     task->parameters = request->parameters.items;
     task->parameter_count = request->parameters.count;

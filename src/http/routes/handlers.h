@@ -10,8 +10,9 @@ void rows_handle(Request *request);
 const Route *sources_route(const SourceConfig *source);
 /* For a request that no route takes: replies, if a source's protocol knows it as a probe. */
 bool sources_answer_probe(Request *request, const char *method, const char *path);
-bool sources_admit_trial(Request *request, Error *err);
-void sources_try(Request *request);
+
+bool source_trial_admit(Request *request, Error *err);
+void source_trial_handle(Request *request);
 
 void admin_routes_handle(Request *request);
 /* Replies with the answer to `request->task`. */

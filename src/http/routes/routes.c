@@ -40,7 +40,7 @@ static const Route ROUTES[] = {
     {"POST", "/v1/calls/retry", ACCESS_CONTROLLER, admin_routes_handle, &RETRY_CALLS},
     {"GET", "/v1/schedules", ACCESS_READER, admin_routes_handle, &LIST_SCHEDULES},
     {"GET", "/v1/sources", ACCESS_READER, admin_routes_handle, &LIST_SOURCES},
-    {"POST", "/v1/sources/{name}/try", ACCESS_CONTROLLER, sources_try, .admit = sources_admit_trial},
+    {"POST", "/v1/sources/{name}/try", ACCESS_CONTROLLER, source_trial_handle, .admit = source_trial_admit},
     {"GET", "/metrics", ACCESS_METRICS, admin_routes_handle, &GET_METRICS},
     {"GET", "/healthz", ACCESS_ANYONE, pages_health},
     {"GET", "/readyz", ACCESS_ANYONE, pages_readiness},

@@ -99,10 +99,10 @@ static void print_accepted(const Request *request, const Accepted *accepted, Buf
 
 static const char *location_of(Request *request, const char *job)
 {
-    if (request->user.size)
+    if (request->to_source.user.size)
         return arena_printf(&request->arena, JOBS_PATH "%s",
                             job_link_make(&request->loop->shared->process->link_key, job,
-                                          request->to_source.source->name, request->user, &request->arena));
+                                          request->to_source.source->name, request->to_source.user, &request->arena));
     memcpy(mempcpy(request->location, JOBS_PATH, strlen(JOBS_PATH)), job, sizeof(Uuid));
     return request->location;
 }
@@ -132,14 +132,14 @@ static bool find_source(Request *request, Span name, Error *err)
     const SourceConfig *source = config_source(request->loop->config, name.data);
     if (!source || strcmp(source->queue, request->variables[0]) != 0)
         return error_set(err, ERROR_NOT_FOUND, "the queue has no source \"%s\"", text_excerpt(name).text);
-    request->config = request->config ? request->config : config_ref(request->loop->config);
+    request_hold_config(request);
     request->to_source = (SourceRequest){source};
     return true;
 }
 
 bool rows_admit(Request *request, Error *err)
 {
-    static const Endpoint ENDPOINT = {read_rows, rows_answer};
+    static const Endpoint ENDPOINT = {read_rows, submit_finish, rows_answer};
     VECTOR_EACH (parameter, &request->parameters) {
         if (request->token && !token_lists(request->token->parameters, parameter->name.data))
             return error_set(err, ERROR_FORBIDDEN, "this token may not set \"%s\"; add it to the token's parameters",

@@ -142,39 +142,18 @@ static size_t choose_posts(Request *request, Post **posts)
     return count;
 }
 
-static bool submit_posts(Request *request, Post **posts, size_t count, Error *err)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (!submit_may_store(request, posts[i], err))
-            return false;
-        request_await(request, &posts[i]->append.message, on_stored);
-    }
-    if (!posts_submit(posts, count, request->loop->intake, &request->arena, err))
-        return false;
-    request->more_messages = count - 1;
-    return true;
-}
-
 static void store(Request *request)
 {
     decoded_body_free(&request->decoded);
     Post **posts = arena_zeroed(&request->arena, request->parts.count, sizeof(Post *));
     size_t count = choose_posts(request, posts);
-    if (!count) {
+    if (count)
+        submit_store(request, posts, count, on_stored);
+    else
         answer_or_wait(request);
-        return;
-    }
-    Error err;
-    request_set_storing(request, true);
-    request_set_waiter(request, posts[0]->wait);
-    if (submit_posts(request, posts, count, &err))
-        return;
-    request->next_step = NULL;
-    request_set_storing(request, false);
-    request_refuse(request, &err);
 }
 
-void shared_path_take_post(Request *request)
+void shared_path_finish_part(Request *request)
 {
     RequestPart *part = current_part(request);
     part->post = request->post;

@@ -1,12 +1,12 @@
-/* The paths of each [source], and the route that tries one: the endpoints for senders that do not know weir. */
-#include "../access/access.h"
+/* The paths of each [source]: the endpoints for senders that do not know weir. */
+#include "sources.h"
+
 #include "handlers.h"
 #include "shared_path.h"
 
 #include "../server/checker.h"
 #include "metrics/sources.h"
 #include "source/protocol.h"
-#include "util/text.h"
 
 /* They are copied, because the connection may close while another thread reads the body. */
 static enum MHD_Result copy_header(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
@@ -19,7 +19,7 @@ static enum MHD_Result copy_header(void *context, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
-static void describe_request(Request *request, bool with_headers)
+void sources_describe_request(Request *request, bool with_headers)
 {
     SourceRequest *sent = &request->to_source;
     const SourceConfig *source = sent->source;
@@ -107,7 +107,7 @@ static void answer(Request *request, const Accepted *accepted)
 /* Which of the queues need room is not known before the body. The token was checked for the first source only. */
 static bool admit_parts(Request *request, Error *err)
 {
-    static const Endpoint ENDPOINT = {read_rows, answer, shared_path_take_post};
+    static const Endpoint ENDPOINT = {read_rows, shared_path_finish_part, answer};
     const TokenConfig *token = request->token;
     request->endpoint = &ENDPOINT;
     VECTOR_EACH (part, &request->parts) {
@@ -123,9 +123,9 @@ static bool admit_parts(Request *request, Error *err)
 
 static bool admit(Request *request, Error *err)
 {
-    static const Endpoint ENDPOINT = {read_rows, answer};
+    static const Endpoint ENDPOINT = {read_rows, submit_finish, answer};
     const SourceRequest *sent = &request->to_source;
-    describe_request(request, false);
+    sources_describe_request(request, false);
     return (!sent->source->verify ||
             signature_check_headers(&sent->source->signature, sent->headers, clock_wall(), err)) &&
            (request->parts.count ? admit_parts(request, err)
@@ -137,7 +137,7 @@ static bool answer_probe(Request *request, const SourceRequest *sent, const Prob
     SourceReply wanted;
     if (!source_answer_probe(sent, probe, &request->arena, &wanted))
         return false;
-    request->config = request->config ? request->config : config_ref(request->loop->config);
+    request_hold_config(request);
     reply_with(&request->reply, sent->source, &wanted);
     return true;
 }
@@ -170,7 +170,7 @@ static void handle(Request *request)
         submit_begin(request);
 }
 
-static void read_token(Request *request, Intake *intake)
+void sources_read_token(Request *request, Intake *intake)
 {
     const Head *head = &request->head;
     SentBody sent = {buffer_span(&request->body), head->content_type, head->content_encoding,
@@ -181,10 +181,10 @@ static void read_token(Request *request, Intake *intake)
 
 static void find_token(Request *request, Step *next)
 {
-    describe_request(request, false);
-    read_token(request, request->loop->intake);
+    sources_describe_request(request, false);
+    sources_read_token(request, request->loop->intake);
     if (request->post.error.kind == ERROR_TOO_LARGE)
-        checker_submit(request, read_token, next);
+        checker_submit(request, sources_read_token, next);
     else
         next(request);
 }
@@ -195,89 +195,4 @@ const Route *sources_route(const SourceConfig *source)
     static const Route WITH_TOKEN = {
         .access = ACCESS_POSTER, .handle = handle, .admit = admit, .find_token = find_token};
     return source->verify ? &SIGNED : &WITH_TOKEN;
-}
-
-static bool try_rows(Request *request, Intake *intake)
-{
-    Post *post = &request->post;
-    const Head *head = &request->head;
-    return post_set_source(post, &request->to_source) &&
-           (!head->idempotency_key || post_set_key(post, span_of(head->idempotency_key))) &&
-           post_try(post, intake, buffer_span(&request->body), head->content_type, head->content_encoding);
-}
-
-static void answer_trial(Request *request, const Accepted *accepted)
-{
-    (void)accepted;
-    buffer_add(&request->reply.body, buffer_span(&request->post.converted));
-    reply_begin(&request->reply, MHD_HTTP_OK, NULL);
-    reply_add_header(&request->reply, "Cache-Control", "no-store");
-}
-
-/* A browser cannot send every header, and Authorization is the caller's own. So the sender's may come with a prefix. */
-static void unwrap_headers(Request *request)
-{
-    const Span prefix = SPAN("Weir-Header-");
-    size_t count = 0;
-    VECTOR_EACH (header, &request->headers)
-        if (header->name.size > prefix.size && span_is_like((Span){header->name.data, prefix.size}, prefix.data))
-            request->headers.items[count++] = (Parameter){span_from(header->name, prefix.size), header->value};
-    if (count)
-        request->to_source.headers.count = request->headers.count = count;
-}
-
-static void try_token(Request *request, const Head *head)
-{
-    SourceRequest *sent = &request->to_source;
-    if (sent->source->verify || access_is_open(request->config))
-        return;
-    if (sent->source->token)
-        read_token(request, request->loop->intake); /* a body that is too large for this thread leaves it unchecked */
-    request->post.error.kind = ERROR_NONE;
-    sent->lacks_token =
-        !head->authorization && !head->api_key && !request->query_token.size && !request->sent_token.secret.size;
-    if (sent->lacks_token)
-        return;
-    HttpLoop *loop = request->loop;
-    Caller caller = {head,
-                     request->query_token,
-                     NULL,
-                     sent->source,
-                     loop->shared->jwks,
-                     &loop->jwt_cache,
-                     &request->arena,
-                     request->sent_token};
-    Identity identity;
-    Error err;
-    if (!access_check(request->config, ACCESS_POSTER, &caller, &identity, &err))
-        sent->token_error = arena_strdup(&request->arena, err.message);
-    else if (!sent->claims.size)
-        sent->claims = identity.claims;
-}
-
-bool sources_admit_trial(Request *request, Error *err)
-{
-    static const Endpoint ENDPOINT = {try_rows, answer_trial};
-    SourceRequest *sent = &request->to_source;
-    sent->source = config_source(request->loop->config, request->variables[0]);
-    if (!sent->source || !token_has_queue(request->token, sent->source->queue))
-        return error_set(err, ERROR_NOT_FOUND, "there is no source \"%s\"; GET /v1/sources lists them",
-                         text_excerpt(span_of(request->variables[0])).text);
-    request->config = request->config ? request->config : config_ref(request->loop->config);
-    describe_request(request, true);
-    request->endpoint = &ENDPOINT;
-    return source_assume_claims(sent, header_find(sent->headers, SPAN("Weir-Claims")), &request->arena, err) &&
-           (request->queue = intake_find(request->loop->intake, span_of(sent->source->queue), err));
-}
-
-void sources_try(Request *request)
-{
-    Parameters headers = request->to_source.headers;
-    Head sender = {header_find(headers, SPAN("Weir-Header-Host")).data,
-                   header_find(headers, SPAN("Weir-Header-Origin")).data,
-                   .authorization = header_find(headers, SPAN("Weir-Header-Authorization")).data,
-                   .api_key = header_find(headers, SPAN("Weir-Header-X-API-Key")).data};
-    unwrap_headers(request);
-    try_token(request, &sender);
-    submit_begin(request);
 }

@@ -7,7 +7,8 @@
  *       on_table       after an invalid row: checks them again if the table has changed
  *       on_first_job   after an idempotency key that was seen before: answers with the first job
  *       on_group       after group=: refuses one that is unknown or has ended
- *     * store, on_stored
+ *     * submit_finish  the endpoint's `finish`: stores the job
+ *     * on_stored
  *       on_job_ended   after wait=
  */
 #include "submit.h"
@@ -79,23 +80,18 @@ JobState submit_note_stored(const Request *request, const Post *post, FirstJob *
     return job_delay(&post->options, post->append.job.accepted_at) ? JOB_DELAYED : JOB_QUEUED;
 }
 
-static void drop_or_refuse(Request *request)
+static void on_stored(Request *request)
 {
-    if ((request->is_dropped = post_drop_if_full(&request->post)))
-        request->endpoint->answer(request, &(Accepted){.state = "dropped", .rows = request->post.append.job.rows});
+    Post *post = &request->post;
+    if (post->append.lane)
+        answer_or_wait(request, submit_note_stored(request, post, &request->job));
+    else if ((request->is_dropped = post_drop_if_full(post)))
+        request->endpoint->answer(request, &(Accepted){.state = "dropped", .rows = post->append.job.rows});
     else
         refuse(request);
 }
 
-static void on_stored(Request *request)
-{
-    if (request->post.append.lane)
-        answer_or_wait(request, submit_note_stored(request, &request->post, &request->job));
-    else
-        drop_or_refuse(request);
-}
-
-/* A job that waits leaves its lane, and so its room there. Anyone has a public token, so its posts are counted here. */
+/* A delayed job moves to weir.jobs, where the store's capacity does not count it. So limit public tokens here. */
 static bool check_waiting_room(const Request *request, const Post *post, Error *err)
 {
     const JobOptions *options = &post->options;
@@ -112,30 +108,44 @@ static bool check_waiting_room(const Request *request, const Post *post, Error *
     return true;
 }
 
-bool submit_may_store(const Request *request, const Post *post, Error *err)
+/* Fails with the first post's error. */
+static bool may_store(const Request *request, Post *const *posts, size_t count)
 {
-    return check_running(request, err) && check_waiting_room(request, post, err);
+    bool may = check_running(request, &posts[0]->error);
+    for (size_t i = 0; may && i < count; i++)
+        may = check_waiting_room(request, posts[i], &posts[0]->error);
+    return may;
 }
 
-static void store(Request *request)
+void submit_store(Request *request, Post *const *posts, size_t count, Step *next)
 {
-    if (request->endpoint->take_over) {
-        request->endpoint->take_over(request);
+    request_set_storing(request, true);          /* before the check, so that a stop sees either this or no post */
+    request_set_waiter(request, posts[0]->wait); /* before a worker can see the job */
+    if (!may_store(request, posts, count)) {
+        request_set_storing(request, false);
+        request_refuse(request, &posts[0]->error);
         return;
     }
-    Post *post = &request->post;
-    request_set_storing(request, true);      /* before the check, so that a stop sees either this or no post */
-    request_set_waiter(request, post->wait); /* before a worker can see the job */
-    request_await(request, &post->append.message, on_stored);
-    bool may_store = submit_may_store(request, post, &post->error);
-    if (may_store && post_submit(post, request->loop->intake))
+    for (size_t i = 0; i < count; i++)
+        request_await(request, &posts[i]->append.message, next);
+    if (posts_submit(posts, count, request->loop->intake)) {
+        request->more_messages = count - 1;
         return;
+    }
     request->next_step = NULL;
     request_set_storing(request, false);
-    if (may_store)
-        drop_or_refuse(request);
+    next(request);
+}
+
+void submit_finish(Request *request)
+{
+    Post *post = &request->post;
+    if (post->dry_run)
+        request->endpoint->answer(request, &(Accepted){.state = "checked", .rows = post->append.job.rows});
+    else if (request->is_repeat)
+        answer_or_wait(request, request->task.job_state);
     else
-        refuse(request);
+        submit_store(request, &post, 1, on_stored);
 }
 
 static OpenGroup *group_cache_entry(const Request *request)
@@ -144,7 +154,7 @@ static OpenGroup *group_cache_entry(const Request *request)
     return &loop->open_groups[XXH3_64bits(request->post.options.group, UUID_LENGTH) % COUNT_OF(loop->open_groups)];
 }
 
-/* Where PostgreSQL has not told, the batch that meets the job checks its group. */
+/* If PostgreSQL has not answered, the post is stored, and the batch that meets its job checks the group. */
 static void on_group(Request *request)
 {
     if (!request->task.status && request->task.error.kind != ERROR_DATABASE) {
@@ -155,7 +165,7 @@ static void on_group(Request *request)
     *entry = (OpenGroup){.token = request->token, .groups_ended_version = request->groups_ended_version};
     entry->until = request->loop->now + GROUP_CACHE_TIME;
     memcpy(entry->group.text, request->post.options.group, UUID_LENGTH);
-    store(request);
+    request->endpoint->finish(request);
 }
 
 static bool is_group_cached(Request *request)
@@ -170,7 +180,7 @@ static void check_group(Request *request)
 {
     const char *group = request->post.options.group;
     if (!group || is_group_cached(request))
-        store(request);
+        request->endpoint->finish(request);
     else
         lookup_start(request, &CHECK_GROUP, group, on_group);
 }
@@ -183,10 +193,7 @@ static void on_first_job(Request *request)
         check_group(request);
     } else if (request->job.same_body) {
         request->is_repeat = true;
-        if (request->endpoint->take_over)
-            request->endpoint->take_over(request);
-        else
-            answer_or_wait(request, state);
+        request->endpoint->finish(request);
     } else {
         error_set(&request->post.error, ERROR_INVALID,
                   "this Idempotency-Key was used with another body; give each new request a new key");
@@ -215,10 +222,8 @@ static void on_checked(Request *request)
 {
     Post *post = &request->post;
     if (request->rows_are_valid) {
-        if (post->dry_run && request->endpoint->take_over)
-            request->endpoint->take_over(request);
-        else if (post->dry_run)
-            request->endpoint->answer(request, &(Accepted){.state = "checked", .rows = post->append.job.rows});
+        if (post->dry_run)
+            request->endpoint->finish(request);
         else if (request_cover(request, request->body.size + post->converted.size))
             check_key(request);
     } else if ((post->error.kind == ERROR_INVALID || post->error.kind == ERROR_CONFLICT) && !request->table_refreshed) {

@@ -19,10 +19,13 @@ struct Endpoint {
      * body is large. So it must use `intake`, and nothing of the request's loop or client.
      */
     bool (*read_rows)(Request *request, Intake *intake);
+    /*
+     * Gets the post once it has passed every check, also a dry run or a repeat. Stores it if need be, and ends with
+     * `answer`. For a request that makes one post, this is submit_finish.
+     */
+    Step *finish;
     /* Makes the reply. */
     void (*answer)(Request *request, const Accepted *accepted);
-    /* Optional. Gets a post that has passed every check, be it a dry run or a repeat, and does all that is left. */
-    Step *take_over;
 };
 
 /* Before the body, once the route knows that the caller may post: whether the queue can take it. */
@@ -30,8 +33,15 @@ bool submit_admit(Request *request, const Endpoint *endpoint, Span queue, Error 
 /* Once the body has come. */
 void submit_begin(Request *request);
 
-/* For an endpoint that takes over. The second sets `job` for a post that its store has taken, and gives its state. */
-bool submit_may_store(const Request *request, const Post *post, Error *err);
+/* An Endpoint's `finish`: stores `request->post`, waits for its job if asked to, and answers. */
+void submit_finish(Request *request);
+
+/*
+ * Stores the posts, all or none, and goes on with `next`. If the stores refused them, `next` finds the first post
+ * without a lane, and with the error. If they may not be stored at all, it refuses the request itself.
+ */
+void submit_store(Request *request, Post *const *posts, size_t count, Step *next);
+/* For a post that was stored: remembers its key and its job, sets `job`, and returns the job's state. */
 JobState submit_note_stored(const Request *request, const Post *post, FirstJob *job);
 /* Has the endpoint answer about `request->job`. */
 void submit_answer(Request *request, JobState state, Task *awaited);

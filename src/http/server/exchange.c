@@ -131,7 +131,7 @@ static const Route *find_source(Request *request, const char *method, const char
     const SourceConfig *source = request->to_source.source = config_source_at(request->loop->config, path);
     if (!source)
         return NULL;
-    request->config = config_ref(request->loop->config);
+    request_hold_config(request);
     list_parts(request, source, path);
     return sources_route(source);
 }

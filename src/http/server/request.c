@@ -5,7 +5,7 @@
 
 /* A spare request keeps buffers of this size, so that a small post allocates nothing. */
 enum { MAX_SPARE = 1024, MAX_KEPT_BUFFER = 2 * BUDGET_FREE_BYTES };
-/* A parked request costs a call on every iteration, so a sync that takes longer is waited for in suspension. */
+/* libmicrohttpd polls each request that is not suspended, so suspend one whose sync takes longer than this. */
 #define MAX_PARKING (20 * MILLISECOND)
 
 Request *request_new(HttpLoop *loop, Client *client)
@@ -26,7 +26,7 @@ Request *request_new(HttpLoop *loop, Client *client)
     request->endpoint = NULL;
     request->parameters.count = request->received = request->reply.header_count = 0;
     request->headers.count = request->key_refreshes = 0;
-    request->query_token = request->user = (Span){0};
+    request->query_token = (Span){0};
     request->token_search = TOKEN_NOT_SOUGHT;
     request->sent_token = (SentToken){0};
     request->stale_jwks_url = NULL;
@@ -116,6 +116,12 @@ void requests_free_spare(HttpLoop *loop)
         loop->spare = request->next_spare;
         request_free(request);
     }
+}
+
+void request_hold_config(Request *request)
+{
+    if (!request->config)
+        request->config = config_ref(request->loop->config);
 }
 
 bool request_cover(Request *request, size_t size)

@@ -47,7 +47,6 @@ struct Request {
     const TokenConfig *token;     /* NULL: the caller is not confined */
     const char *token_name;       /* for the log: also of one that was refused, and of admin_token */
     Config *config;               /* held for the token and the source */
-    Span user;                    /* see Identity */
     Span query_token;
     TokenSearch token_search;
     SentToken sent_token;
@@ -56,7 +55,7 @@ struct Request {
     Arena arena;
 
     Buffer body;
-    uint64_t received; /* counts on where the body is discarded */
+    uint64_t received; /* bytes of the body, also those that were discarded */
     size_t budget_share;
 
     Step *next_step; /* set while a message is away */
@@ -87,6 +86,9 @@ Request *request_new(HttpLoop *loop, Client *client);
 /* The connection is done with it. It lives on while its message is away. */
 void request_release(Request *request);
 void requests_free_spare(HttpLoop *loop);
+
+/* Keeps the configuration that its token and its source point into, even across a reload. */
+void request_hold_config(Request *request);
 
 /* Charges body_budget for this many bytes in all, or refuses the request. */
 bool request_cover(Request *request, size_t size);
