@@ -165,8 +165,8 @@ bool job_options_decode(Span stored, JobOptions *options, Arena *arena, Error *e
         if (!known)
             return error_set(err, ERROR_UNREADABLE, "a stored job has the option \"%s\", which needs a newer weir",
                              text_excerpt(name).text);
-        Setting unchecked =
-            *known; /* other checks depend on the machine, and passed on the one that accepted the job */
+        /* The other checks depend on the machine, and passed on the one that accepted the job. */
+        Setting unchecked = *known;
         unchecked.check = known->check == check_group ? check_group : NULL;
         if (!setting_parse(&unchecked, options, value, arena, err))
             return false;

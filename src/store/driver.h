@@ -20,7 +20,7 @@ typedef struct {
     Micros last_read_at;    /* wall: when the job that was read last had been accepted */
     uint64_t last_read_end; /* the number of the job after that one */
     bool unsynced;          /* a group is on its way past the tail. Only a hint, for choosing lanes */
-    bool ends;              /* see spool_end_lanes */
+    bool ends;              /* it is to be sealed before the next append: see spool_end_lanes */
 } Lane;
 
 typedef struct {
@@ -106,6 +106,7 @@ int64_t spool_kept_bytes(Spool *spool);
 bool spool_has_held_lane(const Spool *spool);
 /* Sends the appends back as not stored. */
 void spool_fail_appends(Spool *spool, MessageList messages, const Error *err);
+void spool_fail_append(Spool *spool, Append *append, const Error *err);
 /* How many lanes may take jobs at once. */
 size_t spool_max_open(const Spool *spool);
 /* The first lane without a backlog; else the first slot that is NULL, for a new lane; else the smallest backlog. */
@@ -117,6 +118,9 @@ typedef struct {
 } AppendGroup;
 /* Takes the appends that are to be stored together: at least one, if any waits. */
 AppendGroup spool_take_group(const Spool *spool, MessageList *waiting, size_t max_bytes);
+
+/* Prefixes the failure of an append that the store may have kept nonetheless. */
+void append_note_in_doubt(Error *err);
 
 /* Sealed, with all its jobs written and removed. */
 bool lane_is_empty(const Lane *lane);

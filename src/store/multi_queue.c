@@ -37,10 +37,8 @@ void multi_queue_fail(Append *first, const Error *err)
 {
     for (Append *part = first, *next; part; part = next) {
         next = part->next_part;
-        MessageList alone = {0};
-        message_list_add(&alone, &part->message);
         Spool *spool = part->spool;
         LOCKED(&spool->lock);
-        spool_fail_appends(spool, alone, err);
+        spool_fail_append(spool, part, err);
     }
 }

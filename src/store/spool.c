@@ -150,6 +150,18 @@ void spool_fail_appends(Spool *spool, MessageList messages, const Error *err)
     message_list_return(messages);
 }
 
+void spool_fail_append(Spool *spool, Append *append, const Error *err)
+{
+    MessageList alone = {0};
+    message_list_add(&alone, &append->message);
+    spool_fail_appends(spool, alone, err);
+}
+
+void append_note_in_doubt(Error *err)
+{
+    error_prefix(err, "the job may or may not have been stored (with an Idempotency-Key it is safe to send it again)");
+}
+
 void spool_lanes(Spool *spool, LaneInfos *lanes)
 {
     LOCKED(&spool->lock);

@@ -153,7 +153,7 @@ static void begin_failing(PostgresWriter *writer, const Error *cause)
 
 static void fail_in_doubt(AppendCall *appends, Error err)
 {
-    error_prefix(&err, "the job may or may not have been stored (with an Idempotency-Key it is safe to send it again)");
+    append_note_in_doubt(&err);
     append_call_fail(appends, &err);
 }
 

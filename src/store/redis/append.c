@@ -92,7 +92,7 @@ static void fail_in_doubt(Write *write, const Error *cause)
     if (!cause)
         error_set(&err, ERROR_SYSTEM, "Redis server %s stopped answering", write->shard->server->name);
     err.kind = ERROR_SYSTEM;
-    error_prefix(&err, "the job may or may not have been stored (with an Idempotency-Key it is safe to send it again)");
+    append_note_in_doubt(&err);
     fail_write(write, &err);
 }
 

@@ -125,7 +125,7 @@ static bool merge_field(Shard *shard, const char *name, const char *value)
     return grown;
 }
 
-static void handle_missing_lanes(Shard *shard, LaneIds *vanished)
+static void handle_missing_lanes(Shard *shard, bool *has_vanished)
 {
     Spool *spool = shard->owner->spool;
     for (size_t i = spool->lanes.count; i-- > 0;) {
@@ -136,13 +136,12 @@ static void handle_missing_lanes(Shard *shard, LaneIds *vanished)
             VECTOR_PUSH(&shard->restores, lane->entry);
             continue;
         }
-        if (!lane->entry.sealed_at)
-            VECTOR_PUSH(vanished, lane->entry.id);
+        *has_vanished |= !lane->entry.sealed_at;
         catalog_drop(spool, lane);
     }
 }
 
-bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, LaneIds *vanished)
+bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, bool *has_vanished)
 {
     Spool *spool = shard->owner->spool;
     bool grown = false, was_reachable = shard->reachable;
@@ -152,7 +151,7 @@ bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, Lan
     shard->claim = (RingClaim){0};
     for (size_t i = 0; i + 1 < fields->elements; i += 2)
         grown |= merge_field(shard, reply_text(fields->element[i]).data, reply_text(fields->element[i + 1]).data);
-    handle_missing_lanes(shard, vanished);
+    handle_missing_lanes(shard, has_vanished);
     shard->polled_at = polled_at;
     shard->reachable = true;
     pthread_cond_broadcast(&shard->owner->changed);

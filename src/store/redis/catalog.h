@@ -12,9 +12,10 @@ bool catalog_merge_entry(Shard *shard, const CatalogEntry *entry, Micros accepte
 bool catalog_has_new_jobs(const Shard *shard, const redisReply *fields);
 /*
  * Takes the reply to an HGETALL of the catalog that was sent at `polled_at`, and returns whether there are new jobs.
- * Lanes that have lost pending jobs go on the shard's `restores`; open lanes that vanished with none go on `vanished`.
+ * Lanes that have lost pending jobs go on the shard's `restores`; an open lane that is gone, and had none, sets
+ * `has_vanished`.
  */
-bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, LaneIds *vanished);
+bool catalog_merge(Shard *shard, const redisReply *fields, Micros polled_at, bool *has_vanished);
 /* Removes and frees a lane of the copy. Needs the lock. */
 void catalog_drop(Spool *spool, RedisLane *lane);
 void catalog_drop_all(Shard *shard);

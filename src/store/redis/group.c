@@ -74,8 +74,8 @@ bool group_read_reply(Shard *shard, RecordGroup *group, const redisReply *reply,
     Spool *spool = shard->owner->spool;
     LOCKED(&spool->lock);
     catalog_merge_entry(shard, &entry, group->accepted_at);
-    if (!redis_lane(spool_find(spool, entry.id))
-             ->listed) /* the lanes before a new one may have grown before their seal */
+    /* The lane is new. The one that it replaces may have grown just before it was sealed. */
+    if (!redis_lane(spool_find(spool, entry.id))->listed)
         shard_request_poll(shard);
     wakeup_signal(spool->work);
     return true;

@@ -8,7 +8,7 @@ bool order_permits(Shard *shard, Error *err);
 bool order_needs_fence(const Shard *shard);
 /* Whether every server follows the shard's ring, and no lane of another ring has pending jobs. */
 bool order_is_cleared(const Shard *shard);
-/* The driver's `mark_held`. */
+/* Sets each lane's `held`. */
 void order_mark_held(Spool *spool);
 /* The driver's `refresh`. */
 Micros order_refresh(Spool *spool, Pg *pg);

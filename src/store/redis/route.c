@@ -110,11 +110,8 @@ void route_again(RedisSpool *redis, MessageList messages)
 {
     for (Message *message; (message = message_list_take(&messages));) {
         Error err = {ERROR_STOPPING, .message = "weir is stopping"};
-        if (!redis->stopping && route_append(redis->spool, append_of(message), &err))
-            continue;
-        MessageList refused = {0};
-        message_list_add(&refused, message);
-        spool_fail_appends(redis->spool, refused, &err);
+        if (redis->stopping || !route_append(redis->spool, append_of(message), &err))
+            spool_fail_append(redis->spool, append_of(message), &err);
     }
     SCOPED(WakeupList) writers = {0};
     route_flush(redis->spool, &writers);

@@ -175,11 +175,11 @@ static bool check_server(Session *session, Error *err)
     Durability durability = {0};
     if (!health_check_settings(session->connection, &session->facts, session->settings, &durability, err))
         return false;
-    bool is_news = durability.meaning != session->meaning;
-    bool tries_write = session->check_writes || durability.wait_replicas || (is_news && durability.wait_aof);
+    bool is_changed = durability.meaning != session->meaning;
+    bool tries_write = session->check_writes || durability.wait_replicas || (is_changed && durability.wait_aof);
     if (tries_write && !health_check_writes(session->connection, session->server->prefix, durability, err))
         return false;
-    if (is_news && !session->server->is_spare)
+    if (is_changed && !session->server->is_spare)
         log_info("Redis server %s: %s", session->server->name, durability.meaning);
     session->meaning = durability.meaning;
     return true;

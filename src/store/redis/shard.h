@@ -21,7 +21,7 @@ typedef VECTOR(CatalogEntry) CatalogEntries;
 typedef struct {
     Micros at;
     LaneOffset start;
-} Checkpoint;
+} DrainMark;
 
 /* Under the spool's lock. */
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     CatalogEntry entry;
     Micros seen_at;  /* monotonic: when this process first heard of it */
     uint64_t listed; /* the number of the shard's last poll that showed it; 0 if none has */
-    VECTOR(Checkpoint) drained;
+    VECTOR(DrainMark) drained;
     bool age_known; /* the server has been asked when its first pending job was accepted */
 } RedisLane;
 

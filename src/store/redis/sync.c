@@ -109,14 +109,13 @@ static void merge_age(const SyncCommand *trim, const redisReply *reply)
 static void merge_poll(RedisSync *sync, Shard *shard, const redisReply *fields)
 {
     Spool *spool = shard->owner->spool;
-    LaneIds vanished = {0};
+    bool has_vanished = false;
     pthread_mutex_lock(&spool->lock);
-    sync->grown |= catalog_merge(shard, fields, sync->sent_at, &vanished);
+    sync->grown |= catalog_merge(shard, fields, sync->sent_at, &has_vanished);
     pthread_mutex_unlock(&spool->lock);
-    if (vanished.count)
+    if (has_vanished)
         log_warning("queue %s: Redis server %s has lost data. All the jobs that weir knew of there had been written",
                     spool->queue, shard->server->name);
-    VECTOR_FREE(&vanished);
     session_recover_shard(sync->session, shard);
 }
 

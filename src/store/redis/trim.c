@@ -5,17 +5,17 @@
 #include "order.h"
 
 /* Positions are remembered this many times in each `retain`, so a job can outlast it by that fraction. */
-enum { CHECKPOINTS_IN_RETAIN = 32 };
+enum { MARKS_IN_RETAIN = 32 };
 
 /* The furthest offset that has been drained for `retain`. */
 static LaneOffset expired_offset(RedisLane *lane, LaneOffset drained, Micros now, Micros retain)
 {
     while (lane->drained.count && VECTOR_LAST(&lane->drained)->start.jobs > drained.jobs)
         lane->drained.count--; /* the position has gone back */
-    const Checkpoint *last = lane->drained.count ? VECTOR_LAST(&lane->drained) : NULL;
-    if (last ? last->start.jobs < drained.jobs && now - last->at >= retain / CHECKPOINTS_IN_RETAIN
+    const DrainMark *last = lane->drained.count ? VECTOR_LAST(&lane->drained) : NULL;
+    if (last ? last->start.jobs < drained.jobs && now - last->at >= retain / MARKS_IN_RETAIN
              : lane->entry.oldest.jobs < drained.jobs)
-        VECTOR_PUSH(&lane->drained, (Checkpoint){now, drained});
+        VECTOR_PUSH(&lane->drained, (DrainMark){now, drained});
     while (lane->drained.count > 1 && now - lane->drained.items[1].at >= retain)
         VECTOR_REMOVE(&lane->drained, 0);
     bool expired = lane->drained.count && now - lane->drained.items[0].at >= retain;
