@@ -2,7 +2,7 @@ base_schema = files('schema.sql')
 
 # In order. A file's number is the version of the weir schema that it leads to.
 migrations = files(
-  'migrations/015_release_0_2_0.sql',
+  'migrations/015_from_version_10.sql',
   'migrations/016_one_release.sql',
   'migrations/017_order.sql',
   'migrations/018_calls_as_jobs.sql',
@@ -27,6 +27,7 @@ functions = files(
   'functions/holds.sql',
   'functions/install.sql',
   'functions/jobs.sql',
+  'functions/keys.sql',
   'functions/lanes.sql',
   'functions/locks.sql',
   'functions/processes.sql',
@@ -36,6 +37,7 @@ functions = files(
   'functions/purge.sql',
   'functions/requests.sql',
   'functions/returned.sql',
+  'functions/rows.sql',
   'functions/schedules.sql',
   'functions/settings.sql',
   'functions/stats.sql',

@@ -266,7 +266,7 @@ create table weir.outcomes (
     lane bigint,          -- null unless some of its rows are still in that lane
     rows_in_lane integer not null default 0,
     accepted_at timestamptz,
-    attempts integer      -- the most that any row has used. Both are null for a job from before they were kept
+    attempts integer      -- the most that any row has used. These two are null where they are not known
 );
 create index on weir.outcomes (ended_at);
 create index on weir.outcomes (group_id) where group_id is not null;
@@ -281,7 +281,7 @@ create table weir.failed_rows (
     queue text not null,
     job uuid not null,
     "row" integer not null,         -- from 1
-    rows bigint not null default 1, -- more than 1 only for the rows of a gap
+    rows bigint not null default 1, -- more than 1 only for lost rows, or those of a large atomic job
     payload text not null,          -- JSON. In a database that is not UTF-8, with \u escapes
     options bytea not null,         -- how to read the payload, for a retry
     accepted_at timestamptz not null,

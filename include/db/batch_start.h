@@ -52,8 +52,8 @@ typedef struct {
 } Assumption;
 
 /*
- * The same for a lane, but it only defers its statements (pg_defer). They fail with SQLSTATE_NOT_AS_ASSUMED unless the
- * lane is free at that position, and the BatchStart would have had nothing else to tell.
+ * As db_start_batch for a lane, but it only defers its statements (pg_defer). They fail with SQLSTATE_NOT_AS_ASSUMED
+ * unless the lane is free and at that position, with no pause, command, hold or conflict in the way.
  */
 void db_assume_start(Pg *pg, const BatchScope *scope, const Assumption *assumed);
 

@@ -61,6 +61,8 @@ typedef struct {
 DbCall db_call(Pg *pg, const char *function);
 /* The same, with the argument `queue_name`. */
 DbCall db_queue_call(Pg *pg, const char *function, const char *queue);
+/* The same, with the argument `process_name`. If `pg` is NULL the argument is missing, so do not run the call. */
+DbCall db_process_call(Pg *pg, const char *function, const char *process);
 /* Leaves a call of the same function, without arguments. */
 void db_call_free(DbCall *call);
 DEFINE_SCOPED(DbCall, db_call_free)

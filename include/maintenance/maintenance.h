@@ -15,9 +15,9 @@ void maintenance_free(Maintenance *maintenance);
 
 /* Does what is due, and returns the monotonic time at which more will be. */
 Micros maintenance_run(Maintenance *maintenance);
-/* Something has changed, or is about to: the next polls come soon. */
 /* Learns of all that other processes have added to the PostgreSQL store. */
 bool maintenance_poll_store(Maintenance *maintenance, Error *err);
+/* Something has changed, or is about to: the next polls come soon. */
 void maintenance_reset_backoff(Maintenance *maintenance);
 /* Reads pauses, due jobs, categories and restarts now, and passes them on to the workers. */
 void maintenance_poll(Maintenance *maintenance);

@@ -23,6 +23,9 @@ typedef struct {
 /* A configured queue as this process has it. What it points to lives in the view and the arena. */
 ProcessQueue status_local_queue(const Process *process, Queue *queue, const QueueView *view, Arena *arena);
 
+/* How many attempts a job with these options gets. 0 if only its queue could tell, and `queue` is NULL. */
+int64_t status_max_attempts(Span stored_options, const QueueConfig *queue);
+
 /* Fails with ERROR_NOT_FOUND. */
 cJSON *status_report_queue(const StatusInput *input, const char *name, Error *err);
 /* Likewise. A NULL name stands for the sum of the token's queues. */

@@ -6,21 +6,21 @@
 
 typedef struct Pool Pool;
 
-/* Opens what db_connections leaves beside the shared connection and the PostgreSQL store's. */
+/* The workers use db_connections, less the shared connection and that of the PostgreSQL store. */
 Pool *pool_start(Process *process);
 /* Rolls back the batches that are running, and starts no more. The other calls still work. */
 void pool_halt(Pool *pool);
 void pool_stop(Pool *pool);
 
-/* These two are for maintenance, on the shared connection. The first stores flushed output. */
+/* Maintenance calls these four on the shared connection. */
+
+/* Stores the lines that running functions have flushed. */
 bool pool_store_output(Pool *pool, Pg *pg, Error *err);
 /* Learns when waiting jobs are due. */
 bool pool_find_due_work(Pool *pool, Pg *pg, Error *err);
-
-/* Keeps track of the workers' backends. Call it about twice a second, on the shared connection. */
+/* Keeps track of the workers' backends. Call it about twice a second. */
 bool pool_watch_backends(Pool *pool, Pg *pg, bool *waits_for_standby, Error *err);
-
-/* Keeps the requests that URL queues have under way from other processes. Call it as often, and there too. */
+/* Renews the leases on requests to URLs, so that no other process sends them too. Call it about twice a second. */
 bool pool_renew_leases(Pool *pool, Pg *pg, Error *err);
 
 /*
@@ -47,6 +47,5 @@ typedef VECTOR(Queue *) BusyQueues;
 /* Adds the queue of each batch that is running. */
 void pool_list_busy_queues(Pool *pool, BusyQueues *queues);
 
-/* An array with, for each worker: name, state (idle, busy), category, queue, lane, since, batches, jobs, backend_pid.
- */
+/* An array with an object for each worker, as GET /v1/workers shows it. */
 cJSON *pool_describe(Pool *pool);

@@ -190,7 +190,7 @@ begin
     end loop;
 end $$;
 
--- How weir reads a value of a type that is neither a domain nor an array: TypeClass in table.h.
+-- How weir reads a value of a type that is neither a domain nor an array: TypeClass in include/value/column.h.
 create function internal.type_class(t pg_catalog.pg_type) returns text
 language sql stable as $$
     select case
@@ -211,7 +211,7 @@ language sql stable as $$
     end
 $$;
 
--- What a column, a field of a composite type and the bound of a range have in common. See Column in table.h.
+-- What a column, a field of a composite type and the bound of a range have in common: see include/value/column.h.
 create function internal.describe_type(type_id oid, modifier integer) returns jsonb
 language plpgsql stable as $$
 declare
@@ -384,21 +384,6 @@ begin
             'keys', keys)
         from pg_catalog.pg_class c
         where c.oid = object);
-end $$;
-
--- Reads a text as the type of `result`, in a zone. The SET clauses end with the call, so defaults and triggers keep the
--- connection's own settings. With `instants`, the text holds points in time, and the result is their local time or date.
-create function internal.read_in_zone(value text, zone text, instants boolean, inout result anyelement)
-language plpgsql set timezone = 'UTC' set datestyle = 'ISO, MDY' as $$
-begin
-    zone := set_config('timezone', zone, true);
-    if not instants then
-        result := value;
-    elsif value like '{%' then
-        result := value::timestamptz[];
-    else
-        result := value::timestamptz;
-    end if;
 end $$;
 
 create function internal.read_fingerprints(targets text[], are_functions boolean[]) returns table (fingerprint text)

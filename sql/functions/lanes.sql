@@ -105,8 +105,7 @@ begin
         return;
     end if;
     missing := to_rows - was.rows - was.next_row;
-    reason := format('jobs %s to %s of lane %s (%s rows) were no longer kept when PostgreSQL lost them', was.jobs,
-                     to_jobs - 1, lane_id, missing);
+    reason := format('%s jobs (%s rows) were no longer kept when PostgreSQL lost them', to_jobs - was.jobs, missing);
     perform internal.add_gaps(queue_name, lane_id, array[was.jobs], array[to_jobs], array[missing], array[reason]);
     insert into weir.failed_rows (queue, job, "row", rows, payload, options, accepted_at, sqlstate, detail, attempts, lost)
     values (queue_name, first_job, was.next_row + 1, missing, 'null', '', now(), 'XX001', reason, 0, true);

@@ -40,7 +40,7 @@ declare
 begin
     update weir.store_lanes s set sealed_jobs = length where s.id = lane_id;
     if not found then
-        raise exception 'the copy of lane % is no longer there', lane_id;
+        raise exception 'the jobs that were handed over so far are no longer in the database';
     end if;
     insert into weir.store_blocks
     select lane_id, b.j0, b.r0, b.b0, b.j1, b.r1, b.b1, b.at, h.half, b.records from weir.store_half h,

@@ -184,17 +184,16 @@ begin
     more := cardinality(woken) = max_jobs;
 end $$;
 
--- Locks all the waiting rows of a job. It is busy if a batch has any of them. `free_ids` are those in no lease.
-create function internal.lock_waiting_job(job_id uuid, out busy boolean, out is_leased boolean, out free_ids bigint[])
+-- Locks all the waiting rows of a job. It is busy if a batch has any of them.
+create function internal.lock_waiting_job(job_id uuid, out busy boolean, out is_leased boolean)
 language plpgsql as $$
 declare
     locked bigint[] := array(select j.id from weir.jobs j where j.job = job_id for update skip locked);
 begin
     busy := cardinality(locked) <> (select count(*) from weir.jobs j where j.job = job_id)
             or not internal.may_drop_holds(locked);
-    free_ids := array(select unnest(locked)
-                      except select r.id from weir.jobs j, internal.leased_rows(j.queue) r where j.id = locked[1]);
-    is_leased := cardinality(free_ids) < cardinality(locked);
+    is_leased := exists (
+        select from weir.jobs j, internal.leased_rows(j.queue) r where j.id = locked[1] and r.id = any (locked));
 end $$;
 
 -- Whether every row of the job that has not expired is waiting.

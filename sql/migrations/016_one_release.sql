@@ -1,4 +1,4 @@
--- One release writes at a time. Once its functions are gone, no batch of release 0.2.0 can begin.
+-- One release writes at a time. Dropping the functions of version 15 stops any process that still uses them.
 
 do $$
 declare
@@ -11,11 +11,11 @@ begin
     end loop;
 end $$;
 
--- A schema that comes from release 0.1.0 has neither.
+-- A schema that began at version 10 has neither `function_sets` nor `min_version`.
 drop table if exists weir.function_sets;
 alter table weir.migrations drop if exists min_version, add build text, add release integer[];
 
--- Release 0.1.0 named a failed row's constraint only in the message.
+-- A failed row from version 10 names its constraint only in the message.
 update weir.failed_rows set "constraint" = substring(detail from 'violates [a-z ]+ constraint "([^"]+)"')
 where "constraint" is null and sqlstate like '23%';
 

@@ -19,6 +19,7 @@ sources += files(
   'parameters.c',
   'queues/body_filter.c',
   'queues/categories.c',
+  'queues/drain.c',
   'queues/lane_marks.c',
   'queues/purge.c',
   'queues/queues.c',

@@ -85,6 +85,14 @@ DbCall db_queue_call(Pg *pg, const char *function, const char *queue)
     return call;
 }
 
+DbCall db_process_call(Pg *pg, const char *function, const char *process)
+{
+    DbCall call = db_call(pg, function);
+    if (pg)
+        db_arg(&call, "process_name", db_any_text(span_of(process)));
+    return call;
+}
+
 void db_call_free(DbCall *call)
 {
     VECTOR_EACH (argument, &call->arguments)

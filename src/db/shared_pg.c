@@ -190,7 +190,7 @@ void shared_pg_check(SharedPg *connection)
     wakeup_signal(&connection->reconnect);
 }
 
-#define BEGIN_ANY_BUILD "begin isolation level read committed", SQL_SHARED_SETTINGS
+#define BEGIN_ANY_BUILD DB_BEGIN, SQL_SHARED_SETTINGS
 #define BEGIN BEGIN_ANY_BUILD, SCHEMA_CHECK_BUILD
 #define BEGIN_SNAPSHOT "begin isolation level repeatable read read only", SQL_SHARED_SETTINGS, SCHEMA_CHECK_BUILD
 

@@ -13,10 +13,7 @@ typedef VECTOR(Queue *) QueueList;
 /* Its `pg` is NULL while there is no connection. */
 static DbCall process_call(const Context *context, const char *function, Error *err)
 {
-    DbCall call = db_call(context_pg(context, err), function);
-    if (call.pg)
-        db_arg(&call, "process_name", db_any_text(span_of(context->process->name)));
-    return call;
+    return db_process_call(context_pg(context, err), function, context->process->name);
 }
 
 static bool is_storing(Queue *queue, bool in_shared_stores)

@@ -10,13 +10,6 @@
 #define MAX_SILENCE (5 * SECOND)
 #define RESEND_INTERVAL MINUTE
 
-static DbCall process_call(Pg *pg, const char *function, const char *name)
-{
-    DbCall call = db_call(pg, function);
-    db_arg(&call, "process_name", db_any_text(span_of(name)));
-    return call;
-}
-
 static void add_workers(DbCall *call, Pool *pool)
 {
     AUTO(cJSON) workers = pool ? pool_describe(pool) : cJSON_CreateArray();
@@ -174,18 +167,18 @@ static bool send_heartbeat(Heartbeat *heartbeat, const Context *context, bool is
 
     SCOPED(LocalLanes) local_lanes = {0};
     local_lanes_add_all(&local_lanes, process->queues);
-    SCOPED(DbCall) predecessor = process_call(pg, "succeed_process", process->name);
+    SCOPED(DbCall) predecessor = db_process_call(pg, "succeed_process", process->name);
     db_arg(&predecessor, "predecessor", db_any_text(span_of(heartbeat->predecessor)));
-    SCOPED(DbCall) workers = process_call(pg, "report_process", process->name);
+    SCOPED(DbCall) workers = db_process_call(pg, "report_process", process->name);
     add_workers(&workers, context->pool);
     SCOPED(DbCall) stores = db_call(pg, "report_stores");
     add_stores(&stores);
-    SCOPED(DbCall) lanes = process_call(pg, "report_lanes", process->name);
+    SCOPED(DbCall) lanes = db_process_call(pg, "report_lanes", process->name);
     VECTOR_EACH (lane, &local_lanes)
         add_lane(&lanes, lane);
-    SCOPED(DbCall) ordered = process_call(pg, "place_lanes", process->name);
+    SCOPED(DbCall) ordered = db_process_call(pg, "place_lanes", process->name);
     add_ordered_lanes(&ordered, &local_lanes);
-    SCOPED(DbCall) queues = process_call(pg, "report_queues", process->name);
+    SCOPED(DbCall) queues = db_process_call(pg, "report_queues", process->name);
     for (size_t i = 0; i < queues_count(process->queues); i++)
         add_queue(&queues, process, queues_at(process->queues, i));
     SCOPED(DbCall) closed = db_call(pg, "close_lanes");
@@ -194,11 +187,11 @@ static bool send_heartbeat(Heartbeat *heartbeat, const Context *context, bool is
     int64_t *dropped_totals = arena_zeroed(&arena, heartbeat->dropped.count + 1, sizeof(int64_t));
     SCOPED(DbCall) dropped = db_call(pg, "add_counts");
     add_dropped_rows(&dropped, heartbeat, process->queues, dropped_totals);
-    SCOPED(DbCall) refusals = process_call(pg, "report_refusals", process->name);
+    SCOPED(DbCall) refusals = db_process_call(pg, "report_refusals", process->name);
     uint64_t refusals_version = add_refusals(&refusals, heartbeat->refusals_version);
     SCOPED(DbCall) link_key = link_key_call(pg, &process->link_key);
     bool sends_link_key = process->link_key.is_used && !heartbeat->has_sent_link_key;
-    SCOPED(DbCall) leave = process_call(pg, "remove_process", process->name);
+    SCOPED(DbCall) leave = db_process_call(pg, "remove_process", process->name);
 
     bool is_due = now >= heartbeat->alive_at;
     /* A shared lane whose owner has gone gets a new one only by being reported again. */

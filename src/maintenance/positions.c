@@ -74,7 +74,7 @@ static bool check_recovery(Positions *positions, const Context *context, int64_t
 
 static void confirm_and_trim(Positions *positions, const Context *context, Micros listed_at)
 {
-    Spools to_trim = {0};
+    SpoolsToTrim to_trim = {0};
     VECTOR_EACH (lane, &positions->lanes) {
         const LocalLane *local = &lane->local;
         if (recovery_is_undecided(&positions->recovery, lane))

@@ -7,7 +7,7 @@
 #define MAX_POSITION_AGE (2 * SECOND)
 
 typedef struct {
-    Spools spools;
+    SpoolsToTrim spools;
     Micros history, deadline;
 } TrimRequest;
 
@@ -62,7 +62,7 @@ void trimmer_stop(Trimmer *trimmer)
     free(trimmer);
 }
 
-void trimmer_request(Trimmer *trimmer, Spools spools, Micros history)
+void trimmer_request(Trimmer *trimmer, SpoolsToTrim spools, Micros history)
 {
     TrimRequest old = exchange_request(trimmer, (TrimRequest){spools, history, clock_monotonic() + MAX_POSITION_AGE});
     VECTOR_FREE(&old.spools);

@@ -4,10 +4,10 @@
 #include "store/spool.h"
 
 typedef struct Trimmer Trimmer;
-typedef VECTOR(Spool *) Spools;
+typedef VECTOR(Spool *) SpoolsToTrim;
 
 Trimmer *trimmer_start(void);
 void trimmer_stop(Trimmer *trimmer);
 
 /* Call it right after correcting the spools' positions. Takes over the list, which replaces one not yet begun. */
-void trimmer_request(Trimmer *trimmer, Spools spools, Micros history);
+void trimmer_request(Trimmer *trimmer, SpoolsToTrim spools, Micros history);

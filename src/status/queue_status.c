@@ -111,14 +111,14 @@ static void find_refusal(QueueStatus *status, const StatusInput *input, Arena *a
     }
 }
 
-static int64_t find_max_attempts(const QueueStatus *status, Arena *arena)
+int64_t status_max_attempts(Span stored_options, const QueueConfig *queue)
 {
+    SCOPED(Arena) arena = {0};
     JobOptions options;
     Error ignored;
-    if (!job_options_decode(status->retries.options, &options, arena, &ignored))
+    if (!job_options_decode(stored_options, &options, &arena, &ignored))
         return 0;
-    AUTO(QueueView) view = status->local ? queue_view(status->local) : NULL;
-    return options.max_attempts || !view || !view->settings ? options.max_attempts : view->settings->job.max_attempts;
+    return options.max_attempts || !queue ? options.max_attempts : queue->job.max_attempts;
 }
 
 static QueueStatus make_status(const StatusInput *input, const char *name, Queue *local, const QueueStats *stats,
@@ -147,7 +147,9 @@ static QueueStatus make_status(const StatusInput *input, const char *name, Queue
     /* It quotes PostgreSQL, which may speak of any queue. */
     status.warnings.of[WARNING_MAINTENANCE] = local && token_has_all_queues(input->token) ? input->problem : NULL;
     find_refusal(&status, input, arena);
-    status.max_attempts = status.retries.rows ? find_max_attempts(&status, arena) : 0;
+    AUTO(QueueView) view = local ? queue_view(local) : NULL;
+    if (status.retries.rows)
+        status.max_attempts = status_max_attempts(status.retries.options, view ? view->settings : NULL);
     bool paused = local ? queue_is_paused(local) : stats->paused;
     status.state = paused ? QUEUE_PAUSED : status.reason ? QUEUE_BLOCKED : QUEUE_RUNNING;
     return status;

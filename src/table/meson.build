@@ -5,6 +5,7 @@ sources += files(
   'layout.c',
   'marks.c',
   'names.c',
+  'privileges.c',
   'repeats.c',
   'settings.c',
   'shapes.c',

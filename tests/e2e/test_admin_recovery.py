@@ -65,6 +65,7 @@ def test_a_position_below_the_oldest_job_waits_for_an_operator(db, serve):
     assert [weir.job(job)["state"] for job in lost] == ["failed", "failed"]
     (gap,) = weir.failed()
     assert gap["rows"] == 2
+    assert gap["detail"] == "2 jobs (2 rows) were no longer kept when PostgreSQL lost them"
     assert weir.request("POST", "/v1/queues/t/failed/retry", all=True).expect(202)["rows"] == 0
     weir.put(f"/v1/queues/t/failed/{gap['id']}", {"n": 2}).expect(409)
     assert weir.delete("/v1/queues/t/failed", all=True).expect(200)["rows"] == 2

@@ -38,22 +38,11 @@ static void explain_job(const JobLookup *job, DbRow row, Buffer *out)
         buffer_add_text(out, job->state == JOB_DELAYED ? "it is delayed until run_at" : "it waits for its turn");
 }
 
-/* 0 if only another process knows. */
-static int64_t max_attempts(const Execution *exec, const JobLookup *job, Span stored_options)
-{
-    SCOPED(Arena) arena = {0};
-    JobOptions options;
-    Error ignored;
-    if (!job_options_decode(stored_options, &options, &arena, &ignored))
-        return 0;
-    const QueueConfig *queue = config_queue(exec->config, job->facts.queue);
-    return options.max_attempts || !queue ? options.max_attempts : queue->job.max_attempts;
-}
-
 static void add_waiting(const Execution *exec, const JobReport *report, DbRow row)
 {
     int64_t attempts = MAX(db_get_int(row, "attempts"), 0);
-    int64_t most = attempts ? max_attempts(exec, report->job, db_get_bytes(row, "options")) : 0;
+    const QueueConfig *queue = attempts ? config_queue(exec->config, report->job->facts.queue) : NULL;
+    int64_t most = attempts ? status_max_attempts(db_get_bytes(row, "options"), queue) : 0;
     json_add_integer(report->report, "attempts", attempts);
     if (most && db_get_text(row, "detail"))
         json_add_integer(report->report, "max_attempts", most);

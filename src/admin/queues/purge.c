@@ -12,7 +12,7 @@
 #include "lane_marks.h"
 #include "queue/lanes.h"
 
-/* A store deletes a job this long after `retain` and an eighth, at most. */
+/* A store deletes a written job within 9/8 of `retain`, plus this. */
 #define TRIM_LAG (4 * SECOND)
 typedef struct {
     FailedScan scan;

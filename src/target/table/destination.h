@@ -14,12 +14,23 @@ typedef struct {
     const char *predicate; /* see table_key_predicate */
 } Destination;
 
+/* The column at this position of the shape. */
+static inline const Column *column_at(const Destination *destination, const Shape *shape, size_t position)
+{
+    return &destination->columns[shape->columns[position].index];
+}
+
+static inline bool has_role(const Destination *destination, const Shape *shape, size_t position, ColumnRoles role)
+{
+    return destination->roles[shape->columns[position].index] & role;
+}
+
 /* How many of the shape's columns have the role. */
 static inline size_t destination_count(const Destination *destination, const Shape *shape, ColumnRoles role)
 {
     size_t count = 0;
     for (size_t i = 0; i < shape->count; i++)
-        count += (destination->roles[shape->columns[i].index] & role) != 0;
+        count += has_role(destination, shape, i, role);
     return count;
 }
 

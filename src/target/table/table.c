@@ -4,6 +4,7 @@
 #include "copy.h"
 #include "keys.h"
 #include "statement.h"
+#include "versions.h"
 
 enum {
     CHUNK_SIZE = 64 * 1024, /* PostgreSQL works on one chunk while the next is encoded */
@@ -40,7 +41,7 @@ static void open_table(Target *target)
     for (size_t i = 0; i < destination->column_count; i++)
         destination->key_count += (destination->roles[i] & ROLE_KEY) != 0;
     writer->scratch = memory_zeroed(destination->column_count + 1, sizeof(Span));
-    keys_add_lock(&writer->lock_sql, destination);
+    versions_add_lock(&writer->lock_sql, destination);
     const TableTraits *traits = destination->traits;
     target->traits = (TargetTraits){
         .runs_user_code = traits->kind != TABLE_ORDINARY || traits->triggers || traits->rewritten,

@@ -107,7 +107,7 @@ static bool check_groups(const BatchContext *batch, BatchJobs *jobs, Error *err)
     return true;
 }
 
-/* Whatever an earlier run decided, the claim does: a retry of the job may have been written since. */
+/* A replay claims the key again, because the client may have sent the job a second time since the earlier run. */
 static bool claims_key(const BatchJob *job)
 {
     return job->job.options->key && job->record && (job_goes_on(job) || job->repeats_unique_key) && !job->outcome;

@@ -30,7 +30,7 @@ static bool take_waiting_jobs(const BatchContext *batch, WaitingJobs *jobs, Erro
     return true;
 }
 
-/* A job that came after the batch began may have been sent after a weir.enqueue that the batch has not seen. */
+/* Leaves out the jobs that came after the batch began. They may follow a weir.enqueue that the batch cannot see. */
 static void leave_latecomers(const BatchContext *batch, Jobs *records)
 {
     for (size_t i = 0; i < records->list.count; i++) {

@@ -26,7 +26,7 @@ typedef struct {
     Decoder *decoder;
     Arena *arena;      /* lasts as long as the batch */
     Micros started_at; /* monotonic */
-    bool assumes;      /* it has not asked PostgreSQL how things stand, and is done again after any failure */
+    bool assumes;      /* it asks nothing first, has no savepoint, and is redone after any failure: see transaction.c */
 } BatchContext;
 
 static inline int64_t batch_max_rows(const BatchContext *batch)

@@ -122,8 +122,7 @@ static bool begin(Transaction *transaction)
     pg_set_timeout(batch->pg, batch->settings->lock_timeout + TIMEOUT_MARGIN);
     if (!db_start_batch(batch->pg, batch->scope, batch->arena, &transaction->start, &report->error))
         return fail(transaction);
-    if (hooks->on_start)
-        hooks->on_start(hooks->context, batch->start->backend_pid);
+    hooks->on_start(hooks->context, batch->start->backend_pid);
     *report = (Report){BATCH_BUSY, .has_started = true, .is_serial = batch->start->is_serial,
                        .had_conflicts = batch->start->had_conflicts};
     if (!batch->start->busy)
@@ -242,7 +241,7 @@ static void note_conflict(const Transaction *transaction)
     db_note_conflict(pg, transaction->scope.queue, strcmp(transaction->report.error.sqlstate, "40P01") == 0, &ignored);
 }
 
-/* A failure of these could not be told from a change, or they have to be looked at again before the commit. */
+/* Whether a batch may assume for these jobs. Not if one has a ttl to check again, or needs an answer first. */
 static bool are_usual(const BatchJobs *jobs)
 {
     VECTOR_EACH (each, jobs) {
@@ -253,6 +252,7 @@ static bool are_usual(const BatchJobs *jobs)
     return true;
 }
 
+/* Whether a batch that had assumed would have been right about how things stand. */
 static bool is_start_usual(const BatchContext *batch)
 {
     const BatchStart *start = batch->start;

@@ -4,7 +4,7 @@
 #include "../assignment.h"
 #include "../write/capture.h"
 
-/* How a batch reaches the rest of the pool while it runs. Each may be NULL. */
+/* How a batch reaches the rest of the pool while it runs. */
 typedef struct {
     FlushHandler on_flush;
     void (*on_more_due)(void *context, const Assignment *assignment); /* another worker could take waiting jobs too */

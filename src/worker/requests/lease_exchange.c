@@ -1,4 +1,6 @@
 /*
+ * Records a URL queue's answers, and leases its next requests.
+ *
  * A batch writes no row of a URL queue. It cuts each job into requests, and puts those in weir.jobs, so that
  * they count, wait, expire and are cancelled like any job there. An exchange then does two things in one transaction.
  * It ends the requests that have had an answer: their rows are written, fail or wait for another attempt. And it

@@ -391,8 +391,7 @@ static void add_renewal(Sender *sender, DbCall *call)
 
 bool senders_renew_leases(Senders *senders, Pg *pg, Error *err)
 {
-    SCOPED(DbCall) call = db_call(pg, "renew_leases");
-    db_arg(&call, "process_name", db_any_text(span_of(senders->process->name)));
+    SCOPED(DbCall) call = db_process_call(pg, "renew_leases", senders->process->name);
     pthread_mutex_lock(&senders->lock);
     VECTOR_EACH (sender, &senders->list)
         add_renewal(*sender, &call);

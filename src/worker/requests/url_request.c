@@ -33,7 +33,8 @@ static uint32_t add_part(const HttpRequest *http, uint32_t position, Buffer *out
     return next;
 }
 
-RequestIds url_request_ids(const UrlRequest *request)
+/* Of the post that made its job or, for a call, the job that has ended. */
+static RequestIds ids_of(const UrlRequest *request)
 {
     return request_ids_decode(request->settings->callback ? request->job.kept.options : request->job.options);
 }
@@ -65,7 +66,7 @@ static bool prepare(UrlRequest *request, const char *process_name, Error *err)
                                   .add_part = add_part};
     if (!webhook_sign(&request->http, payload->id, settings->secret, &request->arena, err))
         return false;
-    RequestIds ids = url_request_ids(request);
+    RequestIds ids = ids_of(request);
     add_header(request, "X-Request-Id", ids.request_id);
     add_header(request, "traceparent", ids.traceparent);
     return true;
@@ -87,7 +88,7 @@ void url_request_log_failure(const UrlRequest *request)
     if (!log_shows(LOG_WARNING) || !log_allows(RATE, "failed deliveries of %s", settings->name))
         return;
     int status = request->result.status;
-    RequestIds ids = url_request_ids(request);
+    RequestIds ids = ids_of(request);
     SCOPED(LogEvent) event = log_event_open(LOG_WARNING, "delivery failed");
     log_add_text(&event, settings->callback ? "callback" : "queue",
                  span_of(settings->callback ? settings->callback : settings->name));

@@ -24,8 +24,6 @@ typedef struct {
 UrlRequest *url_request_new(const WaitingJob *job, const QueueView *view, Error *err);
 /* Makes and signs the body, which may take seconds. If that fails, so has the attempt, and `result` is set. */
 void url_request_prepare(UrlRequest *request, const char *process_name);
-/* Of the post that made its job or, for a call, the job that has ended. */
-RequestIds url_request_ids(const UrlRequest *request);
 /* Logs an attempt that was not delivered, unless the queue has had too many such lines. */
 void url_request_log_failure(const UrlRequest *request);
 void url_request_free(UrlRequest *request);

@@ -44,7 +44,7 @@ static Narrowing proven(RowId culprit, const char *sqlstate, const char *message
     return narrowing;
 }
 
-/* A lost connection proves little, so a row must lose it twice alone, the second time just after another has passed. */
+/* A row is blamed for a lost connection only if that happens twice with it alone, while another row goes through. */
 static Narrowing narrowing_after(const WorkLimits *limits, const Report *report)
 {
     const Narrowing *before = &limits->narrowing;

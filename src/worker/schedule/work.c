@@ -4,7 +4,7 @@
 #include "lanes.h"
 #include "scheduler.h"
 
-/* A queue whose lanes gather jobs for much longer yet is looked at only this often, since a round walks all queues. */
+/* A round walks all queues. So one whose lanes will wait a good while for more jobs is skipped for this long. */
 #define SKIP_TIME (25 * MILLISECOND)
 /* After so long without a post, a burst is over, and there are no more jobs to wait for. */
 #define LULL (20 * MILLISECOND)

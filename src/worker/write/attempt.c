@@ -219,8 +219,8 @@ static bool try_range(Writer *writer, Attempt *attempt, const char *then, Setbac
 }
 
 /*
- * Deferred constraints are checked with each window, while its rows can still be told from the rest. Where no code of
- * the user's runs afterwards, they may as well stay immediate, and are then not checked a second time.
+ * Deferred constraints are checked after each window, so that a failure points to its rows. User code could notice a
+ * change of their mode, so with such code the check is rolled back, and runs again at the end.
  */
 static const char *keep_sql(const Writer *writer)
 {

@@ -113,7 +113,7 @@ bool writer_reject(Writer *writer, size_t from, size_t end, const Setback *setba
     const TargetRow *row = &writer->rows[from];
     Arena *arena = writer->batch->arena;
     Try try = try_of(writer, row->job);
-    /* The loop in the server tries rows behind one that waits, and what they meet does not count. */
+    /* The loop in the server also tries rows behind one that waits. Those are held, whatever error they got. */
     const RowOutcome *outcome = writer->held.count && is_held(writer, from, end) ? outcome_held(&try, arena)
                                 : setback->refusal                               ? setback->refusal
                                                    : outcome_of_failure(&setback->failure, &try, arena);

@@ -105,7 +105,7 @@ static bool prepare_constraints(Writer *writer)
             pg_run(writer->batch->pg, "set constraints all immediate", NULL, &ignored));
 }
 
-/* If the latest bad row has to wait, the loop takes it that all with its error will, and spares the rows behind. */
+/* If the last bad row had to wait, guess that any with its SQLSTATE will. The loop skips later rows of that key. */
 static void guess_holds(const Writer *writer, size_t end, RowLoop *loop)
 {
     if (!writer->last_reject_holds)

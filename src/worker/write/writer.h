@@ -80,7 +80,7 @@ static inline Try try_of(const Writer *writer, const TargetJob *job)
 
 /* attempt.c: statements under the savepoint. After a failure, all is as it was before, and `setback` tells why. */
 bool writer_open(Writer *writer);
-/* For a batch that assumes, whose every failure undoes all: in place of writer_open. It may write the rows too. */
+/* Replaces writer_open in a batch that assumes, where any failure rolls back all. It may also write the rows. */
 void writer_open_without_savepoint(Writer *writer);
 /* Writes the candidates from `at` to `end`, and keeps them. */
 bool writer_attempt(Writer *writer, size_t end, TargetResult *result, size_t *rows);
@@ -96,7 +96,9 @@ bool writer_close(Writer *writer, Error *err);
 /* Sets `setback` for an error that is no row's, after which nothing can be committed. Returns false. */
 bool writer_give_up(Writer *writer, const Error *err);
 
-/* hold.c: these three give up if they fail. The first makes `written.keys`, unless that has been done. */
+/* hold.c: where one of these fails, it has called writer_give_up. */
+
+/* Makes `written.keys`, unless that has been done. */
 bool writer_find_keys(Writer *writer);
 /* Holds back the candidates that rows from earlier batches are in the way of. */
 bool writer_apply_stored_holds(Writer *writer, const WaitingJobs *taken);

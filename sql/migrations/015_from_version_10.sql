@@ -1,4 +1,4 @@
--- From the schema of release 0.1.0 (version 10) to that of 0.2.0. sql/schema.sql says what the tables are for.
+-- From version 10 to version 15, in one step. sql/schema.sql says what the tables are for.
 
 lock table weir.lanes, weir.calls, weir.jobs, weir.outcomes, weir.failed_rows, weir.tallies;
 
@@ -71,7 +71,7 @@ alter table weir.calls
     add cancelled bigint not null default 0,
     add is_duplicate boolean not null default false,
     add failed_at timestamptz;
--- Release 0.1.0 kept only the status, so its calls get the smallest counts that give that status.
+-- A stored call has only a status, so it gets the smallest counts that give that status.
 update weir.calls
 set about_group = (info ->> 'group')::uuid, job_name = info ->> 'name',
     failed = case info ->> 'status' when 'failed' then 2 when 'partial' then 1 else 0 end,
@@ -126,7 +126,7 @@ create table weir.conflicts (
 
 alter table weir.lane_heads add is_given_up boolean not null default false;
 
--- The internal functions of release 0.1.0. The public ones stay, with their grants.
+-- The internal functions of version 10. The public ones stay, with their grants.
 drop function
     weir.look_up, weir.resolve, weir.type_version, weir.fingerprint, weir.base_type, weir.type_class,
     weir.describe_columns, weir.describe_keys, weir.describe, weir.read_in_zone, weir.to_time, weir.to_micros,
