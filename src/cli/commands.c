@@ -182,6 +182,7 @@ static ExitStatus invoke(const Command *command, char **arguments)
             return command_fail(&err);
         }
     }
+    invocation.has_config_flag = invocation.source.path != NULL;
     if (command->configured && !config_input_add_variables(&invocation.source, &err))
         return command_fail(&err);
     if (invocation.operands.count >= command->min_operands && invocation.operands.count <= command->max_operands)

@@ -200,8 +200,8 @@ static ExitStatus try_source(const Invocation *invocation)
     Sample sample;
     Error err;
     const ConfigInput *input = &invocation->source;
-    const bool is_from_variable = input->text.data || input->path == getenv("WEIR_CONFIG");
-    const bool is_local = (input->path || input->text.data) && !(is_from_variable && options->client.url);
+    /* --url overrides WEIR_CONFIG and WEIR_CONFIG_TEXT, which a container has for its server. */
+    const bool is_local = invocation->has_config_flag || ((input->path || input->text.data) && !options->client.url);
     if (is_local ? options->client.url != NULL : input->flags.count > 0) {
         error_set(&err, ERROR_USAGE, "give either --config, with any flags of [server], or --url");
         return command_fail(&err);

@@ -261,6 +261,7 @@ static bool read_operand(Evaluator *evaluator, const Condition *test, const Oper
     return true;
 }
 
+/* Reads a cell as a number or a boolean, if the other operand is one. */
 static void take_type_of(Side *side, const Field *other)
 {
     Field typed;
@@ -268,6 +269,20 @@ static void take_type_of(Side *side, const Field *other)
     if (side->is_untyped && (other->kind == VALUE_NUMBER || other->kind == VALUE_BOOL) &&
         json_read_value(side->value.value, &typed, &ignored) && typed.kind == other->kind)
         side->value = typed;
+}
+
+/* Two cells that both hold numbers are ordered as numbers. For == and != they stay text, as ids must. */
+static void order_as_numbers(const Condition *test, Side *left, Side *right)
+{
+    if (!left->is_untyped || !right->is_untyped || test->kind == CONDITION_EQUAL || test->kind == CONDITION_UNEQUAL)
+        return;
+    Field a, b;
+    Error ignored;
+    if (json_read_value(left->value.value, &a, &ignored) && a.kind == VALUE_NUMBER &&
+        json_read_value(right->value.value, &b, &ignored) && b.kind == VALUE_NUMBER) {
+        left->value = a;
+        right->value = b;
+    }
 }
 
 static bool fits_pattern(const Condition *test, Span text)
@@ -304,6 +319,7 @@ static bool test_operands(Evaluator *evaluator, const Condition *test, bool *hol
         return false;
     take_type_of(&left, &right.value);
     take_type_of(&right, &left.value);
+    order_as_numbers(test, &left, &right);
     *holds = compare(test, &left.value, &right.value, &evaluator->arenas[test->scope.level]);
     return true;
 }

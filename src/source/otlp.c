@@ -25,6 +25,10 @@ static bool read_key_value(const Field *element, Arena *arena, KeyValue *pair)
     return pair->key.kind == VALUE_STRING;
 }
 
+/* The lists of OTLP that hold no attributes. When one is empty, only its name shows that it stays an array. */
+static const char PLAIN_LISTS[] = "events links values exemplars dataPoints bucketCounts explicitBounds quantileValues "
+                                  "logRecords spans metrics scopeLogs scopeSpans scopeMetrics";
+
 static bool is_key_value_list(const Field *array, Arena *arena)
 {
     JsonElements elements = json_elements(array);
@@ -33,7 +37,7 @@ static bool is_key_value_list(const Field *array, Arena *arena)
     for (Field element; json_next_element(&elements, &element); is_empty = false)
         if (!read_key_value(&element, arena, &pair))
             return false;
-    return !is_empty || !is_one_of(array->name, "events links values");
+    return !is_empty || !is_one_of(array->name, PLAIN_LISTS);
 }
 
 static bool is_empty_object(const Field *value)

@@ -32,6 +32,10 @@ EXAMPLES = [
     ("match(@.a, 'a|b')", '{"a": "b"}', '{"a": "ab"}'),
     ("search(@.a, '\\\\p{Lu}\\\\.')", '{"a": "x\\u00c9."}', '{"a": ["A."]}'),
     ("search(@.a, '(?i)bot')", '{"a": "A BOT"}', "{}"),
+    ("match(@.a, '[[:alnum:].]+')", '{"a": "a.b"}', '{"a": "a]"}'),
+    ("match(@.a, '[].]')", '{"a": "."}', '{"a": "a"}'),
+    ("match(@.a, '\\\\Qa.b\\\\E')", '{"a": "a.b"}', '{"a": "axb"}'),
+    ("match(@.a, '(?s)a.b')", '{"a": "a\\nb"}', '{"a": "ab"}'),
 ]
 NUMBERS = ["0", "-0.0", "1", "1.0", "10e-1", "-1.5", "0.015", "15e-3", "100", "1e2", "9007199254740993", "-1e30"]
 NUMBERS += ["9007199254740992", "99.999"]
@@ -62,6 +66,9 @@ def weir(module_db, module_serve):
         [source cells]
         queue = t
         when = @.Total > 9 && @.paid == true && @.zip == '007'
+        [source pairs]
+        queue = t
+        when = @.price > @.cost && @.id != @.other
         [source pushes]
         queue = t
         rows = $.commits[*]
@@ -86,6 +93,12 @@ def test_cells_compare_as_numbers_and_booleans(weir):
     body = "total,paid,zip\n10,true,007\n9,true,007\nmany,true,007\n10,false,007\n10,true,7\n"
     taken = trial(weir, "cells", body, content_type="text/csv")
     assert (taken["rows"], taken["filtered"], taken["sample"][0]["Total"]) == (1, 4, "10")
+
+
+def test_two_cells_are_ordered_as_numbers_and_differ_as_text(weir):
+    body = "price,cost,id,other\n10,9,1e2,100\n9,10,1,2\nb,a,1,2\n10,9,1,1\n"
+    taken = trial(weir, "pairs", body, content_type="text/csv")
+    assert [row["price"] for row in taken["sample"]] == ["10", "b"]
 
 
 def test_no_text_makes_a_regular_expression_stall(weir):

@@ -23,6 +23,9 @@ CONFIG = """
     [source filtered]
     queue = t
     column.name = @.attributes | otlp | @.owner.login
+    [source point]
+    queue = t
+    column.doc = @.point | otlp
     [source inside]
     queue = t
     column.id = @.payload | json | @.user.id
@@ -86,6 +89,11 @@ def test_a_null_on_the_way_clears_a_column_and_a_missing_value_does_not(weir, ch
 def test_a_null_is_also_met_after_a_filter(weir):
     send(weir, "filtered", {"id": 1, "attributes": [{"key": "owner", "value": {}}]}).expect(202)
     assert stored(weir, "name") == [(None,)]
+
+
+def test_only_an_empty_list_of_attributes_becomes_an_object(weir):
+    send(weir, "point", {"id": 1, "point": {"attributes": [], "exemplars": [], "bucketCounts": []}}).expect(202)
+    assert stored(weir, "doc") == [({"attributes": {}, "exemplars": [], "bucketCounts": []},)]
 
 
 def test_nulls_mean_the_same_before_the_table_is_known(db, serve):

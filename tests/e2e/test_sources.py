@@ -313,6 +313,13 @@ def test_weir_source_try_prints_the_rows_and_their_errors(weir, tmp_path, way):
     assert stored(weir, "id") == []
 
 
+def test_weir_source_try_asks_the_url_whatever_weir_config_says(weir, tmp_path):
+    (tmp_path / "a.json").write_text("{}")
+    arguments = ["source", "try", "mine", tmp_path / "a.json", "--claims", '{"sub": 7}', "--url", weir.url]
+    assert weir.cli(*arguments, env={"WEIR_CONFIG": "absent.ini"}).stdout == '{"user_id":7}\n'
+    assert "either --config" in weir.cli(*arguments, "--config", "absent.ini").stderr
+
+
 def test_weir_check_holds_each_selector_against_the_table(db, serve):
     db.sql("create table t (id int generated always as identity, a int not null, b int)")
     sources = {

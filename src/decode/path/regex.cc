@@ -9,9 +9,17 @@ struct Regex : RE2 {
     using RE2::RE2;
 };
 
+/* Whether it has any of RE2's own syntax that changes what a dot means: (?s), \Q...\E, [[:alpha:].] or [].]. */
+static bool has_re2_dots(const std::string &pattern)
+{
+    return RE2::PartialMatch(pattern, R"re(\(\?[imU-]*s|\\Q|\[:\^?[a-z]+:\]|\[\^?\])re");
+}
+
 /* In RFC 9485 a dot matches neither kind of line break. In RE2 it matches a carriage return. */
 static std::string with_dots_spelled_out(const std::string &pattern)
 {
+    if (has_re2_dots(pattern))
+        return pattern;
     std::string result;
     bool in_class = false, escaped = false;
     for (char c : pattern) {
