@@ -1,5 +1,7 @@
 sources += files(
-  'check.c',
+  'check/check.c',
+  'check/inspection.c',
+  'check/targets.c',
   'hand_over.c',
   'journal.c',
   'migrate.c',

@@ -27,6 +27,14 @@ const QueueConfig *config_callback(const Config *config, const char *name)
     return NULL;
 }
 
+const SourceConfig *config_source(const Config *config, const char *name)
+{
+    VECTOR_EACH (source, &config->sources)
+        if (span_is(span_of(name), source->name))
+            return source;
+    return NULL;
+}
+
 const QueueConfig *config_any_queue(const Config *config, const char *name)
 {
     const char *callback = callback_of_queue(name);

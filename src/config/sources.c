@@ -22,14 +22,6 @@ static Span without_last_slash(Span path)
     return path;
 }
 
-const SourceConfig *config_source(const Config *config, const char *name)
-{
-    VECTOR_EACH (source, &config->sources)
-        if (span_is(span_of(name), source->name))
-            return source;
-    return NULL;
-}
-
 const SourceConfig *config_source_at(const Config *config, const char *path)
 {
     Span wanted = without_last_slash(span_of(path));
