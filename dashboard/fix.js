@@ -1,4 +1,4 @@
-// Fixing one failed row, and finding out what becomes of it. Its job's state does not tell: that is of all its rows.
+// Fixing one failed row, and finding out what becomes of it. Its job's state covers all rows, so it cannot tell.
 import { notify } from "./actions.js";
 import { call, get, jobPath, queuePath } from "./api.js";
 import { editJson } from "./dialog.js";
@@ -47,8 +47,8 @@ async function findNewFailure(queue, { id, job, row, failed_at }) {
 }
 
 /**
- * weir counts how rows end only by the queue. This row is in one of the counts that have moved, so its end is known
- * only if other rows have moved no other.
+ * weir keeps only each queue's totals of how rows end. So this row's end is known only if just one total has
+ * grown.
  * @type {(queue: string, before?: Counts) => Promise<{text: string, tone?: string}>}
  */
 async function endOf(queue, before) {

@@ -25,7 +25,7 @@ export const refusalOf = ({ configured, refusal, refused }) =>
   (configured && refusal) ||
   refused.find(({ status, last_at }) => status === UNAVAILABLE && isWithin(last_at, REFUSING_MS))?.detail;
 
-/** Or no row has ever got through. @type {(queue: Queue) => boolean} */
+/** Whether a row failed in the last ten minutes, or only failures have happened. @type {(queue: Queue) => boolean} */
 const hasFailedLately = ({ last_failure, counts }) =>
   Boolean(last_failure && (isWithin(last_failure.at, FAILING_MS) || counts.written + counts.skipped === 0));
 

@@ -53,7 +53,7 @@ function backlogNotes(name) {
   return [note(...named, others > 0 && `So ${others === 1 ? "is" : "are"} ${counted(others, "other")}. `, UNREAD)];
 }
 
-/** Without what the note above the list says of its whole queue. @param {Job} job */
+/** Why the job waits, unless the note above the list says so. @param {Job} job */
 function ownTrouble(job) {
   const isNoted = isHeldByQueue(job) && queueNamed(job.queue)?.state !== "running";
   return [whyWaiting(isNoted ? { ...job, reason: undefined } : job)];

@@ -38,7 +38,7 @@ const numbers = (title, value, show = count) => ({
 /** @type {(kind: keyof Counts) => (queue: Queue) => ?number} */
 const total = (kind) => (queue) => (queue.counted ? queue.counts[kind] : null);
 
-/** Not known while the backlog is not: other processes are not heard then. @type {(queue: Queue) => ?number} */
+/** Null while other processes cannot be heard. @type {(queue: Queue) => ?number} */
 const refusedLately = ({ refused, backlog }) =>
   backlog === null ? null : refused.reduce((sum, each) => sum + each.count, 0);
 

@@ -22,7 +22,7 @@ bool jwks_may_refresh(Jwks *jwks, const char *url);
 /* Returns the message to its `reply_to` after the next fetch or, if there may be none now, at once. */
 void jwks_refresh(Jwks *jwks, const char *url, Message *message);
 
-/* Whether nobody on the network can answer in its place: it has https, or is on loopback. */
+/* Whether the URL has https or is on loopback, so that nobody can forge its reply. */
 bool jwks_url_is_safe(const char *url);
 /* Fetches once, to tell whether that works. */
 bool jwks_fetch(const char *url, Error *err);

@@ -7,8 +7,8 @@ typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_MAX_MEMORY =
 
 /* The parsed command line. */
 typedef struct {
-    ConfigInput source; /* --config, --table and the [server] flags */
-    bool has_config_flag; /* the path is from --config, and not from WEIR_CONFIG */
+    ConfigInput config;       /* --config, --table and the [server] flags */
+    bool has_config_flag;     /* the path is from --config, and not from WEIR_CONFIG */
     VECTOR(ConfigFlag) flags; /* the command's own, named as in its tables; a switch has the value "true" */
     VECTOR(const char *) operands;
     void *options; /* the struct that the command's first table fills */

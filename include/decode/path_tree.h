@@ -11,7 +11,7 @@ typedef struct PathNode {
     size_t number; /* of its value in PathValues */
     struct PathNode *parent, *first_child, *next_sibling;
     struct PathNode *inside; /* the child whose step is STEP_JSON */
-    bool is_copied;          /* a selector takes its value, or one in it: not only a condition does */
+    bool is_copied;          /* its value, or one in it, is read outside a condition */
     bool counts_from_end;    /* a child has a negative index */
 } PathNode;
 

@@ -13,7 +13,7 @@ void json_find_pointers(Span text, JsonPlace **places, size_t count, Arena *aren
 /* Sorts them by their addresses. */
 void json_places_sort(JsonPlace **places, size_t count);
 
-/* Follows places in a text that was made of parts of another back to where they came from, while it is made again. */
+/* Traces places in mapped rows back to the original body. The body is mapped again, and each copy is reported. */
 typedef struct {
     JsonPlace **places;
     size_t *offsets; /* of each, in the made text */

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef enum { FROM_BODY, FROM_HEADER, FROM_QUERY, FROM_CLAIM, FROM_CLIENT_IP, FROM_TEXT, FROM_CONDITION } TermOrigin;
 
-/* How often a value changes. Each [*] of `rows` adds a level below the document's. */
+/* A value's level says how often it changes: with each request, each document, or each element of a [*] in `rows`. */
 enum { LEVEL_REQUEST, LEVEL_DOCUMENT, MAX_LEVELS = LEVEL_DOCUMENT + PATH_MAX_STEPS + 1 };
 
 /* What a selector or a condition reads, in all its parts. */
@@ -80,7 +80,7 @@ struct Condition {
 /* All the paths that one source follows in a document. Each level has a tree of its own. */
 typedef struct {
     JsonPath rows;               /* no text if the document is the row */
-    size_t row_level;            /* the last */
+    size_t row_level;            /* the deepest level */
     PathNode *roots[MAX_LEVELS]; /* from LEVEL_DOCUMENT on */
     PathNode *lists[MAX_LEVELS]; /* the value of each level that holds the roots of the next */
     PathNode *row;
@@ -95,5 +95,7 @@ enum { SELECTOR_MAX_TERMS = 16, TERM_MAX_FILTERS = 8 };
 bool body_paths_begin(BodyPaths *paths, const char *rows, Arena *arena, Error *err);
 bool selector_parse(Span text, BodyPaths *paths, Arena *arena, Selector *selector, Error *err);
 const Condition *condition_parse(Span text, BodyPaths *paths, Arena *arena, Error *err);
+/* Whether one of its alternatives has this origin. It does not look inside conditions. */
+bool selector_has_term(const Selector *selector, TermOrigin origin);
 /* Frees what is not in the arena. Also after a failure. */
 void body_paths_end(BodyPaths *paths);

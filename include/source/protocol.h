@@ -1,4 +1,4 @@
-/* What a source says to its sender: as its settings have it, and else as the sender's protocol does. Any thread. */
+/* A source's replies. Its settings decide them first, and then the sender's protocol. Any thread. */
 #pragma once
 
 #include "source/source.h"
@@ -14,7 +14,7 @@ typedef struct {
 /* The reply to a request with this Content-Type, once it is accepted. False if it has the body of a plain post's. */
 bool source_reply(const SourceConfig *source, const char *content_type, SourceReply *reply);
 
-/* A request that may bring no rows, but only ask whether it has come to the right place. */
+/* A request that may be a health check or a handshake, with no rows. */
 typedef struct {
     const char *method;
     Span below; /* what follows the source's path in the request's */

@@ -33,9 +33,9 @@ typedef struct {
 typedef struct {
     const QueueConfig *queue;
     Binder *binder;       /* NULL while no table or function is known */
-    bool compares_bodies; /* also where the source's `key` has found the key */
+    bool compares_bodies; /* hash the body even if the source's `key` gives the key */
     uint32_t *filtered;   /* NULL, or gets the number of rows that `when` leaves out */
-    JsonTrace *trace;     /* NULL, or places in the rows of an earlier read, which get pointers into a JSON body */
+    JsonTrace *trace;     /* optional: finds where in a JSON body the errors of an earlier read lie */
 } SourceTarget;
 
 /* Mapped rows may be this many times as large as the limit for a body, since each may repeat a part of the document. */

@@ -7,8 +7,8 @@ enum { GUESS_READINGS = 6 };
 
 /* Zero has seen no value. Its size does not grow. */
 typedef struct {
-    unsigned ruled_out[GUESS_READINGS]; /* types as bits: with the options as given, and with each that is not set */
-    unsigned null_words;                /* as bits, those seen of NA, NULL and the like */
+    unsigned ruled_out[GUESS_READINGS]; /* for each of READINGS in guess.c, a bit for each type */
+    unsigned null_words;                /* a bit for each word seen, such as NA or NULL */
     bool has_values, has_cells, has_containers;
     bool looks_rounded;
     char stray[48]; /* the first word that fits no type, such as Total; `ruled_out` leaves it out */

@@ -95,7 +95,7 @@ static bool publish(Jwks *jwks, KeySet *set, JwtKeys *keys, const Error *failure
         set->keys = keys;
     }
     set->due = now + (keys ? REFRESH_INTERVAL : MIN_INTERVAL);
-    /* Those who came while the first set was on its way have asked for nothing more. */
+    /* Requests that only waited for the first fetch do not count against the limit on refreshes. */
     if (set->was_asked || !keys)
         set->next_allowed = now + MIN_INTERVAL;
     set->was_asked = set->is_fetching = false;

@@ -6,7 +6,7 @@
 #include "util/encoding.h"
 #include "util/text.h"
 
-/* A JWT is often used in the second of its making, by a server whose clock is a little ahead. */
+/* The issuer's clock may be a little ahead, so a new JWT is taken this long before its nbf. */
 enum { EARLY_SECONDS = 30 };
 
 static bool decode_object(Span encoded, Arena *arena, Span *object)

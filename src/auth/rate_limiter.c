@@ -1,7 +1,7 @@
 /*
- * A bucket is one number: the time at which it will be full again (the generic cell rate algorithm). Buckets lie in a
- * set-associative table. A new caller takes the place of the one that will be full soonest, so a flood of new callers
- * does not free those that are furthest past their limits.
+ * Limits the rate of callers. A bucket is one number: the time at which it will be full again (the generic cell rate
+ * algorithm). Buckets lie in a set-associative table. A new caller takes the place of the one that will be full
+ * soonest, so a flood of new callers does not free those that are furthest past their limits.
  */
 #include "auth/rate_limiter.h"
 

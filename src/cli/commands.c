@@ -136,21 +136,21 @@ static bool read_flag(const Command *command, char ***next, Invocation *invocati
     if (!value)
         return error_set(err, ERROR_USAGE, "%s needs a value", flag);
     if (table == SERVER_SETTINGS || (table == CONFIG_FLAGS && strcmp(key, "store") == 0))
-        VECTOR_PUSH(&invocation->source.flags, (ConfigFlag){key, value});
+        VECTOR_PUSH(&invocation->config.flags, (ConfigFlag){key, value});
     else if (table != CONFIG_FLAGS)
         VECTOR_PUSH(&invocation->flags, (ConfigFlag){key, value});
     else if (strcmp(key, "table") == 0)
-        VECTOR_PUSH(&invocation->source.tables, value);
+        VECTOR_PUSH(&invocation->config.tables, value);
     else
-        invocation->source.path = value;
+        invocation->config.path = value;
     return table != command->tables[0] ||
            setting_parse(setting, invocation->options, span_of(value), &invocation->arena, err);
 }
 
 static void invocation_free(Invocation *invocation)
 {
-    VECTOR_FREE(&invocation->source.tables);
-    VECTOR_FREE(&invocation->source.flags);
+    VECTOR_FREE(&invocation->config.tables);
+    VECTOR_FREE(&invocation->config.flags);
     VECTOR_FREE(&invocation->flags);
     VECTOR_FREE(&invocation->operands);
     arena_free(&invocation->arena);
@@ -182,8 +182,8 @@ static ExitStatus invoke(const Command *command, char **arguments)
             return command_fail(&err);
         }
     }
-    invocation.has_config_flag = invocation.source.path != NULL;
-    if (command->configured && !config_input_add_variables(&invocation.source, &err))
+    invocation.has_config_flag = invocation.config.path != NULL;
+    if (command->configured && !config_input_add_variables(&invocation.config, &err))
         return command_fail(&err);
     if (invocation.operands.count >= command->min_operands && invocation.operands.count <= command->max_operands)
         return command->run(&invocation);

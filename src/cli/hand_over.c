@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* The pruner may have the store's table for a moment. */
+/* The pruner may lock the store's table for a moment. */
 #define MAX_LOCK_WAIT (5 * SECOND)
 #define RETRY_PAUSE (20 * MILLISECOND)
 

@@ -9,19 +9,20 @@
 typedef struct {
     const char *queue;
     bool pending;
-} Options;
+} JournalOptions;
 
-#define QUEUE_FLAG "queue", SETTING_TEXT, offsetof(Options, queue), .help = "only this queue"
+#define QUEUE_FLAG "queue", SETTING_TEXT, offsetof(JournalOptions, queue), .help = "only this queue"
 
 static const Setting VERIFY_FLAGS[] = {{QUEUE_FLAG}, {0}};
 static const Setting DUMP_FLAGS[] = {
     {QUEUE_FLAG},
-    {"pending", SETTING_BOOL, offsetof(Options, pending), .help = "leave out the jobs that are known to be written"},
+    {"pending", SETTING_BOOL, offsetof(JournalOptions, pending),
+     .help = "leave out the jobs that are known to be written"},
     {0},
 };
 
 typedef struct {
-    const Options *options;
+    const JournalOptions *options;
     FILE *findings;
     uint64_t intact, faults;
 } VerifyTotals;
@@ -80,10 +81,10 @@ static void print_job(void *context, const char *queue, LaneId lane, const Job *
 
 static bool inspect(const Invocation *invocation, const Inspector *inspector, Error *err)
 {
-    const Options *options = invocation->options;
+    const JournalOptions *options = invocation->options;
     if (invocation->operands.count)
         return inspect_data_dir(invocation->operands.items[0], options->queue, inspector, err);
-    AUTO(Config) config = config_load(&invocation->source, err);
+    AUTO(Config) config = config_load(&invocation->config, err);
     return config && inspect_data_dir(config->server.data_dir, options->queue, inspector, err);
 }
 
@@ -117,7 +118,7 @@ const Command JOURNAL_VERIFY_COMMAND = {
     .max_operands = 1,
     .configured = true,
     .tables = {VERIFY_FLAGS},
-    .options_size = sizeof(Options),
+    .options_size = sizeof(JournalOptions),
     .run = verify,
 };
 
@@ -128,6 +129,6 @@ const Command JOURNAL_DUMP_COMMAND = {
     .max_operands = 1,
     .configured = true,
     .tables = {DUMP_FLAGS},
-    .options_size = sizeof(Options),
+    .options_size = sizeof(JournalOptions),
     .run = dump,
 };

@@ -18,7 +18,7 @@ static ExitStatus migrate(const Invocation *invocation)
 {
     const MigrateOptions *options = invocation->options;
     Error err;
-    AUTO(Config) config = config_load(&invocation->source, &err);
+    AUTO(Config) config = config_load(&invocation->config, &err);
     if (!config)
         return command_fail(&err);
     VECTOR_EACH (warning, &config->warnings)

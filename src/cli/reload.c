@@ -3,7 +3,7 @@
 
 #define LOOK_INTERVAL (500 * MILLISECOND)
 
-/* These shape what is already open. Of `database`, the password alone can change. */
+/* A reload cannot change these, except for the password in `database`. */
 static const char *const FIXED_KEYS[] = {"listen",         "data_dir",    "database",
                                          "db_connections", "max_clients", "http_threads"};
 
@@ -55,7 +55,7 @@ void reloader_reload(const Reloader *reloader)
     reload_from(reloader, reloader->input);
 }
 
-/* True once for new content, when it has stood from one look to the next: a file that is being saved is not read. */
+/* True once for each change, when two checks in a row see the same content. So a half-saved file is not read. */
 static bool has_settled(FileWatch *watch, const ConfigFile *files, size_t count)
 {
     uint64_t now = config_files_changed(files, count);
@@ -76,7 +76,7 @@ void reloader_tick(Reloader *reloader)
     if (watches && has_settled(&reloader->main_file, &(ConfigFile){running->origin, running->text}, 1)) {
         reloader_reload(reloader);
     } else if (has_settled(&reloader->named_files, running->files.items, running->files.count)) {
-        /* With the text that runs: an edit of the main file waits for its own reload. */
+        /* Reuse the main file's running text, so that only the changed secrets and keys take effect. */
         ConfigInput input = *reloader->input;
         input.text = running->text;
         reload_from(reloader, &input);

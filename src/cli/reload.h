@@ -3,7 +3,7 @@
 
 #include "http/server.h"
 
-/* Of some files: what config_files_changed gave at the last look, and when they were last loaded or refused. */
+/* Hashes from config_files_changed: at the last check, and at the last attempt to reload. */
 typedef struct {
     uint64_t seen, tried;
 } FileWatch;

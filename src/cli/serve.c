@@ -19,12 +19,12 @@ static ExitStatus serve(const Invocation *invocation)
 {
     ServiceOptions options = *(const ServiceOptions *)invocation->options;
     options.front_end = true;
-    return service_run(&invocation->source, options);
+    return service_run(&invocation->config, options);
 }
 
 static ExitStatus work(const Invocation *invocation)
 {
-    return service_run(&invocation->source, *(const ServiceOptions *)invocation->options);
+    return service_run(&invocation->config, *(const ServiceOptions *)invocation->options);
 }
 
 const Command SERVE_COMMAND = {

@@ -31,7 +31,7 @@ typedef struct {
     const char *source_name;
     Parameters headers, query; /* each name and value ends with a NUL */
     Span body;
-} Sample;
+} SampleRequest;
 
 static bool read_pairs(const Invocation *invocation, const char *flag, char separator, Arena *arena, Parameters *pairs,
                        Error *err)
@@ -50,7 +50,7 @@ static bool read_pairs(const Invocation *invocation, const char *flag, char sepa
 }
 
 /* Unless the value is NULL, or the sample has that header. */
-static void add_header(Sample *sample, const char *name, const char *value)
+static void add_header(SampleRequest *sample, const char *name, const char *value)
 {
     if (value && !header_find(sample->headers, span_of(name)).data)
         ((Parameter *)sample->headers.items)[sample->headers.count++] = (Parameter){span_of(name), span_of(value)};
@@ -68,7 +68,7 @@ static bool read_body(const char *path, Buffer *body, Error *err)
     return body->size <= MAX_SAMPLE_BYTES || error_set(err, ERROR_TOO_LARGE, "%s is larger than any max_body", path);
 }
 
-static bool read_sample(const Invocation *invocation, Arena *arena, Buffer *body, Sample *sample, Error *err)
+static bool read_sample(const Invocation *invocation, Arena *arena, Buffer *body, SampleRequest *sample, Error *err)
 {
     const char *path = invocation->operands.items[1], *claims = ((const TryOptions *)invocation->options)->claims;
     SourceRequest assumed = {0};
@@ -85,7 +85,7 @@ static bool read_sample(const Invocation *invocation, Arena *arena, Buffer *body
     return true;
 }
 
-/* The schema is installed for the time of the question, if it has to be. */
+/* If the weir schema is missing or old, it is migrated in a transaction that is rolled back. */
 static Table *describe_target(const Config *config, const QueueConfig *queue, Error *err)
 {
     AUTO(Pg) pg = pg_open(config->server.database, NULL, err);
@@ -97,10 +97,10 @@ static Table *describe_target(const Config *config, const QueueConfig *queue, Er
     return table;
 }
 
-static bool try_with_file(const Invocation *invocation, const Sample *sample, Buffer *report, Error *err)
+static bool try_with_file(const Invocation *invocation, const SampleRequest *sample, Buffer *report, Error *err)
 {
     SCOPED(Arena) arena = {0};
-    AUTO(Config) config = config_load(&invocation->source, err);
+    AUTO(Config) config = config_load(&invocation->config, err);
     if (!config)
         return false;
     SourceRequest request = {config_source(config, sample->source_name), sample->headers, sample->query, "127.0.0.1",
@@ -125,7 +125,7 @@ static bool try_with_file(const Invocation *invocation, const Sample *sample, Bu
            source_try(&request, &(SourceTarget){queue, binder}, &sent, options, report, err);
 }
 
-static bool try_with_server(const TryOptions *options, const Sample *sample, Buffer *report, Error *err)
+static bool try_with_server(const TryOptions *options, const SampleRequest *sample, Buffer *report, Error *err)
 {
     if (!config_name_is_valid(span_of(sample->source_name)))
         return error_set(err, ERROR_USAGE, "\"%s\" cannot be a source's name",
@@ -161,6 +161,13 @@ static int64_t print_rows(Span report)
     return count;
 }
 
+/* Adds nothing for NULL. */
+static void add_line(Buffer *out, const char *text)
+{
+    add_printable(out, text);
+    buffer_add_text(out, text ? "\n" : "");
+}
+
 static void print_verdict(const cJSON *report, int64_t shown)
 {
     SCOPED(Buffer) text = {0};
@@ -170,14 +177,8 @@ static void print_verdict(const cJSON *report, int64_t shown)
         add_printable(&text, json_text(error, "detail"));
         buffer_add_char(&text, '\n');
     }
-    if (json_text(report, "signature_error")) {
-        add_printable(&text, json_text(report, "signature_error"));
-        buffer_add_char(&text, '\n');
-    }
-    if (json_text(report, "token_error")) {
-        add_printable(&text, json_text(report, "token_error"));
-        buffer_add_char(&text, '\n');
-    }
+    add_line(&text, json_text(report, "signature_error"));
+    add_line(&text, json_text(report, "token_error"));
     if (json_flag(report, "token_unchecked"))
         buffer_add_text(&text, "The sender also needs a token, which was not checked.\n");
     int64_t rows = json_integer(report, "rows"), filtered = json_integer(report, "filtered");
@@ -197,9 +198,9 @@ static ExitStatus try_source(const Invocation *invocation)
     SCOPED(Arena) arena = {0};
     SCOPED(Buffer) body = {0};
     SCOPED(Buffer) text = {0};
-    Sample sample;
+    SampleRequest sample;
     Error err;
-    const ConfigInput *input = &invocation->source;
+    const ConfigInput *input = &invocation->config;
     /* --url overrides WEIR_CONFIG and WEIR_CONFIG_TEXT, which a container has for its server. */
     const bool is_local = invocation->has_config_flag || ((input->path || input->text.data) && !options->client.url);
     if (is_local ? options->client.url != NULL : input->flags.count > 0) {

@@ -24,7 +24,7 @@ static bool wait_a_tick(const Stop *stop, Micros deadline)
     return clock_monotonic() < deadline && !signal_asks_to_stop(await_signal(stop->signals, TICK));
 }
 
-/* With hand_over, the rows of a blocked queue have somewhere else to go. */
+/* A blocked queue is not waited for if its rows can be handed over to PostgreSQL. */
 static bool is_worth_waiting_for(Queue *queue, bool can_hand_over)
 {
     AUTO(QueueView) view = queue_view(queue);

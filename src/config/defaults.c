@@ -1,5 +1,4 @@
-/* A queue takes all the defaults, and then gives back each that the rules would refuse it, such as a mode for a
- * function. */
+/* Copies [defaults] into a queue's section, without the keys that do not suit it, such as a mode for a function. */
 #include "defaults.h"
 
 #include "rules.h"

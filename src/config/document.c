@@ -166,9 +166,7 @@ bool text_file_load(const char *path, Buffer *bytes, Span *text, Error *err)
     *text = buffer_span(bytes);
     if (memchr(text->data, '\0', text->size))
         return error_set(err, ERROR_USAGE, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    const Span bom = SPAN("\xEF\xBB\xBF");
-    if (text->size >= bom.size && span_equal((Span){text->data, bom.size}, bom))
-        *text = span_from(*text, bom.size);
+    take_text(text, "\xEF\xBB\xBF");
     return true;
 }
 

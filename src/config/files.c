@@ -103,7 +103,7 @@ static bool has_tokens(const Config *config)
     return config->server.admin_token || config->tokens.count;
 }
 
-/* A cut between two lines looks like an edit. It is refused where taking it would do most harm. */
+/* A file cut between two lines looks like an edit, so it is refused only if it loses every token or every queue. */
 static bool check_enough_is_left(const Config *running, const Config *fresh, Error *err)
 {
     bool loses_tokens = has_tokens(running) && !has_tokens(fresh);

@@ -1,5 +1,6 @@
 /* Finds a Config's sections by name, and says what a name may be. */
 #include "config/config.h"
+#include "util/take.h"
 
 #include "util/text.h"
 
@@ -45,8 +46,7 @@ bool config_name_is_valid(Span name)
 {
     for (size_t i = 0; i < name.size; i++) {
         char c = name.data[i];
-        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-        if (!letter && !is_digit(c) && c != '_' && c != '-' && (c != '.' || i == 0))
+        if (!is_letter(c) && !is_digit(c) && c != '_' && c != '-' && (c != '.' || i == 0))
             return false;
     }
     return name.size > 0 && name.size <= CONFIG_NAME_MAX_BYTES;

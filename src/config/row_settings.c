@@ -1,6 +1,7 @@
 /*
- * A sender chooses these values, so only an application's own settings may be named. PostgreSQL's, which have no dot,
- * would let a row choose its role, its search_path or its timeouts. weir's and PL/pgSQL's steer the write itself.
+ * Checks a queue's set.NAME keys. A sender chooses their values, so only an application's own settings may be named.
+ * PostgreSQL's, which have no dot, would let a row choose its role, its search_path or its timeouts. weir's and
+ * PL/pgSQL's steer the write itself.
  */
 #include "row_settings.h"
 

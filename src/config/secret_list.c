@@ -6,7 +6,7 @@
 /* A part that is shorter than this could be guessed. */
 enum { MIN_PART_BYTES = 16 };
 
-/* Leaves out one that is empty, as an old secret's variable is when its time is over. */
+/* Skips an empty secret, so that an old secret's variable can be emptied after a rotation. */
 static bool add_secret(Span text, Arena *arena, Names *secrets, Error *err)
 {
     static const Setting SECRET = {"secret", SETTING_TEXT, .check = variables_check_secret};

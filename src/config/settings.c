@@ -17,7 +17,7 @@
 #define FILE_OF(Struct, name) #name "_file", SETTING_TEXT, offsetof(Struct, name), NULL, "a file that holds " #name
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
-enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30, MAX_WORKERS = 1024 };
+enum { KIB = 1 << 10, GIB = 1 << 30, MAX_WORKERS = 1024 };
 /* The minimums of Standard Webhooks and of RFC 7518. */
 enum { MIN_WEBHOOK_KEY_BYTES = 24, MIN_JWT_SECRET_BYTES = 32 };
 

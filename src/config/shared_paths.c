@@ -1,4 +1,4 @@
-/* A request is admitted, read and answered once, and stored in one step. So its sources must agree on all of that. */
+/* Checks that sources with one path agree on access, format, reply and store, since they share each request. */
 #include "shared_paths.h"
 
 #include "rules.h"

@@ -3,5 +3,5 @@
 
 #include "document.h"
 
-/* Holds a complete source against those that `config` already has. */
+/* Checks a complete source against those that `config` already has. */
 bool shared_paths_check(const SourceConfig *source, const Section *section, const Config *config, Error *err);

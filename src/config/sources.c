@@ -141,14 +141,6 @@ static bool complete_selectors(SourceConfig *source, const Section *section, Are
     return !source->key || complete_key(source, section, paths, arena, err);
 }
 
-static bool reads(const Selector *selector, TermOrigin origin)
-{
-    for (size_t i = 0; i < selector->count; i++)
-        if (selector->terms[i].origin == origin)
-            return true;
-    return false;
-}
-
 /* A source that reads claims has senders who do not trust each other, so none may say whose a row is. */
 static bool check_owner_is_not_sent(const SourceConfig *source, Error *err)
 {
@@ -175,7 +167,7 @@ static bool complete_owner(SourceConfig *source, const Section *section, Config 
         return REFUSE("owner", "owner needs a queue with a table; a function or a url must check whose a row is");
     Names mapped = {arena_zeroed(&config->arena, source->column_count + 1, sizeof(char *))};
     for (const MappedColumn *column = source->columns; column < source->columns + source->column_count; column++)
-        if (owner->count || (has_table && reads(&column->selector, FROM_CLAIM)))
+        if (owner->count || (has_table && selector_has_term(&column->selector, FROM_CLAIM)))
             mapped.items[mapped.count++] = column->name;
     for (size_t i = 0; i < owner->count; i++)
         if (!names_contain(mapped, owner->items[i]))

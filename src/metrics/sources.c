@@ -8,31 +8,31 @@
 
 enum { FIRST_REFUSAL = 400, REFUSALS = 200 };
 
-typedef struct Counters {
-    struct Counters *next;
+typedef struct SourceCounters {
+    struct SourceCounters *next;
     const char *name;
     _Atomic int64_t requests, rows, filtered, refusals[REFUSALS];
-} Counters;
+} SourceCounters;
 
-static Counters *_Atomic newest;
+static SourceCounters *_Atomic newest;
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
-static Counters *find(const char *name)
+static SourceCounters *find(const char *name)
 {
-    Counters *counters = newest;
+    SourceCounters *counters = newest;
     while (counters && strcmp(counters->name, name) != 0)
         counters = counters->next;
     return counters;
 }
 
-static Counters *counters_of(const char *name)
+static SourceCounters *counters_of(const char *name)
 {
-    Counters *counters = find(name);
+    SourceCounters *counters = find(name);
     if (counters)
         return counters;
     LOCKED(&adding);
     if (!(counters = find(name))) {
-        counters = NEW(Counters);
+        counters = NEW(SourceCounters);
         counters->name = memory_strdup(name);
         counters->next = newest;
         newest = counters;
@@ -42,7 +42,7 @@ static Counters *counters_of(const char *name)
 
 void metrics_count_source_reply(const char *source, int status)
 {
-    Counters *counters = counters_of(source);
+    SourceCounters *counters = counters_of(source);
     counters->requests++;
     if (status >= FIRST_REFUSAL && status < FIRST_REFUSAL + REFUSALS)
         counters->refusals[status - FIRST_REFUSAL]++;
@@ -50,21 +50,21 @@ void metrics_count_source_reply(const char *source, int status)
 
 void metrics_count_source_rows(const char *source, uint32_t rows, uint32_t filtered)
 {
-    Counters *counters = counters_of(source);
+    SourceCounters *counters = counters_of(source);
     counters->rows += rows;
     counters->filtered += filtered;
 }
 
 SourceTotals metrics_source_totals(const char *source)
 {
-    const Counters *counters = counters_of(source);
+    const SourceCounters *counters = counters_of(source);
     SourceTotals totals = {.requests = counters->requests, .rows = counters->rows, .filtered = counters->filtered};
     for (int i = 0; i < REFUSALS; i++)
         totals.refused += counters->refusals[i];
     return totals;
 }
 
-static void print_refusals(const Counters *counters, Buffer *out)
+static void print_refusals(const SourceCounters *counters, Buffer *out)
 {
     for (int i = 0; i < REFUSALS; i++)
         /* 401 is always printed: an alert on its rate needs the series to exist before the first refusal. */

@@ -1,4 +1,4 @@
-/* Holds a source's mapped columns against the table, for `weir check`. */
+/* Checks a source's mapped columns against the table, for `weir check`. */
 #include "source/source.h"
 
 static bool is_taken_without_column(const QueueConfig *queue, const MappedColumn *mapped)

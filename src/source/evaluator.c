@@ -175,17 +175,25 @@ static bool find_origin(Evaluator *evaluator, const Term *term, Arena *arena, Fi
     Span claims = evaluator->request->claims;
     Field text;
     bool holds;
-    if (term->origin == FROM_BODY)
+    switch (term->origin) {
+    case FROM_BODY:
         *finding = evaluator_find(evaluator, term->node, arena);
-    else if (term->origin == FROM_CLAIM)
+        return true;
+    case FROM_CLAIM:
         *finding = claims.size ? follow(&term->claim, (Field){.value = claims, .kind = VALUE_OBJECT}, arena)
                                : (Finding){FOUND_NOTHING};
-    else if (term->origin == FROM_CONDITION ? evaluator_test(evaluator, term->condition, &holds, err)
-                                            : read_text(evaluator->request, term, arena, &text, err))
-        *finding = term->origin == FROM_CONDITION ? finding_of_truth(holds) : finding_of(text);
-    else
-        return false;
-    return true;
+        return true;
+    case FROM_CONDITION:
+        if (!evaluator_test(evaluator, term->condition, &holds, err))
+            return false;
+        *finding = finding_of_truth(holds);
+        return true;
+    default:
+        if (!read_text(evaluator->request, term, arena, &text, err))
+            return false;
+        *finding = finding_of(text);
+        return true;
+    }
 }
 
 static const Finding *find_term(Evaluator *evaluator, const Term *term, Error *err)
@@ -204,8 +212,8 @@ static const Finding *find_term(Evaluator *evaluator, const Term *term, Error *e
 }
 
 /*
- * Chooses the first value that is not null. Without one, it chooses a string that held no JSON, or else the best
- * of the nulls. A string whose JSON was not read ends the search.
+ * Chooses among the alternatives of an `or`. The first value that is not null wins, and so does the first path that
+ * needs `| json`. Otherwise it prefers a string that held no JSON, then a null value, then a null on the way.
  */
 static bool choose(Evaluator *evaluator, const Selector *selector, const Term **chosen, Finding *best, Error *err)
 {
@@ -363,14 +371,6 @@ bool evaluator_rules_out(Evaluator *evaluator, const Condition *condition)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static bool wants_claim(const Selector *selector)
-{
-    for (size_t i = 0; i < selector->count; i++)
-        if (selector->terms[i].origin == FROM_CLAIM)
-            return true;
-    return false;
-}
-
 bool evaluator_select(Evaluator *evaluator, const Selector *selector, Selected *selected, Error *err)
 {
     Finding finding;
@@ -381,6 +381,6 @@ bool evaluator_select(Evaluator *evaluator, const Selector *selector, Selected *
     if (finding.outcome == FOUND_VALUE && finding.value.kind != VALUE_NULL)
         return true;
     selected->is_implied = finding.outcome == FOUND_NULL_ON_WAY || selector->count > 1;
-    return finding_check(&finding, err) &&
-           (!wants_claim(selector) || error_set(err, ERROR_FORBIDDEN, "the request has no JWT with this claim"));
+    return finding_check(&finding, err) && (!selector_has_term(selector, FROM_CLAIM) ||
+                                            error_set(err, ERROR_FORBIDDEN, "the request has no JWT with this claim"));
 }

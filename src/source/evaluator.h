@@ -10,10 +10,10 @@ typedef enum {
     FOUND_NULL_ON_WAY,
     FOUND_UNREAD_JSON, /* a string on the way holds JSON */
     FOUND_NO_JSON,     /* the string before `| json` holds none */
-} Outcome;
+} SearchOutcome;
 
 typedef struct {
-    Outcome outcome;
+    SearchOutcome outcome;
     Field value; /* or whatever ended the search */
 } Finding;
 
@@ -52,7 +52,7 @@ bool finding_check(const Finding *finding, Error *err);
 typedef struct {
     const Term *term; /* the alternative that gave the value, or NULL if there is none */
     Field value;      /* after ERROR_INVALID: the string that was in the way, if it was one */
-    bool is_implied;  /* a null that was met on the way, or that is all which an `or` has found */
+    bool is_implied;  /* the value is null because its path met a null, or an `or` found only nulls */
 } Selected;
 
 bool evaluator_select(Evaluator *evaluator, const Selector *selector, Selected *selected, Error *err);

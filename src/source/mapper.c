@@ -1,7 +1,7 @@
 /*
- * Each document is read once to find its lists and the values outside them, and each element of a list once more for
- * the values inside it. Values are copied as they were sent. A row that cannot be mapped is written as something that
- * is no object, or with ROW_INVALID_KEY, so that it fails alone like such a row of a plain post.
+ * Maps a body to rows. Each document is read once to find its lists and the values outside them, and each element of a
+ * list once more for the values inside it. Values are copied as they were sent. A row that cannot be mapped is written
+ * as something that is no object, or with ROW_INVALID_KEY, so that it fails alone like such a row of a plain post.
  */
 #include "mapper.h"
 
@@ -209,7 +209,7 @@ static const PathNode *rows_node(const BodyPaths *paths, size_t level)
     return level == paths->row_level ? paths->row : paths->lists[level];
 }
 
-/* For a value that lacks the next steps of `rows`. Below a [*] that is no fault, unless they lie in a string. */
+/* For a value that has nothing at `rows`. Below a [*] that is no error, unless the path leads into a string. */
 static bool add_no_rows(Mapper *mapper, size_t level)
 {
     Finding finding =

@@ -1,5 +1,5 @@
 /*
- * A key stays behind if it could set a mapped column, or if a selector reads it and it is no column itself. Spelling is
+ * Drops a row's key if it could set a mapped column, or if a selector reads it and it is no column itself. Spelling is
  * compared as loosely as it ever is, because a worker may meet the row after the table or its aliases have changed.
  */
 #include "other_keys.h"

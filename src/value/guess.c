@@ -1,6 +1,6 @@
 /*
- * A value fits a type if weir would convert it for that type, and if it is written as such values usually are. The
- * second test keeps zip codes, phone numbers, versions and invoice numbers text.
+ * Guesses a column's type. A value fits a type if weir would convert it for that type, and if it is written as such
+ * values usually are. The second test keeps zip codes, phone numbers, versions and invoice numbers text.
  */
 #include "value/guess.h"
 
@@ -67,9 +67,9 @@ typedef struct {
     Field field; /* unescaped and trimmed */
     const JobOptions *options;
     Arena *arena;
-} Sample;
+} SampleValue;
 
-static bool converts(const Sample *sample, int type, Span *cell)
+static bool converts(const SampleValue *sample, int type, Span *cell)
 {
     static const DatabaseTraits DATABASE = {.unicode = true, .money_point = '.', .money_symbol = ""};
     Error ignored;
@@ -114,7 +114,7 @@ static bool has_long_exponent(Span number)
     return number.size > MAX_EXPONENT_DIGITS;
 }
 
-static unsigned number_types(const Sample *sample)
+static unsigned number_types(const SampleValue *sample)
 {
     Span cell;
     if (sample->field.kind == VALUE_STRING ||
@@ -161,7 +161,7 @@ static bool looks_like_date(Span text, const DateTime *time, const JobOptions *o
            (longest >= 4 || (options->date_order && digits >= 4));
 }
 
-static unsigned date_types(const Sample *sample)
+static unsigned date_types(const SampleValue *sample)
 {
     DateTime time;
     Span text = sample->field.value, cell;
@@ -175,7 +175,7 @@ static unsigned date_types(const Sample *sample)
 }
 
 /* Not 12:30, which may be a score or minutes and seconds. */
-static bool is_time_of_day(const Sample *sample)
+static bool is_time_of_day(const SampleValue *sample)
 {
     Span rest = sample->field.value, cell;
     if (!begins_like(rest, "99:99:99"))
@@ -187,7 +187,7 @@ static bool is_time_of_day(const Sample *sample)
 }
 
 /* Those of the `wanted` types that fit. A JSON string is no number or boolean: its sender chose to quote it. */
-static unsigned types_of(const Sample *sample, unsigned wanted)
+static unsigned types_of(const SampleValue *sample, unsigned wanted)
 {
     Span text = sample->field.value, cell;
     ValueKind kind = sample->field.kind;
@@ -244,7 +244,7 @@ void guess_add(TypeGuess *guess, const Field *field, const JobOptions *options, 
         reading.decimal = options->decimal ? options->decimal : READINGS[i].decimal;
         reading.date_order = options->date_order ? options->date_order : READINGS[i].date_order;
         reading.time_zone = options->time_zone ? options->time_zone : READINGS[i].time_zone;
-        any |= fitting[i] = types_of(&(Sample){plain, &reading, arena}, wanted);
+        any |= fitting[i] = types_of(&(SampleValue){plain, &reading, arena}, wanted);
     }
     if (!any && !guess->stray[0] && is_word(&plain)) {
         memcpy(guess->stray, plain.value.data, plain.value.size);

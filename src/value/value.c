@@ -81,9 +81,7 @@ static bool check_label(Conversion *conversion, Span text)
 
 static bool convert_json(Conversion *conversion, const Field *field, Span *cell)
 {
-    *cell = field->value;
-    if (field->kind == VALUE_STRING) /* the body has its quotes just outside the span */
-        *cell = (Span){field->value.data - 1, field->value.size + 2};
+    *cell = field->kind == VALUE_CELL ? field->value : json_value_text(field);
     if (field->kind != VALUE_CELL)
         return true;
     Field parsed;

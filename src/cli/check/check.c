@@ -140,7 +140,7 @@ static void check_postgresql(Inspection *inspection)
 static ExitStatus check(const Invocation *invocation)
 {
     Error err;
-    AUTO(Config) config = config_load(&invocation->source, &err);
+    AUTO(Config) config = config_load(&invocation->config, &err);
     if (!config)
         return command_fail(&err);
     Inspection inspection = {.config = config, .part = "configuration"};

@@ -32,9 +32,9 @@ InputDigest digest_of(Span bytes, const InputDigest *before)
     return digest;
 }
 
-Chunker *chunker_open(const InputSpec *source, const ChunkPlan *plan, Error *err)
+Chunker *chunker_open(const InputSpec *spec, const ChunkPlan *plan, Error *err)
 {
-    Input *input = input_open(source, err);
+    Input *input = input_open(spec, err);
     if (!input)
         return NULL;
     Chunker *chunker = NEW(Chunker);

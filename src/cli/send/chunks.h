@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct Chunker Chunker;
 
-Chunker *chunker_open(const InputSpec *source, const ChunkPlan *plan, Error *err);
+Chunker *chunker_open(const InputSpec *spec, const ChunkPlan *plan, Error *err);
 void chunker_close(Chunker *chunker);
 DEFINE_AUTO(Chunker, chunker_close)
 

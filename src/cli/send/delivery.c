@@ -74,7 +74,7 @@ static bool is_same_error(const cJSON *a, const cJSON *b)
     return span_equal(span_of(without_line(json_text(a, "detail"))), span_of(without_line(json_text(b, "detail"))));
 }
 
-/* Whether the row that is so far from the error's own has it too. */
+/* Whether the row `distance` rows after the error's row has the same error. */
 static bool recurs(const cJSON *errors, const cJSON *error, int64_t distance)
 {
     for (const cJSON *other = errors->child; other; other = other->next)

@@ -39,11 +39,11 @@ static const char *const CONTENT_TYPES[] = {[INPUT_JSON] = "application/json",
                                             [INPUT_CSV] = "text/csv",
                                             [INPUT_TSV] = "text/tab-separated-values"};
 
-static InputFormat format_of(const InputSpec *source, Span start)
+static InputFormat format_of(const InputSpec *spec, Span start)
 {
-    if (source->format != INPUT_BY_NAME)
-        return source->format;
-    Span named = span_of(file_type_by_name(span_of(source->path)).content_type);
+    if (spec->format != INPUT_BY_NAME)
+        return spec->format;
+    Span named = span_of(file_type_by_name(span_of(spec->path)).content_type);
     for (InputFormat format = INPUT_JSON; format <= INPUT_TSV; format++)
         if (span_is(named, CONTENT_TYPES[format]))
             return format;
@@ -115,7 +115,7 @@ static void cut_window(Input *input, size_t from, size_t to)
     input->window.size -= to - from;
 }
 
-static bool detect_format(Input *input, const InputSpec *source, Error *err)
+static bool detect_format(Input *input, const InputSpec *spec, Error *err)
 {
     if (input->window.size >= 3 && memcmp(input->window.data, "\xef\xbb\xbf", 3) == 0)
         cut_window(input, 0, 3);
@@ -128,8 +128,8 @@ static bool detect_format(Input *input, const InputSpec *source, Error *err)
     if (!check_utf8(input, start, err))
         return false;
 
-    InputFormat format = format_of(source, start);
-    input->format = source->rows ? INPUT_JSON : format;
+    InputFormat format = format_of(spec, start);
+    input->format = spec->rows ? INPUT_JSON : format;
     if (format == INPUT_JSON && input->ended && !span_trim(start).size)
         return error_set(err, ERROR_UNREADABLE, "it is empty");
     if (format == INPUT_JSON || format == INPUT_NDJSON) {
@@ -137,7 +137,7 @@ static bool detect_format(Input *input, const InputSpec *source, Error *err)
         return !(input->options.header || input->options.delimiter) ||
                error_set(err, ERROR_USAGE, "--header and --delimiter are for CSV; is --format csv missing?");
     }
-    if (source->rows)
+    if (spec->rows)
         return error_set(err, ERROR_USAGE, "--rows is for JSON; is --format json missing?");
     SentBody sent = {start, CONTENT_TYPES[format], .limit = start.size, .columns.takes_repeats = true};
     SCOPED(Buffer) storage = {0};
@@ -150,15 +150,15 @@ static void restart_decoder(Input *input)
     decoder_set_position(input->decoder, input->position);
 }
 
-Input *input_open(const InputSpec *source, Error *err)
+Input *input_open(const InputSpec *spec, Error *err)
 {
     AUTO(Input) input = NEW(Input);
-    *input = (Input){.position = TEXT_START, .options = source->options, .decoder = decoder_new()};
-    if (!charset_is_utf8(span_of(source->charset)) && !(input->charset = charset_open(span_of(source->charset), err))) {
+    *input = (Input){.position = TEXT_START, .options = spec->options, .decoder = decoder_new()};
+    if (!charset_is_utf8(span_of(spec->charset)) && !(input->charset = charset_open(span_of(spec->charset), err))) {
         err->kind = ERROR_USAGE;
         return NULL;
     }
-    int fd = strcmp(source->path, "-") == 0 ? dup(STDIN_FILENO) : open(source->path, O_RDONLY | O_CLOEXEC);
+    int fd = strcmp(spec->path, "-") == 0 ? dup(STDIN_FILENO) : open(spec->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || !(input->file = gzdopen(fd, "rb"))) {
         error_system(err, "cannot open it");
         return NULL;
@@ -166,8 +166,8 @@ Input *input_open(const InputSpec *source, Error *err)
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         input->size = status.st_size;
-    input->filter = source->rows ? path_filter_new(source->rows) : NULL;
-    if (!read_text(input, STEP, err) || !detect_format(input, source, err) ||
+    input->filter = spec->rows ? path_filter_new(spec->rows) : NULL;
+    if (!read_text(input, STEP, err) || !detect_format(input, spec, err) ||
         (input->filter && !filter_window(input, 0, err)))
         return NULL;
     restart_decoder(input);

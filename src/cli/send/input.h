@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct Input Input;
 
-Input *input_open(const InputSpec *source, Error *err);
+Input *input_open(const InputSpec *spec, Error *err);
 void input_close(Input *input);
 DEFINE_AUTO(Input, input_close)
 

@@ -45,7 +45,7 @@ typedef struct {
 /* One file. */
 typedef struct {
     const SendContext *sender;
-    InputSpec source;
+    InputSpec input;
     InputDigest identity;
     ProgressLine progress;
     SendCheckpoint *checkpoint;
@@ -77,14 +77,14 @@ static Chunker *open_chunker(const Load *load, Error *err)
                       .whole = load->sender->input.options.atomic,
                       .keeps_shape = load->sender->queue.source,
                       .halvings = &load->checkpoint->halvings};
-    return chunker_open(&load->source, &plan, err);
+    return chunker_open(&load->input, &plan, err);
 }
 
 static void load_checkpoint(Load *load)
 {
     const SendContext *sender = load->sender;
     struct stat status;
-    AUTO(char) path = strcmp(load->source.path, "-") == 0 ? NULL : realpath(load->source.path, NULL);
+    AUTO(char) path = strcmp(load->input.path, "-") == 0 ? NULL : realpath(load->input.path, NULL);
     if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
         if (!sender->options->again)
             progress_note(&load->progress,
@@ -143,7 +143,8 @@ static bool plan_run(Load *load, Error *err)
     return true;
 }
 
-/* A flag with the value zero, such as --on-invalid reject, still overrides the queue. --dry-run implies that one. */
+/* A flag with the value zero, such as --on-invalid reject, still overrides the queue. --dry-run implies --on-invalid
+ * reject. */
 static bool is_given(const SendContext *sender, const char *name)
 {
     const Invocation *invocation = sender->invocation;
@@ -258,11 +259,11 @@ static bool send_file(const SendContext *sender, size_t operand, bool *clean, Er
     const char *path = sender->paths.items[operand];
     SCOPED(SendCheckpoint) checkpoint = {0};
     Load load = {.sender = sender,
-                 .source = sender->input,
+                 .input = sender->input,
                  .identity = identify(sender, operand),
                  .progress = progress_start(strcmp(path, "-") == 0 ? "standard input" : path),
                  .checkpoint = &checkpoint};
-    load.source.path = path;
+    load.input.path = path;
     if (was_named_before(sender, operand)) {
         progress_note(&load.progress, "named more than once, and sent only once");
         return true;

@@ -16,7 +16,7 @@ static const char SYSTEM_COLUMNS[] = "tableoid xmin cmin xmax cmax ctid";
 typedef struct {
     const SurveyKey *keys;
     size_t key_count;
-    VECTOR(Span) taken; /* as MATCH_LETTERS compares them: each key's name, and then the names made for a source */
+    VECTOR(Span) taken; /* normalized by MATCH_LETTERS: the keys' names, then those of mapped columns */
     PlannedColumns columns;
     Arena *arena;
 } Planner;
@@ -64,7 +64,7 @@ static bool can_name_a_column(Span name)
     return name.size && name.size <= MAX_NAME && !(is_one_of(name, SYSTEM_COLUMNS) && name.data[0] >= 'a');
 }
 
-/* The name for a key that no other key is like. */
+/* The column's name, for a key that resembles no other key. */
 static Span usual_name(const SurveyKey *key, Arena *arena)
 {
     Span name = key->is_in_json ? name_normalize(key->name, MATCH_FOLDED, arena) : in_snake_case(key->name, arena);

@@ -111,7 +111,8 @@ bool survey_add_row(Survey *survey, const Row *row, const JobOptions *options, E
     return true;
 }
 
-/* A word above numbers or dates shows a header. With no such word, a number or a date above its like shows a row. */
+/* Finds a header cell that fits its column's type, and so looks like data. NULL if any typed column has a word as its
+ * name. */
 static const SurveyKey *find_value_in_header(Survey *survey, const JobOptions *options)
 {
     const SurveyKey *found = NULL;

@@ -1,4 +1,4 @@
-/* Makes text of bytes that are not all UTF-8, in such a way that the rows which had the others fail. */
+/* Replaces each byte that is not UTF-8 by a mark that makes its row fail. */
 #include "decode/charset.h"
 
 #include "util/text.h"

@@ -130,7 +130,7 @@ static size_t limit_of(const SentBody *sent)
     return MIN(sent->limit, UINT32_MAX);
 }
 
-/* A form is one row, and a body that begins as gzip or UTF-16 does has no good ones. */
+/* With on_invalid = keep, bad bytes fail only their rows. A form, gzip or UTF-16 has no good rows, so it is refused. */
 static bool keep_bad_bytes(Media media, const JobOptions *options, Buffer *storage, Span *body, Error *err)
 {
     bool is_csv = media == MEDIA_CSV || media == MEDIA_TSV;

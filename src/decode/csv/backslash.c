@@ -26,7 +26,7 @@ static int take_code(Span *text, int base, size_t least, size_t most)
     return count >= least && take_bytes(text, count).size ? code : -1;
 }
 
-/* Reads what follows a backslash, which is not nothing. */
+/* Reads what follows a backslash. The text is not empty. */
 static void take_escape(Span *text, Buffer *out)
 {
     static const char LETTERS[] = "0bfnrtvZ", MEANINGS[] = "\0\b\f\n\r\t\v\x1a";

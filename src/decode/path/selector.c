@@ -228,6 +228,14 @@ const Condition *condition_parse(Span text, BodyPaths *paths, Arena *arena, Erro
                                                                                                             : NULL;
 }
 
+bool selector_has_term(const Selector *selector, TermOrigin origin)
+{
+    for (size_t i = 0; i < selector->count; i++)
+        if (selector->terms[i].origin == origin)
+            return true;
+    return false;
+}
+
 void body_paths_end(BodyPaths *paths)
 {
     VECTOR_EACH (regex, &paths->regexes)

@@ -51,7 +51,7 @@ static bool is_in_name(char c)
     return !is_blank(c) && !strchr("\"=,{}", c);
 }
 
-/* Writes it as JSON. */
+/* Takes a quoted string of Go, and adds it as JSON. */
 static bool take_string(Span *text, Buffer *out)
 {
     SCOPED(Buffer) plain = {0};

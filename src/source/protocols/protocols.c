@@ -82,7 +82,7 @@ bool source_answer_probe(const SourceRequest *request, const Probe *probe, Arena
     if ((by_format && by_format(request, probe, arena, reply)) ||
         (by_signature && by_signature(request, probe, arena, reply)))
         return true;
-    /* Docker's Splunk driver asks so, and takes only 200. */
+    /* Docker's Splunk driver sends OPTIONS first, and needs a 200. */
     *reply = (SourceReply){200};
     return !probe->below.size && strcmp(probe->method, "OPTIONS") == 0;
 }
