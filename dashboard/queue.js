@@ -8,7 +8,6 @@ import { failedPanel } from "./failed.js";
 import { joined } from "./format.js";
 import { explanations, stateBadges } from "./health.js";
 import { waitingJobsPanel } from "./jobs.js";
-import { lanesPanel } from "./lanes.js";
 import { describe } from "./overview.js";
 import { Pager } from "./pager.js";
 import { Poll } from "./poll.js";
@@ -17,6 +16,7 @@ import { purgePanel } from "./purge.js";
 import { schedulesPanel } from "./schedules.js";
 import { sourcesPanel } from "./sources.js";
 import { may, queueNamed } from "./status.js";
+import { storesPanel } from "./stores.js";
 import { trafficPanels } from "./traffic.js";
 import { empty, heading, loaded, panel, table } from "./widgets.js";
 
@@ -85,7 +85,7 @@ export function queuePage(name) {
     columnsPanel(details),
     onlyWith("post", postPanel(name, details)),
     examplePanel(details),
-    lanesPanel(name),
+    storesPanel(name),
     onlyWith("control", purgePanel(name)),
   ];
 

@@ -25,6 +25,8 @@ typedef struct {
     const JournalOptions *options;
     FILE *findings;
     uint64_t intact, faults;
+    Buffer queue; /* whose lanes the next three add up; empty before the first */
+    uint64_t jobs, rows, pending_rows;
 } VerifyTotals;
 
 static void print_finding(void *context, bool harmful, const char *text)
@@ -40,13 +42,27 @@ static void count_job(void *context, const char *queue, LaneId lane, const Job *
     ((VerifyTotals *)context)->intact++;
 }
 
-static void print_lane(void *context, const char *queue, const LaneInfo *lane)
+static void print_queue(VerifyTotals *totals)
 {
-    (void)context;
-    printf("queue %s, lane %" PRId64 ": %" PRIu64 " jobs with %" PRIu64 " rows kept, %" PRIu64
-           " rows not known to be written, %s\n",
-           queue, lane->id, lane->tail.jobs - lane->oldest.jobs, lane->tail.rows - lane->oldest.rows,
-           lane->tail.rows - MIN(lane->position.start.rows, lane->tail.rows), lane->sealed ? "sealed" : "open");
+    if (totals->queue.size)
+        printf("queue %s: %" PRIu64 " jobs with %" PRIu64 " rows kept, %" PRIu64 " rows not known to be written\n",
+               buffer_text(&totals->queue), totals->jobs, totals->rows, totals->pending_rows);
+    buffer_free(&totals->queue);
+    totals->queue = (Buffer){0};
+    totals->jobs = totals->rows = totals->pending_rows = 0;
+}
+
+/* The lanes of one queue come one after another. */
+static void count_lane(void *context, const char *queue, const LaneInfo *lane)
+{
+    VerifyTotals *totals = context;
+    if (!span_is(buffer_span(&totals->queue), queue)) {
+        print_queue(totals);
+        buffer_add_text(&totals->queue, queue);
+    }
+    totals->jobs += lane->tail.jobs - lane->oldest.jobs;
+    totals->rows += lane->tail.rows - lane->oldest.rows;
+    totals->pending_rows += lane->tail.rows - MIN(lane->position.start.rows, lane->tail.rows);
 }
 
 static void add_options(Buffer *line, Span stored)
@@ -92,8 +108,9 @@ static ExitStatus verify(const Invocation *invocation)
 {
     Error err;
     VerifyTotals totals = {invocation->options, stdout};
-    if (!inspect(invocation, &(Inspector){&totals, count_job, print_lane, print_finding}, &err))
+    if (!inspect(invocation, &(Inspector){&totals, count_job, count_lane, print_finding}, &err))
         return command_fail(&err);
+    print_queue(&totals);
     printf("intact jobs: %" PRIu64 ", faults: %" PRIu64 "\n", totals.intact, totals.faults);
     return totals.faults ? EXIT_FAILED : EXIT_DONE;
 }

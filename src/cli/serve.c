@@ -38,7 +38,7 @@ const Command SERVE_COMMAND = {
 
 const Command WORK_COMMAND = {
     .name = "work",
-    .summary = "runs workers only: for Redis queues, or to empty a data directory",
+    .summary = "runs workers only: for a Redis or PostgreSQL store, or to empty a data directory",
     .configured = true,
     .tables = {WORK_FLAGS},
     .options_size = sizeof(ServiceOptions),

@@ -50,6 +50,7 @@ def test_it_says_why_requests_are_refused(db, serve, redis, page):
     inspect(page, "refusing", thorough=False)
     visit(page, weir, "queues/far")
     page.wait_for("#servers", "Redis server")
+    page.wait_for("#stores", "Where rows are stored")
     inspect(page, "redis", thorough=False)
     visit(page, weir, "queues")
 

@@ -190,7 +190,10 @@ def test_damage_in_the_middle_is_reported_and_the_intact_jobs_are_written(db, se
     weir.pause()
     ids = [weir.post([{"n": n, "note": f"job {n}"}] * 2).expect(202)["id"] for n in range(5)]
     weir.kill()
-    assert "intact jobs: 5, faults: 0" in weir.run("journal", "verify").stdout
+    assert weir.run("journal", "verify").stdout.splitlines()[-2:] == [
+        "queue t: 5 jobs with 10 rows kept, 10 rows not known to be written",
+        "intact jobs: 5, faults: 0",
+    ]
     [segment] = segments(weir)
     segment.write_bytes(segment.read_bytes().replace(b"job 2", b"rot 2", 1))
 
