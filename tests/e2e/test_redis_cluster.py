@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually
-from harness.numbered_load import NumberedLoad
+from harness.flood import NumberedLoad
 from harness.redis_groups import WEIR_HASH_SLOTS, Cluster
 
 QUEUE = "[queue t]\nstore = redis\n"
@@ -31,17 +31,17 @@ def test_resharding_under_a_backlog_loses_and_repeats_nothing(db, cluster, serve
     processes = first, second = [serve(queue + cluster.section("a")) for _ in range(2)]
     first.pause()
     with NumberedLoad(processes, clients=12) as load:
-        load.flows()
+        load.more()
         assert all(map(hash_slots, nodes))
         if queue == QUEUE:
             assert [len(hash_slots(node)) for node in nodes] == [1, 1, 1]
         for hash_slot in WEIR_HASH_SLOTS:
             cluster.move(hash_slot, nodes[2])
-        load.flows()
+        load.more()
         first.resume()
         for hash_slot in WEIR_HASH_SLOTS:
             cluster.move(hash_slot, nodes[hash_slot // 1024 % 2])
-        load.flows()
+        load.more()
     load.assert_written_once(db, second, ordered=queue == BY_CLIENT)
     assert "has lost" not in first.log + second.log and not nodes[2].call("KEYS", "*")
 
@@ -82,13 +82,13 @@ def test_a_failover_of_the_only_node_in_the_url_loses_and_repeats_nothing(db, cl
     assert "a replica has it too" in first.run("check").stdout
     first.pause()
     with NumberedLoad(processes, clients=12) as load:
-        load.flows()
+        load.more()
         cluster.fail_over(WEIR_HASH_SLOTS[-1], kill=False)
-        load.flows()
+        load.more()
         assert cluster.fail_over(WEIR_HASH_SLOTS[0], kill=True) is cluster.servers[0]
         for weir in processes:
             eventually(lambda: weir.queue()["servers"][0]["reachable"], "every hash slot is found again")
-        load.flows()
+        load.more()
         first.resume()
     load.assert_written_once(db, second, ordered=True)
 
@@ -100,10 +100,10 @@ def test_an_ordered_queue_moves_from_a_plain_server_to_a_cluster(db, cluster, re
     weir = serve(BY_CLIENT + plain)
     weir.pause()
     with NumberedLoad([weir]) as load:
-        load.flows()
+        load.more()
         weir.reload(BY_CLIENT + plain + "draining = true\n" + cluster.section("new"))
         eventually(lambda: any(map(hash_slots, cluster.servers)))
-        load.flows()
+        load.more()
     weir.resume()
     load.assert_written_once(db, weir, ordered=True)
 
@@ -114,13 +114,13 @@ def test_a_reload_takes_another_url_of_the_cluster_and_refuses_a_malformed_one(d
     weir = serve(BY_CLIENT + cluster.section("a"))
     weir.pause()
     with NumberedLoad([weir]) as load:
-        load.flows()
+        load.more()
         weir.reload(f"{BY_CLIENT}[redis a]\nurl = {cluster.url}/1")
         weir.wait_for_log("no database number")
-        load.flows()
+        load.more()
         weir.reload(BY_CLIENT + cluster.section("a").replace(str(first.port), str(second.port)))
         eventually(lambda: weir.log.count("survives a crash") == 4, "both nodes are reached anew")
-        load.flows()
+        load.more()
     assert load.statuses == {202}
     weir.resume()
     load.assert_written_once(db, weir, ordered=True)

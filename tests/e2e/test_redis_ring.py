@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import eventually
-from harness.numbered_load import NumberedLoad
+from harness.flood import NumberedLoad
 
 TABLE = NumberedLoad.TABLE
 
@@ -38,26 +38,26 @@ def test_nothing_is_lost_or_repeated_while_processes_and_servers_come_and_go(db,
     processes = first, second = [serve(queue + sections(servers)) for _ in range(2)]
 
     with NumberedLoad(processes, clients=12) as load:
-        load.flows()
+        load.more()
         first.restart(kill=True)
-        load.flows()
+        load.more()
         servers["b"].kill()
-        load.flows()
+        load.more()
         servers["b"].start()
         for weir in processes:
             eventually(lambda: server_status(weir, "b")["reachable"], "b is back")
 
         first.pause()  # so that each key's jobs wait on its old server and on its new one at once
-        load.flows()
+        load.more()
         servers["d"] = redis()
         for draining in ("", "a"):
             for weir in processes:
                 weir.reload(queue + sections(servers, draining))
-                load.flows(50)
+                load.more(50)
         eventually(lambda: server_status(second, "a")["draining"] and not server_status(second, "a")["empty"])
         first.resume()
         eventually(lambda: server_status(second, "a")["empty"], "a is empty")
-        load.flows()
+        load.more()
 
     assert has_streams(servers["d"])
     load.assert_written_once(db, second, ordered)
@@ -111,13 +111,13 @@ def test_a_frozen_server_is_passed_over_and_its_jobs_are_settled_when_it_thaws(d
     servers = {name: redis() for name in "ab"}
     weir = serve("[queue t]\nstore = redis\n" + sections(servers))
     with NumberedLoad([weir], clients=4) as load:
-        load.flows()
+        load.more()
         servers["a"].process.send_signal(signal.SIGSTOP)
         weir.wait_for_log("Redis server a: it does not answer")
         weir.post({"client": 99, "n": 0}).expect(202)
         servers["a"].process.send_signal(signal.SIGCONT)
         weir.wait_for_log("Redis server a takes jobs again")
-        load.flows()
+        load.more()
     weir.drain()
     rows = db.rows("select client, n from t")
     assert set(load.acknowledged) <= set(rows) and len(rows) == len(set(rows))

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import eventually, free_port
-from harness.numbered_load import NumberedLoad
+from harness.flood import NumberedLoad
 from harness.redis_groups import Sentinel, Sentinels
 
 QUEUE = "[queue t]\nstore = redis\nordered = true\n"
@@ -30,15 +30,15 @@ def test_a_forced_and_a_real_failover_under_a_backlog_lose_and_repeat_nothing(db
     processes = first, second = [serve(QUEUE + group.section("a")) for _ in range(2)]
     first.pause()
     with NumberedLoad(processes) as load:
-        load.flows()
+        load.more()
         old = group.fail_over(kill=False)
-        load.flows()
+        load.more()
         group.rejoin(old)
         group.sentinels[0].kill()
         group.fail_over(kill=True)
-        load.flows()
+        load.more()
         first.resume()
-        load.flows()
+        load.more()
     load.assert_written_once(db, second, ordered=True)
     assert f"Redis server a is now at 127.0.0.1 port {group.primary.port}" in first.log and "has lost" not in first.log
 

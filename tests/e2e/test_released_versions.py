@@ -29,9 +29,10 @@ def restore(fixture, db, serve, redis):
             server.call(*command)
         config += server.section("a")
     weir = serve(config, start=False)
-    shutil.copytree(fixture / "data", weir.data_dir)
-    verified = weir.run("journal", "verify")
-    assert verified.returncode == 0, verified.stdout + verified.stderr
+    if (fixture / "data").exists():
+        shutil.copytree(fixture / "data", weir.data_dir)
+        verified = weir.run("journal", "verify")
+        assert verified.returncode == 0, verified.stdout + verified.stderr
     return weir.start()
 
 

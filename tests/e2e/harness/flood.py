@@ -1,22 +1,22 @@
 """Clients that post numbered rows until told to stop, and remember which were acknowledged."""
 
+import contextlib
 import http.client
 import itertools
 import json
 import threading
 import time
 
+from .support import eventually
 
-class Flood:
-    """with Flood(weir) as flood: ...   Each row is row(number); a job has up to `max_rows` of them."""
 
-    def __init__(self, weir, queue="t", clients=3, max_rows=5, first_number=1, row=lambda n: {"n": n}, headers=None):
-        self.acknowledged, self.refused, self.unknown = [], [], []
-        self._weir, self._queue, self._max_rows = weir, queue, max_rows
-        self._row, self._headers = row, headers or {}
-        self._numbers = itertools.count(first_number)
+class Load:
+    """While its `with` block lasts, each client runs _run(its number) in a thread."""
+
+    def __init__(self, clients):
+        self.acknowledged = []
         self._stopping = threading.Event()
-        self._threads = [threading.Thread(target=self._run) for _ in range(clients)]
+        self._threads = [threading.Thread(target=self._run, args=(client,)) for client in range(clients)]
 
     def __enter__(self):
         for thread in self._threads:
@@ -28,7 +28,23 @@ class Flood:
         for thread in self._threads:
             thread.join()
 
-    def _run(self):
+    def more(self, rows=100):
+        """Returns once that many more rows are acknowledged."""
+        goal = len(self.acknowledged) + rows
+        eventually(lambda: len(self.acknowledged) >= goal, "posts are accepted", timeout=60, interval=0.005)
+
+
+class Flood(Load):
+    """Posts to one process without a pause. Each row is row(number); a job has up to `max_rows` of them."""
+
+    def __init__(self, weir, queue="t", clients=3, max_rows=5, first_number=1, row=lambda n: {"n": n}, headers=None):
+        super().__init__(clients)
+        self.refused, self.unknown = [], []
+        self._weir, self._queue, self._max_rows = weir, queue, max_rows
+        self._row, self._headers = row, headers or {}
+        self._numbers = itertools.count(first_number)
+
+    def _run(self, _client):
         connection = self._weir.connection()
         for job in itertools.count():
             if self._stopping.is_set():
@@ -46,13 +62,6 @@ class Flood:
                 time.sleep(0.02)
         connection.close()
 
-    def more(self, rows=100):
-        """Returns once that many more rows are acknowledged."""
-        goal, deadline = len(self.acknowledged) + rows, time.monotonic() + 60
-        while len(self.acknowledged) < goal:
-            assert time.monotonic() < deadline, "posts are not being accepted"
-            time.sleep(0.005)
-
     def assert_written_once(self, db, table="t"):
         """Every acknowledged row is there once, and no refused one. Returns how many rows there are."""
         written = db.column(f"select n from {table}")
@@ -60,3 +69,34 @@ class Flood:
         assert set(self.acknowledged) <= set(written), "acknowledged rows were lost"
         assert set(written) <= set(self.acknowledged) | set(self.unknown), "refused rows were written"
         return len(written)
+
+
+class NumberedLoad(Load):
+    """Each client posts its rows one after another, to the processes in turn, so that the table shows their order."""
+
+    TABLE = "create table t (id serial, client int, n int)"
+
+    def __init__(self, processes, clients=6):
+        super().__init__(clients)
+        self.processes, self.statuses = processes, set()
+
+    def _run(self, client):
+        for n in itertools.count():
+            with contextlib.suppress(OSError, http.client.HTTPException):
+                status = self.processes[n % len(self.processes)].post({"client": client, "n": n}).status
+                self.statuses.add(status)
+                if status == 202:
+                    self.acknowledged.append((client, n))
+            if self._stopping.wait(0.002):
+                return
+
+    def assert_written_once(self, db, weir, ordered):
+        acknowledged = set(self.acknowledged)
+        assert self.statuses <= {202, 503}
+        eventually(lambda: acknowledged <= set(db.rows("select client, n from t")), "each acknowledged row is written")
+        eventually(lambda: weir.assert_balanced(pending=0, failed=0)["written"] == db.count())
+        rows = db.rows("select client, n from t order by id")
+        assert len(rows) == len(set(rows))
+        if ordered:
+            in_order = [row for row in rows if row in acknowledged]
+            assert sorted(in_order, key=lambda row: row[0]) == sorted(in_order)
