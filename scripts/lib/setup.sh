@@ -60,9 +60,9 @@ install_node_modules() {
     (cd "$directory" && npm ci --no-audit --no-fund --ignore-scripts)
 }
 
-# build DIRECTORY [MESON OPTION]...
+# build DIRECTORY [MESON OPTION]...    Only weir itself: `meson test` builds the unit tests.
 build() {
     local directory=$1
     [[ -f $directory/build.ninja ]] || meson setup "$@" >/dev/null || { cat "$directory/meson-logs/meson-log.txt" && false; } || return
-    ninja -C "$directory" --quiet
+    ninja -C "$directory" --quiet weir
 }

@@ -13,6 +13,9 @@ from harness import Postgres, Proxy, Redis, Weir, run_weir
 from harness.dashboard import SCREENS
 from harness.receiver import Receiver
 
+# Each test copies a database, which is quicker in memory. A container's /dev/shm is too small for that.
+CLUSTERS = "/dev/shm" if shutil.disk_usage("/dev/shm").free > os.cpu_count() << 30 else None
+
 
 def pytest_configure():
     for name in [name for name in os.environ if name.startswith("PG")]:
@@ -21,21 +24,21 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as cluster:
+    with Postgres(CLUSTERS) as cluster:
         yield cluster.create()
 
 
 @pytest.fixture(scope="session")
 def pristine_postgres():
     """A stopped cluster, which is quicker to copy than to make."""
-    with Postgres() as cluster:
+    with Postgres(CLUSTERS) as cluster:
         cluster.create().stop()
         yield cluster
 
 
 @pytest.fixture
 def own_postgres(pristine_postgres):
-    with Postgres() as cluster:
+    with Postgres(CLUSTERS) as cluster:
         yield cluster.copy(pristine_postgres)
 
 

@@ -265,8 +265,11 @@ def test_every_process_shows_the_refusals_of_the_last_minute(db, serve, shifted_
     db.sql("create table t (n int); create table u (n int)")
     config = "admin_token = admin\n[queue t]\n[queue u]\n[source hook]\nqueue = t\n[source quiet]\nqueue = t"
     first, second = serve(config), serve(config, env=shifted_clock(3600))
-    for weir, value in [(first, "a"), (first, "b"), (second, "c")]:
-        weir.post({"n": value}).expect(422)
+    for value in "ab":
+        first.post({"n": value}).expect(422)
+    # Two processes' times are only as exact as a trip to PostgreSQL, so the last refusal comes after one.
+    eventually(lambda: [item["count"] for item in second.queue()["refused"]] == [2])
+    second.post({"n": "c"}).expect(422)
     first.request("POST", "/in/hook", {}, headers={"Authorization": "Bearer wrong"}).expect(401)
     second.post({}, headers={"Authorization": None}).expect(401)
     first.request("POST", "/v1/sources/hook/try", "{", content_type="image/png")

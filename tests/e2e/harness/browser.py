@@ -82,7 +82,7 @@ class Chromium(Browser):
 
     def __init__(self):
         options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
+        options.binary_location = shutil.which("chromium-headless-shell")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         for flag in FLAGS:
             options.add_argument(flag)

@@ -4,17 +4,24 @@ import contextlib
 import http.client
 import itertools
 import json
+import math
 import threading
 import time
 
 from .support import eventually
 
+SLOW_POSTS_A_SECOND = 150
+
 
 class Load:
-    """While its `with` block lasts, each client runs _run(its number) in a thread."""
+    """While its `with` block lasts, each client runs _run(its number) in a thread.
+
+    They post at full speed during more() and just after it, when most tests strike. Otherwise they go on slowly.
+    """
 
     def __init__(self, clients):
         self.acknowledged = []
+        self._slow_from = math.inf
         self._stopping = threading.Event()
         self._threads = [threading.Thread(target=self._run, args=(client,)) for client in range(clients)]
 
@@ -30,12 +37,17 @@ class Load:
 
     def more(self, rows=100):
         """Returns once that many more rows are acknowledged."""
-        goal = len(self.acknowledged) + rows
+        goal, self._slow_from = len(self.acknowledged) + rows, math.inf
         eventually(lambda: len(self.acknowledged) >= goal, "posts are accepted", timeout=60, interval=0.005)
+        self._slow_from = time.monotonic() + 0.3
+
+    def _goes_on(self):
+        is_slow = time.monotonic() > self._slow_from
+        return not self._stopping.wait(is_slow * len(self._threads) / SLOW_POSTS_A_SECOND)
 
 
 class Flood(Load):
-    """Posts to one process without a pause. Each row is row(number); a job has up to `max_rows` of them."""
+    """Posts to one process. Each row is row(number); a job has up to `max_rows` of them."""
 
     def __init__(self, weir, queue="t", clients=3, max_rows=5, first_number=1, row=lambda n: {"n": n}, headers=None):
         super().__init__(clients)
@@ -47,7 +59,7 @@ class Flood(Load):
     def _run(self, _client):
         connection = self._weir.connection()
         for job in itertools.count():
-            if self._stopping.is_set():
+            if not self._goes_on():
                 break
             numbers = [next(self._numbers) for _ in range(1 + job % self._max_rows)]
             try:
@@ -87,7 +99,7 @@ class NumberedLoad(Load):
                 self.statuses.add(status)
                 if status == 202:
                     self.acknowledged.append((client, n))
-            if self._stopping.wait(0.002):
+            if not self._goes_on():
                 return
 
     def assert_written_once(self, db, weir, ordered):

@@ -1,5 +1,6 @@
 """Throwaway PostgreSQL clusters and their databases."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -15,7 +16,7 @@ import psycopg
 from .support import clean_environment, eventually, free_port
 
 SYSTEM_USER = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-FAST = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB", "jit": "off"}
+FAST = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB", "jit": "off", "wal_init_zero": "off"}
 
 
 @functools.cache
@@ -26,11 +27,13 @@ def program(name):
 
 @dataclasses.dataclass(frozen=True)
 class Database:
-    """Each call has a connection of its own, so it works across restarts and from any thread."""
+    """Each call is a session of its own, so it works across restarts and from any thread."""
 
     port: int
     name: str
     user: str = "app"
+    # Connections to use again, if that is wanted. A new one costs PostgreSQL more than most statements do.
+    idle: list | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property
     def url(self):
@@ -41,20 +44,39 @@ class Database:
         return self.as_user("postgres")
 
     def as_user(self, user):
-        return dataclasses.replace(self, user=user)
+        return dataclasses.replace(self, user=user, idle=None)
 
     def through(self, proxy):
         """The same database, by way of anything that has a `port`."""
-        return dataclasses.replace(self, port=proxy.port)
+        return dataclasses.replace(self, port=proxy.port, idle=None)
 
     def connect(self, autocommit=False):
         """For holding a transaction or a lock open: `with db.connect() as connection`."""
         return psycopg.connect(self.url, autocommit=autocommit, client_encoding="UTF8", connect_timeout=30)
 
+    def _take_connection(self):
+        with contextlib.suppress(IndexError):
+            while self.idle:
+                connection = self.idle.pop()
+                with contextlib.suppress(psycopg.OperationalError):  # the server has ended it
+                    return connection.execute("", prepare=False).connection
+                connection.close()
+        return self.connect(autocommit=True)
+
+    @contextlib.contextmanager
+    def _session(self):
+        with contextlib.ExitStack() as stack:
+            connection = stack.enter_context(self._take_connection())
+            yield connection
+            if self.idle is not None and connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+                connection.execute("discard all", prepare=False)
+                stack.pop_all()
+                self.idle.append(connection)
+
     def sql(self, text, parameters=None):
         """Runs one statement, or several without parameters. Returns the rows of the last."""
-        with self.connect(autocommit=True) as connection:
-            cursor = connection.execute(text, parameters)
+        with self._session() as connection:
+            cursor = connection.execute(text, parameters, prepare=False)
             while cursor.nextset():
                 pass
             return cursor.fetchall() if cursor.description else []
@@ -80,12 +102,12 @@ class Database:
 
 
 class Postgres:
-    """A cluster that trusts everyone on loopback. Keywords are server settings."""
+    """A cluster that trusts everyone on loopback. Its files go under `parent`, and keywords are server settings."""
 
-    def __init__(self, **settings):
+    def __init__(self, parent=None, **settings):
         self.port = free_port()
         self.settings = {**FAST, **settings}
-        self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-"))
+        self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-", dir=parent))
         self.data = self.home / "data"
         self.admin = Database(self.port, "postgres", "postgres")
         self.process = None
@@ -116,7 +138,7 @@ class Postgres:
 
     def replica(self, **settings):
         """A started standby of this cluster, which the caller closes."""
-        standby = Postgres(**{**self.settings, **settings})
+        standby = Postgres(self.home.parent, **{**self.settings, **settings})
         source = f"host=127.0.0.1 port={self.port} user=postgres"
         standby.tool("pg_basebackup", "-d", source, "-D", standby.data, "-R", "--checkpoint=fast", "--no-sync")
         standby.start()
@@ -176,14 +198,16 @@ class Postgres:
         return database
 
     def clone(self, template):
-        """A copy of a database that nobody is connected to."""
-        database = Database(self.port, f"test{next(self._serial)}")
+        """A copy of a database that nobody is connected to. It keeps its connections until drop()."""
+        database = Database(self.port, f"test{next(self._serial)}", idle=[])
         with self.admin.connect(autocommit=True) as connection:
             strategy = "strategy file_copy" if connection.info.server_version >= 150000 else ""  # the quicker one
             connection.execute(f"create database {database.name} owner app template {template.name} {strategy}")
         return database
 
     def drop(self, database):
+        while database.idle:
+            database.idle.pop().close()
         self.admin.sql(f"drop database if exists {database.name} with (force)")
 
     def close(self):

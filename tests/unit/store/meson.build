@@ -6,7 +6,9 @@ foreach name : ['address', 'concurrency', 'durability', 'journal', 'power_cut', 
   if name == 'spool'
     test(name, find_program('/usr/bin/python3', required: false, disabler: true),
          args: [files('with_postgres.py'), program], timeout: 600)
+  elif name == 'power_cut' # the longest, so it starts first; its disk is simulated
+    test(name, program, timeout: 600, priority: 1, env: {'TMPDIR': '/dev/shm'})
   else
-    test(name, program, timeout: 600, priority: name == 'power_cut' ? 1 : 0) # the longest starts first
+    test(name, program, timeout: 600)
   endif
 endforeach

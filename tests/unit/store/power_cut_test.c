@@ -1,7 +1,6 @@
 /*
  * Each seed runs the journals of up to 16 queues through several lives that end in a kill or a power cut, and compares
- * what a worker gets with what was acknowledged. SEEDS says how many to run, and FIRST_SEED where to begin. The disk is
- * simulated, so a TMPDIR in memory only makes it quicker.
+ * what a worker gets with what was acknowledged. SEEDS says how many to run, and FIRST_SEED where to begin.
  */
 #include "disk.h"
 #include "rig.h"
