@@ -24,6 +24,8 @@ endif
 if is_sanitized or get_option('optimization') in ['0', 'g', '1']
   add_project_arguments('-fno-lto', language: ['c', 'cpp'])
   add_project_link_arguments('-fno-lto', language: ['c', 'cpp'])
+elif compiler.get_id() == 'gcc' # it would link several partitions one by one, and warn of that
+  add_project_link_arguments('-flto-partition=one', language: ['c', 'cpp'])
 endif
 
 libraries = [
