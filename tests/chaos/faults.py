@@ -76,7 +76,7 @@ def hand_over(stage, chance):
     await_writes(stage)
     for queue in stage.queues:
         stage.weir.pause(queue)
-        eventually(lambda: stage.weir.counts(queue)["pending"], "there is a backlog")
+    eventually(lambda: all(stage.weir.counts(queue)["pending"] for queue in stage.queues), "there is a backlog")
     discard(stage.weir)
     stage.weir.start()
     for queue in stage.queues:
@@ -272,8 +272,9 @@ def full_redis(stage, chance):
 @contextmanager
 def failover_in_shortage(stage, chance):
     """Rows that the replica has missed are trimmed from Redis, and so beyond replay."""
+    logged = len(stage.weir.log)
     with full_redis(stage, chance):
-        eventually(lambda: stage.weir.get("/readyz").status == 503, "the shortage is noticed")
+        eventually(lambda: "it is out of memory" in stage.weir.log[logged:], "the shortage is noticed")
     with failover(stage, chance):
         time.sleep(1.5)
         yield

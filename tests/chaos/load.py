@@ -19,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 NOTES = ["plain ", 'a "quote", a comma ', "\\N \\. \t", "two\nlines ", "größer 微博 😀 ", "'); --"]
 CLIENTS_FOR_EACH_QUEUE = 2
+TRICKLE = 130  # requests a second, at most, from all clients of a load
 BULK_SIZES, SMALL_SIZES = (100, 400, 1500), (1, 2, 5)
 JSON, NDJSON, CSV = "application/json", "application/x-ndjson", "text/csv"
 EVENTS = "application/vnd.events+json"  # nested, for a source
@@ -98,7 +99,7 @@ class Load:
                 self.jobs.append(job)
                 self.acknowledged += job.rows if job.answer == "acknowledged" else 0
             if not bulk or job.answer != "acknowledged":
-                time.sleep(0.03)
+                time.sleep(max(0.03, len(self._queues) / TRICKLE))
 
     def _deliver(self, job, chance):
         content_type = chance.choice([JSON, NDJSON, CSV, CSV, EVENTS])
