@@ -20,6 +20,7 @@ FLAGS = [
     "--no-first-run",
     "--no-proxy-server",
     "--hide-scrollbars",
+    "--remote-debugging-pipe",  # it ends with the pipe; ChromeDriver's signal reaches only Debian's wrapper script
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     *(f"--disable-{part}" for part in "gpu quic background-networking component-update sync dev-shm-usage".split()),
     *(["--no-sandbox"] if os.geteuid() == 0 else []),  # Chromium has no sandbox for root
