@@ -104,11 +104,9 @@ def test_a_public_token_sets_only_how_its_body_is_read_and_wait(weir):
     names = [each["name"] for each in described if each["in"] == "query"]
     site = Client(weir.port, "site")
     statuses = {name: site.post({}, **{name: ""}).status for name in [*names, "key", "keep_returned"]}
-    assert statuses["callback"] == 403
-    assert {name for name, status in statuses.items() if status != 403} == {
-        *"bytes column_names date_order decimal delimiter epoch_unit header null quote time_zone unknown_keys".split(),
-        "wait",
-    }
+    allowed = "bytes column_names date_order decimal delimiter epoch_unit header null quote time_zone unknown_keys wait"
+    assert statuses == {**dict.fromkeys(statuses, 403), **dict.fromkeys(allowed.split(), 400)}
+    assert "callback" in statuses
     site.post("n;x\n1;2", content_type="text/csv", delimiter=";", unknown_keys="ignore", wait=20).expect(201)
 
 
