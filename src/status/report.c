@@ -95,7 +95,7 @@ static cJSON *queue_to_json(const QueueStatus *status, const StatusInput *input,
     cJSON *warnings = cJSON_AddArrayToObject(reply, "warnings");
     for (WarningKind kind = 0; kind < WARNING_KINDS; kind++)
         if (status->warnings.of[kind])
-            cJSON_AddItemToArray(warnings, cJSON_CreateString(status->warnings.of[kind]));
+            json_append_text(warnings, status->warnings.of[kind]);
     json_add_text(reply, "target", settings->target);
     json_add_text(reply, "store", settings->store);
     json_add_text(reply, "category", settings->category);

@@ -27,6 +27,15 @@ bool json_flag(const cJSON *object, const char *name)
     return cJSON_IsTrue(json_get(object, name));
 }
 
+cJSON *json_find_text(const cJSON *array, const char *text)
+{
+    cJSON *item;
+    cJSON_ArrayForEach (item, array)
+        if (cJSON_IsString(item) && strcmp(item->valuestring, text) == 0)
+            return item;
+    return NULL;
+}
+
 void json_add_integer(cJSON *object, const char *name, int64_t value)
 {
     char digits[24];
@@ -49,6 +58,17 @@ void json_add_id(cJSON *object, const char *name, int64_t id)
 void json_add_time(cJSON *object, const char *name, Micros wall)
 {
     json_add_text(object, name, wall == NEVER ? NULL : clock_format(wall).text);
+}
+
+void json_append_text(cJSON *array, const char *text)
+{
+    cJSON_AddItemToArray(array, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+void json_set(cJSON *object, const char *name, cJSON *value)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
+    cJSON_AddItemToObject(object, name, value);
 }
 
 cJSON *json_append_object(cJSON *array)

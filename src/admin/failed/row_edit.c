@@ -162,6 +162,6 @@ void row_edit_report(const RowEdit *edit, cJSON *reply)
         if (rule->kind == EDIT_SET || rule->has_matched)
             continue;
         keys = keys ? keys : cJSON_AddArrayToObject(reply, "unmatched");
-        cJSON_AddItemToArray(keys, cJSON_CreateString(arena_copy(&arena, rule->key).data));
+        json_append_text(keys, arena_copy(&arena, rule->key).data);
     }
 }

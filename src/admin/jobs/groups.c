@@ -84,7 +84,7 @@ static cJSON *report_group(Execution *exec, const GroupFacts *group, Error *err)
     cJSON_AddItemToObject(reply, "counts", counts_to_json(&counts, COUNT_FORGOTTEN));
     cJSON *lines = cJSON_AddArrayToObject(reply, "output");
     DB_EACH_ROW (row, &output)
-        cJSON_AddItemToArray(lines, cJSON_CreateString(db_get_text(row, "line")));
+        json_append_text(lines, db_get_text(row, "line"));
     return reply;
 }
 

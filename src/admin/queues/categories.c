@@ -20,7 +20,7 @@ static void add_category(cJSON *items, const Execution *exec, CategoryConfig cat
     AUTO(cJSON) queues = cJSON_CreateArray();
     VECTOR_EACH (queue, &exec->config->queues)
         if (strcmp(queue->category, category.name) == 0 && token_has_queue(exec->task->token, queue->name))
-            cJSON_AddItemToArray(queues, cJSON_CreateString(queue->name));
+            json_append_text(queues, queue->name);
     if (!queues->child && !token_has_all_queues(exec->task->token))
         return;
     cJSON *item = json_append_object(items);

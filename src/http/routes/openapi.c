@@ -10,20 +10,12 @@
 #define SCHEMAS "#/components/schemas/"
 #define ANY_ROWS_PATH "/v1/queues/{queue}/rows"
 
-static const char *joined(Arena *arena, const char *before, const char *name, const char *after)
-{
-    SCOPED(Buffer) text = {0};
-    buffer_printf(&text, "%s%s%s", before, name, after);
-    return arena_copy(arena, buffer_span(&text)).data;
-}
-
 static void replace_text(cJSON *object, const char *name, const char *text)
 {
     cJSON_ReplaceItemInObjectCaseSensitive(object, name, cJSON_CreateString(text));
 }
 
-/* Generators join the bodies of all media types, so one that is untyped would let any body compile. Returns its schema.
- */
+/* Returns its schema. Generators join the bodies of all media types, so an untyped one would let any body compile. */
 static cJSON *set_only_body(cJSON *operation, const char *media_type)
 {
     cJSON *body = json_get(operation, "requestBody");
@@ -36,19 +28,19 @@ static cJSON *set_only_body(cJSON *operation, const char *media_type)
 static void add_returned(cJSON *operation, cJSON *schemas, const RowType *type, Arena *arena)
 {
     static const char *const REPLIES[][2] = {{"200", "Job"}, {"201", "Job"}, {"202", "Acceptance"}};
-    const char *queue = type->queue->name, *item = joined(arena, "Returned_", queue, "");
+    const char *queue = type->queue->name, *item = arena_printf(arena, "Returned_%s", queue);
     schema_of_returned(cJSON_AddObjectToObject(schemas, item), type);
     for (size_t i = 0; i < COUNT_OF(REPLIES); i++) {
-        const char *name = joined(arena, REPLIES[i][1], "_", queue);
+        const char *name = arena_printf(arena, "%s_%s", REPLIES[i][1], queue);
         cJSON *content = json_get(json_get(json_get(operation, "responses"), REPLIES[i][0]), "content");
         replace_text(json_get(json_get(content, "application/json"), "schema"), "$ref",
-                     joined(arena, SCHEMAS, name, ""));
+                     arena_printf(arena, SCHEMAS "%s", name));
         if (json_get(schemas, name))
             continue;
         cJSON *reply = cJSON_Duplicate(json_get(schemas, REPLIES[i][1]), true);
         cJSON *list = cJSON_Duplicate(json_get(schemas, "Returned"), true);
         cJSON_DeleteItemFromObjectCaseSensitive(list, "items");
-        json_add_text(cJSON_AddObjectToObject(list, "items"), "$ref", joined(arena, SCHEMAS, item, ""));
+        json_add_text(cJSON_AddObjectToObject(list, "items"), "$ref", arena_printf(arena, SCHEMAS "%s", item));
         cJSON_DeleteItemFromObjectCaseSensitive(json_get(reply, "properties"), "returned");
         cJSON_AddItemToObject(json_get(reply, "properties"), "returned", list);
         cJSON_AddItemToObject(schemas, name, reply);
@@ -65,19 +57,19 @@ static void add_queue(cJSON *document, const QueueView *view, Arena *arena)
     const char *name = view->settings->name;
     cJSON *paths = json_get(document, "paths");
     cJSON *operation = cJSON_Duplicate(json_get(json_get(paths, ANY_ROWS_PATH), "post"), true);
-    cJSON_AddItemToObject(cJSON_AddObjectToObject(paths, joined(arena, "/v1/queues/", name, "/rows")), "post",
+    cJSON_AddItemToObject(cJSON_AddObjectToObject(paths, arena_printf(arena, "/v1/queues/%s/rows", name)), "post",
                           operation);
-    replace_text(operation, "operationId", joined(arena, "postRows_", name, ""));
-    replace_text(operation, "summary", joined(arena, "Post rows to ", name, ""));
+    replace_text(operation, "operationId", arena_printf(arena, "postRows_%s", name));
+    replace_text(operation, "summary", arena_printf(arena, "Post rows to %s", name));
     cJSON *schemas = json_get(json_get(document, "components"), "schemas");
     AUTO(ColumnRoles) roles = view->table ? table_roles(view->table, view->settings) : NULL;
     const RowType type = {view->table, view->settings, roles, view->settings->job.unknown_keys == UNKNOWN_IGNORE};
-    const char *row = has_columns(view) ? joined(arena, "Row_", name, "") : "Row";
+    const char *row = has_columns(view) ? arena_printf(arena, "Row_%s", name) : "Row";
     if (view->table && view->settings->returning.count)
         add_returned(operation, schemas, &type, arena);
     if (has_columns(view))
         schema_of_row(cJSON_AddObjectToObject(schemas, row), &type, NULL);
-    schema_of_one_or_many(set_only_body(operation, "application/json"), joined(arena, SCHEMAS, row, ""));
+    schema_of_one_or_many(set_only_body(operation, "application/json"), arena_printf(arena, SCHEMAS "%s", row));
 }
 
 /* NULL for a source whose body is one JSON value, or may be. */
@@ -102,7 +94,7 @@ static void add_document(cJSON *schemas, const char *name, const SourceConfig *s
 static void add_source_body(cJSON *document, const Config *config, const SourceConfig *source, const QueueView *view,
                             Arena *arena)
 {
-    const char *name = joined(arena, "Body_", source->name, ""), *other = other_media_type(source);
+    const char *name = arena_printf(arena, "Body_%s", source->name), *other = other_media_type(source);
     if (!other)
         add_document(json_get(json_get(document, "components"), "schemas"), name, source, view);
     for (size_t i = 0; i < source->path.count; i++) {
@@ -113,9 +105,9 @@ static void add_source_body(cJSON *document, const Config *config, const SourceC
         else if (config_source_at(config, source->path.items[i]) != source) /* no one source describes a shared path */
             schema_of_any(schema, "string", true);
         else if (source->rows)
-            json_add_text(schema, "$ref", joined(arena, SCHEMAS, name, ""));
+            json_add_text(schema, "$ref", arena_printf(arena, SCHEMAS "%s", name));
         else
-            schema_of_one_or_many(schema, joined(arena, SCHEMAS, name, ""));
+            schema_of_one_or_many(schema, arena_printf(arena, SCHEMAS "%s", name));
     }
 }
 

@@ -9,37 +9,22 @@
 #define CLASHING_NAME "NewGroup"
 #define FREE_NAME "GroupSettings"
 
-static cJSON *find_text(const cJSON *array, const char *text)
-{
-    cJSON *item;
-    cJSON_ArrayForEach (item, array)
-        if (cJSON_IsString(item) && strcmp(item->valuestring, text) == 0)
-            return item;
-    return NULL;
-}
-
-static void set_member(cJSON *object, const char *name, cJSON *value)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
-    cJSON_AddItemToObject(object, name, value);
-}
-
 /* The first type. But an exact decimal is sent as a string, since generators would make it a floating-point number. */
 static void choose_type(cJSON *schema, const cJSON *types, bool is_returned)
 {
     const char *type = types->child->valuestring;
-    if (!is_returned && strcmp(type, "number") == 0 && find_text(types, "string"))
+    if (!is_returned && strcmp(type, "number") == 0 && json_find_text(types, "string"))
         type = "string";
-    if (find_text(types, "null"))
+    if (json_find_text(types, "null"))
         cJSON_AddTrueToObject(schema, "nullable");
     cJSON *labels = json_get(schema, "enum");
-    if (labels && find_text(types, "null")) /* the last label is null, which generators cannot name */
+    if (labels && json_find_text(types, "null")) /* the last label is null, which generators cannot name */
         cJSON_DeleteItemFromArray(labels, cJSON_GetArraySize(labels) - 1);
     if (strcmp(type, "array") != 0)
         cJSON_DeleteItemFromObjectCaseSensitive(schema, "items");
     if (strcmp(type, "object") != 0)
         cJSON_DeleteItemFromObjectCaseSensitive(schema, "additionalProperties");
-    set_member(schema, "type", cJSON_CreateString(type));
+    json_set(schema, "type", cJSON_CreateString(type));
 }
 
 /* Keywords are told from properties of the same name by their values, which are no objects. */
@@ -52,7 +37,7 @@ static void convert_schemas(cJSON *node, bool is_returned)
         AUTO(cJSON) last = cJSON_DetachItemFromArray(choices, cJSON_GetArraySize(choices) - 1);
         cJSON_DeleteItemFromObjectCaseSensitive(node, "oneOf");
         for (cJSON *member = last->child; member; member = member->next)
-            set_member(node, member->string, cJSON_Duplicate(member, true));
+            json_set(node, member->string, cJSON_Duplicate(member, true));
     }
     if (cJSON_IsArray(json_get(node, "allOf"))) /* it only helps TypeScript */
         cJSON_DeleteItemFromObjectCaseSensitive(node, "allOf");
@@ -65,7 +50,7 @@ static void convert_schemas(cJSON *node, bool is_returned)
     if (reference)
         cJSON_DeleteItemFromObjectCaseSensitive(node, "description");
     if (reference && strcmp(reference, SCHEMAS CLASHING_NAME) == 0)
-        set_member(node, "$ref", cJSON_CreateString(SCHEMAS FREE_NAME));
+        json_set(node, "$ref", cJSON_CreateString(SCHEMAS FREE_NAME));
     if (json_text(node, "type") && strcmp(json_text(node, "type"), "number") == 0 && !json_get(node, "format"))
         json_add_text(node, "format", "double");              /* the default is 32 bits in several languages */
     if (cJSON_IsTrue(json_get(node, "additionalProperties"))) /* the default; generators read it as "any object" */
@@ -91,10 +76,10 @@ static void widen(const cJSON *schemas, cJSON *schema, cJSON *other)
         return;
     cJSON *item, *labels = json_get(schema, "enum"), *required = json_get(schema, "required");
     cJSON_ArrayForEach (item, json_get(other, "enum"))
-        if (labels && cJSON_IsString(item) && !find_text(labels, item->valuestring))
+        if (labels && cJSON_IsString(item) && !json_find_text(labels, item->valuestring))
             cJSON_AddItemToArray(labels, cJSON_Duplicate(item, false));
     for (int i = cJSON_GetArraySize(required); i--;)
-        if (!find_text(json_get(other, "required"), cJSON_GetArrayItem(required, i)->valuestring))
+        if (!json_find_text(json_get(other, "required"), cJSON_GetArrayItem(required, i)->valuestring))
             cJSON_DeleteItemFromArray(required, i);
     cJSON *properties = json_get(schema, "properties");
     cJSON_ArrayForEach (item, json_get(other, "properties")) {

@@ -57,11 +57,6 @@ static ValueType returned_type(const Column *column)
     }
 }
 
-static void append_text(cJSON *array, const char *text)
-{
-    cJSON_AddItemToArray(array, text ? cJSON_CreateString(text) : cJSON_CreateNull());
-}
-
 static void add_types(cJSON *schema, ValueType type, bool nullable)
 {
     const char *names[3] = {type.type, type.second_type};
@@ -109,7 +104,7 @@ static void describe_fields(cJSON *schema, const Column *composite, Direction di
     for (const Column *part = composite->parts; part < composite->parts + composite->part_count; part++) {
         describe_column(cJSON_AddObjectToObject(properties, part->name.data), part, direction, true);
         if (direction == RETURNED)
-            append_text(required, part->name.data);
+            json_append_text(required, part->name.data);
     }
     if (direction == RETURNED)
         return;
@@ -136,9 +131,9 @@ static void describe_value(cJSON *schema, const Column *column, Direction direct
         return;
     cJSON *labels = cJSON_AddArrayToObject(schema, "enum");
     for (size_t i = 0; i < column->labels.count; i++)
-        append_text(labels, column->labels.items[i]);
+        json_append_text(labels, column->labels.items[i]);
     if (nullable)
-        append_text(labels, NULL);
+        json_append_text(labels, NULL);
 }
 
 static void describe_column(cJSON *schema, const Column *column, Direction direction, bool nullable)
@@ -195,7 +190,7 @@ void schema_of_row(cJSON *schema, const RowType *type, const bool *left_out)
             continue;
         schema_of_column(cJSON_AddObjectToObject(properties, name), type, i);
         if (row_type_requires(type, i))
-            append_text(required, name);
+            json_append_text(required, name);
     }
     if (queue->delete_when && !json_get(properties, queue->delete_when)) {
         cJSON *flag = cJSON_AddObjectToObject(properties, queue->delete_when);
@@ -214,14 +209,14 @@ void schema_of_returned(cJSON *schema, const RowType *type)
         cJSON *result = cJSON_AddObjectToObject(properties, "result");
         if (table_result(type->table))
             describe_column(result, table_result(type->table), RETURNED, true);
-        append_text(required, "result");
+        json_append_text(required, "result");
     }
     for (size_t i = 0; i < table_column_count(type->table); i++) {
         const Column *column = &table_columns(type->table)[i];
         if (!(type->roles[i] & ROLE_RETURNED))
             continue;
         describe_column(cJSON_AddObjectToObject(properties, column->name.data), column, RETURNED, !column->not_null);
-        append_text(required, column->name.data);
+        json_append_text(required, column->name.data);
     }
 }
 

@@ -68,14 +68,6 @@ static bool is_scalar(const Outline *outline, NodeUse use)
            (use.kind == USE_COLUMN && table_columns(outline->type->table)[use.column].type != TYPE_JSON);
 }
 
-static bool has_text(const cJSON *array, const char *text)
-{
-    for (const cJSON *item = array->child; item; item = item->next)
-        if (strcmp(item->valuestring, text) == 0)
-            return true;
-    return false;
-}
-
 static void begin_object(const Outline *outline, cJSON *schema, const PathNode *node)
 {
     const SourceConfig *source = outline->source;
@@ -102,8 +94,8 @@ static bool describe_object(Outline *outline, cJSON *schema, const PathNode *nod
             continue;
         const char *name = arena_copy(&outline->arena, child->step.name).data;
         AUTO(cJSON) member = cJSON_CreateObject();
-        if (describe_node(outline, member, child) && !has_text(required, name))
-            cJSON_AddItemToArray(required, cJSON_CreateString(name));
+        if (describe_node(outline, member, child) && !json_find_text(required, name))
+            json_append_text(required, name);
         if (!json_get(properties, name)) /* a key that is also a column has that column's type */
             cJSON_AddItemToObject(properties, name, TAKE(member));
     }

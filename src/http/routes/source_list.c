@@ -4,12 +4,6 @@
 #include "handlers.h"
 #include "source/protocol.h"
 
-static void replace(cJSON *object, const char *name, cJSON *value)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
-    cJSON_AddItemToObject(object, name, value);
-}
-
 static cJSON *add_parameter(cJSON *parameters, const char *name, const char *place)
 {
     cJSON *parameter;
@@ -35,8 +29,8 @@ static void add_selector_parameters(cJSON *parameters, const Selector *selector,
 static cJSON *describe_parameters(cJSON *parameters, const SourceConfig *source, Arena *arena)
 {
     if (source->verify)
-        replace(add_parameter(parameters, signature_header(&source->signature), "header"), "required",
-                cJSON_CreateTrue());
+        json_set(add_parameter(parameters, signature_header(&source->signature), "header"), "required",
+                 cJSON_CreateTrue());
     for (size_t i = 0; i < source->column_count; i++)
         add_selector_parameters(parameters, &source->columns[i].selector, arena);
     add_selector_parameters(parameters, &source->key_selector, arena);
@@ -55,12 +49,12 @@ static void describe_reply(cJSON *responses, const SourceConfig *source, Arena *
     cJSON_DeleteItemFromObject(responses, "200");
     cJSON_DeleteItemFromObject(responses, "201");
     cJSON_AddItemToObject(responses, arena_printf(arena, "%d", status), reply);
-    replace(reply, "description", cJSON_CreateString("The rows are stored."));
+    json_set(reply, "description", cJSON_CreateString("The rows are stored."));
     if (is_own) {
         cJSON_DeleteItemFromObject(reply, "content");
         cJSON_DeleteItemFromObject(reply, "headers");
     } else if (source->wait) {
-        replace(reply, "content", cJSON_Parse("{\"application/json\": {\"schema\": {\"type\": \"object\"}}}"));
+        json_set(reply, "content", cJSON_Parse("{\"application/json\": {\"schema\": {\"type\": \"object\"}}}"));
     }
     if (wanted.type)
         cJSON_AddObjectToObject(cJSON_AddObjectToObject(cJSON_AddObjectToObject(reply, "content"), wanted.type),
@@ -70,16 +64,16 @@ static void describe_reply(cJSON *responses, const SourceConfig *source, Arena *
 static cJSON *describe_operation(const cJSON *plain_post, const SourceConfig *source, const char *id, Arena *arena)
 {
     cJSON *operation = cJSON_Duplicate(plain_post, true);
-    replace(operation, "operationId", cJSON_CreateString(id));
-    replace(operation, "tags", cJSON_CreateStringArray((const char *[]){"sources"}, 1));
-    replace(operation, "summary", cJSON_CreateString(arena_printf(arena, "Post to the source %s", source->name)));
-    replace(
+    json_set(operation, "operationId", cJSON_CreateString(id));
+    json_set(operation, "tags", cJSON_CreateStringArray((const char *[]){"sources"}, 1));
+    json_set(operation, "summary", cJSON_CreateString(arena_printf(arena, "Post to the source %s", source->name)));
+    json_set(
         operation, "description",
         cJSON_CreateString(arena_printf(arena, "Makes one job in the queue %s%s%s. PUT does the same.", source->queue,
                                         source->rows ? ", of the rows at " : "", source->rows ? source->rows : "")));
-    replace(operation, "parameters", describe_parameters(cJSON_CreateArray(), source, arena));
+    json_set(operation, "parameters", describe_parameters(cJSON_CreateArray(), source, arena));
     if (source->verify)
-        replace(operation, "security", cJSON_CreateArray());
+        json_set(operation, "security", cJSON_CreateArray());
     describe_reply(json_get(operation, "responses"), source, arena);
     return operation;
 }
@@ -87,9 +81,9 @@ static cJSON *describe_operation(const cJSON *plain_post, const SourceConfig *so
 /* For a further source of a shared path. */
 static void add_to_operation(cJSON *operation, const SourceConfig *source, Arena *arena)
 {
-    replace(operation, "description",
-            cJSON_CreateString(arena_printf(arena, "%s The source %s takes rows of it too, for the queue %s.",
-                                            json_text(operation, "description"), source->name, source->queue)));
+    json_set(operation, "description",
+             cJSON_CreateString(arena_printf(arena, "%s The source %s takes rows of it too, for the queue %s.",
+                                             json_text(operation, "description"), source->name, source->queue)));
     describe_parameters(json_get(operation, "parameters"), source, arena);
 }
 

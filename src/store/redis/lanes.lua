@@ -108,7 +108,7 @@ local function seal_all(now)
     end
 end
 
--- Its fingerprint, when it was configured, and whether the lanes of all earlier rings are drained.
+-- Gives the ring's fingerprint, and when it was configured. A third word says whether all earlier rings are drained.
 local function ring()
     local values = words(redis.call('HGET', catalog, 'ring'))
     return tonumber(values[1]) or 0, tonumber(values[2]) or 0
