@@ -10,10 +10,9 @@ typedef struct {
     uint64_t next_ticket, holder; /* under mutex */
 } FairLock;
 
-#define FAIR_LOCK_INITIALIZER                                                                                          \
-    {                                                                                                                  \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER                                                            \
-    }
+/* clang-format off */
+#define FAIR_LOCK_INITIALIZER {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER}
+/* clang-format on */
 
 void fair_lock_take(FairLock *lock);
 void fair_lock_release(FairLock *lock);

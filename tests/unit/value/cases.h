@@ -8,10 +8,9 @@
 
 #include <limits.h>
 
-#define COLUMN(class, ...)                                                                                             \
-    {                                                                                                                  \
-        .type = (class), .type_name = #class, .delimiter = ',', __VA_ARGS__                                            \
-    }
+/* clang-format off */
+#define COLUMN(class, ...) {.type = (class), .type_name = #class, .delimiter = ',', __VA_ARGS__}
+/* clang-format on */
 
 typedef enum { AS_STRING, AS_JSON, AS_CSV, AS_FORM } SentAs;
 

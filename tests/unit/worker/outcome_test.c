@@ -4,10 +4,9 @@
 #include "../run.h"
 
 static const Micros BACKOFF[] = {SECOND, 5 * SECOND};
-#define RETRIES                                                                                                        \
-    {                                                                                                                  \
-        .max_attempts = 4, .backoff = { BACKOFF, 2 }                                                                   \
-    }
+/* clang-format off */
+#define RETRIES {.max_attempts = 4, .backoff = {BACKOFF, 2}}
+/* clang-format on */
 static const QueueConfig PLAIN = {.partition_wait = HOUR, .job = RETRIES};
 static const QueueConfig ORDERED = {.ordered = true, .partition_wait = HOUR, .job = RETRIES};
 static const QueueConfig PATIENT = {.ordered = true, .has_own_attempts = true, .job = RETRIES};

@@ -4,10 +4,9 @@
 #include "../run.h"
 
 enum { NOW = 100, PAST = 50, FUTURE = 200 };
-#define SETTLED(first, count, time)                                                                                    \
-    {                                                                                                                  \
-        .kind = DECISION_ADMITTED, .first_row = (first), .rows = (count), .at = (time)                                 \
-    }
+/* clang-format off */
+#define SETTLED(first, count, time) {.kind = DECISION_ADMITTED, .first_row = (first), .rows = (count), .at = (time)}
+/* clang-format on */
 
 START_TEST(the_times_and_the_earlier_run_decide)
 {
