@@ -37,7 +37,6 @@ CASES = {
 }
 MODES = {"update": "mode = update", "delete": "mode = delete", "mixed": "mode = upsert\ndelete_when = _deleted"}
 RETURNED = "title, note, v, likes"
-ANY_CASE = "create collation any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
 TABLES = """
 create table posts (id bigint generated always as identity primary key, uid int not null, content text);
 create table likes (uid int, post int, primary key (uid, post));
@@ -80,9 +79,8 @@ conflict = id
 @pytest.fixture(scope="module")
 def cases(module_db):
     """Those that this server can have."""
-    if not module_db.rows("select collname from pg_collation where collprovider = 'i'"):
+    if not module_db.create_any_case():
         return {name: case for name, case in CASES.items() if name != "any_case"}
-    module_db.sql(ANY_CASE)
     return CASES
 
 

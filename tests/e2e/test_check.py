@@ -61,7 +61,7 @@ def test_every_queue_and_callback_that_cannot_work_is_reported(db, serve):
         "table = t\naliases = old:new": 'aliases names "new"',
         "table = ruled\nmode = upsert": "rules",
     }
-    if int(db.value("show server_version_num")) >= 180000:
+    if db.version >= 18:
         db.sql("create table periods (id int4range, during daterange, primary key (id, during without overlaps))")
         wrong["table = periods\nmode = upsert"] = "WITHOUT OVERLAPS"
     config = "".join(f"[queue q{i}]\n{settings}\n" for i, settings in enumerate(wrong))

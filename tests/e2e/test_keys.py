@@ -42,7 +42,7 @@ INDEXES = {
 @pytest.mark.parametrize("extra", ["", ", note text check (note <> '')"], ids=["on_conflict", "update_first"])
 @pytest.mark.parametrize("index", INDEXES)
 def test_every_mode_goes_by_its_index_as_single_statements_would(db, serve, index, extra):
-    if "nulls" in INDEXES[index][0] and int(db.value("show server_version_num")) < 150000:
+    if "nulls" in INDEXES[index][0] and db.version < 15:
         pytest.skip("NULLS NOT DISTINCT came with PostgreSQL 15")
     definition, within = INDEXES[index]
     for table in ("t", "twin"):
@@ -77,7 +77,7 @@ def test_every_mode_goes_by_its_index_as_single_statements_would(db, serve, inde
 
 
 def test_a_null_key_keeps_its_version_and_its_place(db, serve):
-    if int(db.value("show server_version_num")) < 150000:
+    if db.version < 15:
         pytest.skip("NULLS NOT DISTINCT came with PostgreSQL 15")
     db.sql("create table parents (n int primary key); insert into parents values (1)")
     db.sql("create table t (a int, b int, v int, n int references parents, unique nulls not distinct (a, b))")

@@ -98,7 +98,8 @@ def test_a_row_that_waits_holds_back_the_later_rows_of_its_key_and_no_others(db,
     ],
 )
 def test_keys_are_the_same_however_they_are_spelled(db, serve, key, spellings):
-    db.sql("create collation any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+    if "any_case" in key and not db.create_any_case():
+        pytest.skip("this PostgreSQL was built without ICU")
     db.sql(CHILDREN.format(key=key))
     weir = serve(PATIENT + "on_invalid = keep")
     for v, spelling in enumerate(spellings):

@@ -30,6 +30,12 @@ TABLES = {
 }
 
 
+def create(db, table):
+    if table == "view" and db.version < 15:
+        pytest.skip("security_invoker came with PostgreSQL 15")
+    db.sql(TABLES[table])
+
+
 def stored(db, columns="id, tenant, n"):
     table = "stored" if db.value("select to_regclass('stored')") else "t"
     assert db.admin.count(f"{table} where seen is distinct from tenant::text") == 0
@@ -53,7 +59,7 @@ def apply(rows, mode, row):
 @pytest.mark.parametrize("table", TABLES)
 def test_every_mode_writes_as_the_tenant_of_each_row(db, serve, table):
     modes = {"insert": "", "update": "", "delete": "", "skip_duplicates": "", "upsert": "delete_when = gone"}
-    db.sql(TABLES[table])
+    create(db, table)
     weir = serve(
         f"[defaults]\n{SET}conflict = id\nreturning = n\n"
         + "".join(f"[queue {mode}]\ntable = t\nmode = {mode}\n{more}\n" for mode, more in modes.items())
@@ -189,7 +195,7 @@ def test_a_row_is_refused_if_its_column_could_differ_from_the_setting(db, serve)
 
 @pytest.mark.parametrize("table", ["table", "view"])
 def test_a_delete_keeps_out_no_other_tenants_rows(db, serve, table):
-    db.sql(TABLES[table])
+    create(db, table)
     weir = serve(f"[queue t]\n{SET}mode = upsert\nconflict = id\nversion_column = n\ndelete_when = gone")
     deletes = [{"id": n, "tenant": 2, "n": 9, "gone": True} for n in (1, 2)]
     weir.post([*deletes, {"id": 1, "tenant": 1, "n": 1}, {"id": 2, "tenant": 2, "n": 1}], wait=30).expect(201)
@@ -275,7 +281,6 @@ def test_check_fails_a_queue_whose_policy_reads_a_setting_that_nothing_sets(db, 
         + f"""create policy admin on admins using ({bypass});
         create policy erase on audited as restrictive for delete using (seen = {user});
         alter table unforced no force row level security;
-        create view seen with (security_invoker) as table t;
         create function f({ARGUMENTS}) returns void language sql as 'insert into t values (id, tenant, n)';
         create function own({ARGUMENTS}) returns void language sql as
         $$ select set_config('app.tenant', tenant::text, true); insert into public.t values (id, tenant, n) $$"""
@@ -297,12 +302,14 @@ def test_check_fails_a_queue_whose_policy_reads_a_setting_that_nothing_sets(db, 
         f"table = unforced\n{SET}": None,
         "table = audited": None,
         "table = audited\nmode = delete": "policy erase",
-        "table = seen": "reads app.tenant",
         "function = f": "reads app.tenant",
         f"function = f\n{SET}": None,
         "function = f\nset.app.tenant = nope": "no such argument",
         "function = own": None,
     }
+    if db.version >= 15:
+        db.sql("create view seen with (security_invoker) as table t")
+        queues["table = seen"] = "reads app.tenant"
     config = "".join(f"[queue q{i}]\n{settings}\n" for i, settings in enumerate(queues))
     done = serve(f"{config}[source s]\nqueue = q1\ncolumn.seen = claim:sub", start=False).run("check")
     assert done.returncode == 1, done.stderr

@@ -93,6 +93,18 @@ class Database:
     def count(self, table="t"):
         return self.value(f"select count(*) from {table}")
 
+    @property
+    def version(self):
+        """The server's major version."""
+        return int(self.value("show server_version_num")) // 10000
+
+    def create_any_case(self):
+        """Creates the collation any_case, which ignores case. False if the server was built without ICU."""
+        if not self.count("pg_collation where collprovider = 'i'"):
+            return False
+        self.sql("create collation any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+        return True
+
     def internal(self, function):
         """The full name of one of weir's internal functions."""
         return f"weir.internal_{function}"
