@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from .redis import Redis
+from .redis import Redis, RedisError
 from .support import claim_port, eventually, free_port
 
 HASH_SLOTS = 16384
@@ -151,7 +151,11 @@ class Cluster(Group):
             lines = sorted(map(str.split, node.call("CLUSTER", "NODES").splitlines()))
             return str([(words[0], words[3], words[8:]) for words in lines])
 
-        eventually(lambda: all(map(rests, self.running)) and len(set(map(view, self.running))) == 1, "it rests", 60)
+        def all_rest():
+            with contextlib.suppress(RedisError):  # LOADING
+                return all(map(rests, self.running)) and len(set(map(view, self.running))) == 1
+
+        eventually(all_rest, "it rests", 60)
 
     def owner(self, hash_slot):
         ranges = self.running[0].call("CLUSTER", "SLOTS")
