@@ -49,7 +49,7 @@ bool file_load(const char *path, Buffer *out, Error *err);
 /* Replaces a file atomically. Unless `durable`, a power cut may leave it empty. */
 bool file_replace(const char *directory, const char *name, Span content, bool durable, Error *err);
 
-/* Makes the directory and its parents, durably. */
+/* Makes the directory and its parents, durably. It syncs one that is there too: its maker may not have done so yet. */
 bool directory_make(const char *path, Error *err);
 /* After a failure, errno tells why. */
 bool directory_sync(const char *path, Error *err);

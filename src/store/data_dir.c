@@ -70,19 +70,11 @@ static bool ensure_format(const char *path, Error *err)
     return file_replace(path, "format", buffer_span(&content), true, err);
 }
 
-/* Passes if the parent is unreadable or its file system cannot sync: weir then did not make the data directory. */
-static bool sync_parent(const char *path, Error *err)
-{
-    return directory_sync(file_path(path, "..").text, err) || errno == EACCES || errno == EPERM || errno == EINVAL ||
-           errno == EROFS;
-}
-
 /* A process that was killed may have made directories and not yet synced them. */
 static bool sync_directories(const char *path, Error *err)
 {
     Path queues = file_path(path, QUEUES_DIRECTORY);
-    return sync_parent(path, err) && directory_make(queues.text, err) && directory_sync(path, err) &&
-           directory_sync(queues.text, err);
+    return directory_make(queues.text, err) && directory_sync(queues.text, err);
 }
 
 Fd data_dir_lock(const char *path, Error *err)

@@ -107,21 +107,22 @@ bool file_replace(const char *directory, const char *name, Span content, bool du
 
 bool directory_make(const char *path, Error *err)
 {
-    struct stat status;
-    if (stat(path, &status) == 0)
-        return S_ISDIR(status.st_mode) || error_set(err, ERROR_SYSTEM, "%s is not a directory", path);
-    if (errno != ENOENT)
-        return error_system(err, "cannot use %s", path);
     AUTO(char) copy = memory_strdup(path);
     const char *parent = dirname(copy);
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        if (!S_ISDIR(status.st_mode))
+            return error_set(err, ERROR_SYSTEM, "%s is not a directory", path);
+        /* If the parent is unreadable, or its file system cannot sync, then weir did not make the directory. */
+        return directory_sync(parent, err) || errno == EACCES || errno == EPERM || errno == EINVAL || errno == EROFS;
+    }
+    if (errno != ENOENT)
+        return error_system(err, "cannot use %s", path);
     if (!directory_make(parent, err))
         return false;
     if (ops->mkdir(path, 0700) != 0 && errno != EEXIST)
         return error_system(err, "cannot make the directory %s", path);
-    if (directory_sync(parent, err))
-        return true;
-    ops->remove(path); /* otherwise the next call would find it and assume that it was synced */
-    return false;
+    return directory_sync(parent, err);
 }
 
 bool directory_sync(const char *path, Error *err)

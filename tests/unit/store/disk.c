@@ -130,10 +130,10 @@ static int on_open(const char *path, int flags, ...)
         return fd;
     if (!find(path) && (flags & O_CREAT))
         add_node(path, false);
-    const Name *name = strstr(path, "/..") ? disk.names.items : find(path);
+    const Name *name = find(path);
+    disk.open[fd] = name ? name->node : NULL;
     if (!name) /* it lies outside the directory */
         return fd;
-    disk.open[fd] = name->node;
     disk.errors_reported[fd] = name->node->write_errors;
     if (flags & O_TRUNC)
         VECTOR_PUSH(&name->node->changes, (Change){0});
@@ -170,6 +170,8 @@ static int sync_now(int fd)
     if (!lives())
         return -1;
     Node *node = disk.open[fd];
+    if (!node)
+        return 0;
     bool fails = disk.syncs_may_fail && draw(25) == 0;
     disk.sync_failed = disk.sync_failed || fails;
     node->write_errors += fails;

@@ -251,10 +251,31 @@ START_TEST(no_power_cut_loses_repeats_or_reorders_an_acknowledged_job)
         run_seed(seed);
 }
 
+START_TEST(a_directory_is_durable_although_its_maker_never_synced_it)
+{
+    rig_set_up(STORE_JOURNAL);
+    for (uint64_t seed = 0; seed < 32; seed++) {
+        Path inner = file_path(rig.data_dir.text, "inner");
+        const char *wanted = seed % 2 ? inner.text : rig.data_dir.text;
+        disk_begin(rig.home, seed);
+        for (int operations = 1; access(rig.data_dir.text, F_OK) != 0; operations++) { /* dies just after the mkdir */
+            disk_live_for(operations, false);
+            ck_assert(!directory_make(wanted, &rig.err));
+        }
+        disk_live_for(-1, false);
+        ck_assert(directory_make(wanted, &rig.err));
+        disk_cut_power();
+        ck_assert_msg(access(wanted, F_OK) == 0, "seed %" PRIu64 ": the directory is gone", seed);
+        disk_end();
+        rig_remove_tree(rig.data_dir.text);
+    }
+}
+
 int main(void)
 {
     TCase *tests = rig_tests();
     tcase_set_timeout(tests, 60 + (double)variable("SEEDS", 200));
     tcase_add_test(tests, no_power_cut_loses_repeats_or_reorders_an_acknowledged_job);
+    tcase_add_test(tests, a_directory_is_durable_although_its_maker_never_synced_it);
     return run_tests("power cuts", tests);
 }
