@@ -41,8 +41,7 @@ static void add_returned(cJSON *operation, cJSON *schemas, const RowType *type, 
         cJSON *list = cJSON_Duplicate(json_get(schemas, "Returned"), true);
         cJSON_DeleteItemFromObjectCaseSensitive(list, "items");
         json_add_text(cJSON_AddObjectToObject(list, "items"), "$ref", arena_printf(arena, SCHEMAS "%s", item));
-        cJSON_DeleteItemFromObjectCaseSensitive(json_get(reply, "properties"), "returned");
-        cJSON_AddItemToObject(json_get(reply, "properties"), "returned", list);
+        json_set(json_get(reply, "properties"), "returned", list);
         cJSON_AddItemToObject(schemas, name, reply);
     }
 }
