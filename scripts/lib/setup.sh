@@ -48,7 +48,8 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
-    as_root apt-get update -q
+    [[ ${apt_is_updated-} ]] || as_root apt-get update -q
+    apt_is_updated=yes
     as_root scripts/lib/install-unstarted "${missing[@]}"
 }
 
