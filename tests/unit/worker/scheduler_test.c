@@ -99,6 +99,28 @@ START_TEST(a_serial_queue_runs_one_batch_but_for_work_that_is_apart)
 }
 END_TEST
 
+START_TEST(two_batches_of_a_queue_and_category_never_both_wait_long_enough_to_deadlock)
+{
+    start(4);
+    Offer offers[] = {lane(0, 1, 0), lane(0, 2, 0), lane(0, 3, 1), lane(1, 4, 0)};
+    Report locked = {BATCH_RETRY, {.sqlstate = "55P03"}};
+    Assignment first, second;
+    ck_assert_int_eq(pick(offers, 1, &first), 1);
+    ck_assert_int_eq(first.lock_wait, NEVER);
+    for (size_t i = 1; i < COUNT_OF(offers); i++)
+        ck_assert_int_eq(run(&offers[i], 1, locked, 0), offers[i].work.number);
+    now += SECOND;
+    ck_assert_int_eq(pick(offers, 2, &second), 0);
+    ck_assert_int_eq(run(&offers[2], 1, (Report){0}, 0), 3);
+    ck_assert_int_eq(run(&offers[3], 1, (Report){0}, 0), 4);
+    scheduler_finish(scheduler, &first, &(Report){0}, 0, now);
+    ck_assert_int_eq(pick(offers, 2, &second), 2);
+    ck_assert_int_eq(pick(offers, 2, &first), 1);
+    ck_assert(second.lock_wait == NEVER && first.lock_wait == SHORT_LOCK_WAIT);
+    stop();
+}
+END_TEST
+
 START_TEST(a_failure_pauses_its_lane_and_a_rest_its_queue)
 {
     start(4);
@@ -153,6 +175,7 @@ int main(void)
     tcase_add_test(tests, priority_counts_only_within_a_category);
     tcase_add_test(tests, a_lane_runs_once_at_a_time_and_a_full_category_leaves_room_for_the_other);
     tcase_add_test(tests, a_serial_queue_runs_one_batch_but_for_work_that_is_apart);
+    tcase_add_test(tests, two_batches_of_a_queue_and_category_never_both_wait_long_enough_to_deadlock);
     tcase_add_test(tests, a_failure_pauses_its_lane_and_a_rest_its_queue);
     tcase_add_test(tests, under_load_a_lane_gathers_jobs_unless_somebody_waits);
     tcase_add_loop_test(tests, the_more_queues_are_busy_the_longer_a_lane_gathers, 0, COUNT_OF(DELAYS));
