@@ -73,6 +73,10 @@ class Database:
                 stack.pop_all()
                 self.idle.append(connection)
 
+    def close_idle(self):
+        while self.idle:
+            self.idle.pop().close()
+
     def sql(self, text, parameters=None):
         """Runs one statement, or several without parameters. Returns the rows of the last."""
         with self._session() as connection:
@@ -122,6 +126,7 @@ class Postgres:
         self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-", dir=parent))
         self.data = self.home / "data"
         self.admin = Database(self.port, "postgres", "postgres")
+        self._kept_admin = dataclasses.replace(self.admin, idle=[])  # for what every test does
         self.process = None
         self._serial = itertools.count(1)
         if SYSTEM_USER:
@@ -212,17 +217,16 @@ class Postgres:
     def clone(self, template):
         """A copy of a database that nobody is connected to. It keeps its connections until drop()."""
         database = Database(self.port, f"test{next(self._serial)}", idle=[])
-        with self.admin.connect(autocommit=True) as connection:
-            strategy = "strategy file_copy" if connection.info.server_version >= 150000 else ""  # the quicker one
-            connection.execute(f"create database {database.name} owner app template {template.name} {strategy}")
+        strategy = "strategy file_copy" if self._kept_admin.version >= 15 else ""  # the quicker one
+        self._kept_admin.sql(f"create database {database.name} owner app template {template.name} {strategy}")
         return database
 
     def drop(self, database):
-        while database.idle:
-            database.idle.pop().close()
-        self.admin.sql(f"drop database if exists {database.name} with (force)")
+        database.close_idle()
+        self._kept_admin.sql(f"drop database if exists {database.name} with (force)")
 
     def close(self):
+        self._kept_admin.close_idle()
         self.crash()
         shutil.rmtree(self.home, ignore_errors=True)  # it may be closed twice
 
