@@ -50,8 +50,11 @@ def test_it_says_why_requests_are_refused(db, serve, redis, page):
     inspect(page, "refusing", thorough=False)
     visit(page, weir, "queues/far")
     page.wait_for("#servers", "Redis server")
-    page.wait_for("#stores", "Where rows are stored")
     inspect(page, "redis", thorough=False)
+    visit(page, weir, "queues/small")
+    accepted = weir.counts("small")["accepted"]
+    page.wait_for("#stores td.number-cell", f"{accepted} {accepted}")
+    assert accepted > 1 and page.text("#stores tbody strong") == "journal"
     visit(page, weir, "queues")
 
     with db.connect() as holder:
