@@ -43,17 +43,20 @@ typedef struct {
     Assignment assignment;
 } Leader;
 
+/* Whose batch got all of lock_timeout before it had met any lock. */
+typedef struct {
+    size_t queue;
+    Name category;
+} FirstWaiter;
+
 struct Scheduler {
     Categories *categories;
     size_t slots;
     VECTOR(QueueWorkState) queues; /* by the queue's index */
     LockWaiters lock_waiters;
-    struct {
-        size_t queue;
-        Name category;
-    } first_waiter;      /* the latest of them that had met no lock */
-    int64_t recent_jobs; /* those of about the last LOAD_MEMORY, */
-    Micros counted_at;   /* as of this time */
+    FirstWaiter first_waiter; /* valid while `lock_waiters` counts a batch that had met no lock */
+    int64_t recent_jobs;      /* those of about the last LOAD_MEMORY, */
+    Micros counted_at;        /* as of this time */
 
     uint64_t round;
     Micros now, wake;
@@ -140,10 +143,10 @@ static Leader *take_lead(Scheduler *scheduler, const Offer *offer, uint64_t queu
  * Two batches that both wait for all of lock_timeout can deadlock for a second. So the second lets the first end, if
  * they are of one queue. Not across categories: there, new first ones could keep it from ever starting.
  */
-static bool would_be_second_waiter(const Scheduler *scheduler, const Offer *offer, const WorkState *work)
+static bool would_be_second_waiter(const Scheduler *scheduler, const Offer *offer, Limits limits)
 {
     LockWaiters others = scheduler->lock_waiters;
-    return !offer->is_apart && work->limits.met_lock && others.of[false] && !others.of[true] &&
+    return !offer->is_apart && others.of[false] && lock_wait_for(&limits, others) == NEVER &&
            scheduler->first_waiter.queue == offer->work.queue &&
            strcmp(scheduler->first_waiter.category.text, offer->category->name.text) == 0;
 }
@@ -156,7 +159,7 @@ Assignment *scheduler_offer(Scheduler *scheduler, const Offer *offer)
     work->is_apart = offer->is_apart;
     int64_t queue_workers = MIN(offer->queue_workers, queue->limits.is_serial ? 1 : INT64_MAX);
     if (work->running >= offer->own_workers || (!offer->is_apart && queue->running >= queue_workers) ||
-        would_be_second_waiter(scheduler, offer, work))
+        would_be_second_waiter(scheduler, offer, (Limits){queue->limits, work->limits}))
         return NULL;
     Micros start = MAX(MAX(offer->not_before, work->not_before),
                        MAX(offer->is_apart ? 0 : queue->rests_until, offer->may_gather ? work->gathers_until : 0));
@@ -210,10 +213,8 @@ bool scheduler_pick(Scheduler *scheduler, Assignment *assignment, Micros *wake)
     WorkState *work = work_of(queue, assignment->work);
     assignment->limits = (Limits){queue->limits, work->limits};
     assignment->lock_wait = lock_wait_for(&assignment->limits, scheduler->lock_waiters);
-    if (!work->is_apart && !work->limits.met_lock && assignment->lock_wait == NEVER) {
-        scheduler->first_waiter.queue = assignment->work.queue;
-        scheduler->first_waiter.category = assignment->category;
-    }
+    if (!work->is_apart && !work->limits.met_lock && assignment->lock_wait == NEVER)
+        scheduler->first_waiter = (FirstWaiter){assignment->work.queue, assignment->category};
     work->served_in = scheduler->round;
     queue->served_in = work->is_apart ? queue->served_in : scheduler->round;
     count_running(scheduler, assignment, 1);
