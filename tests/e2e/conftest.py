@@ -12,9 +12,11 @@ import pytest
 from harness import Postgres, Proxy, Redis, Weir, run_weir
 from harness.dashboard import SCREENS
 from harness.receiver import Receiver
+from harness.reuse import ReusedDatabase
 
 # Each test copies a database, which is quicker in memory. A container's /dev/shm is too small for that.
 CLUSTERS = "/dev/shm" if shutil.disk_usage("/dev/shm").free > os.cpu_count() << 30 else None
+AS_IF_JUST_INSTALLED = "update weir.installation set id = {id}; update weir.store_half set since = now()"
 
 
 def pytest_configure():
@@ -23,17 +25,17 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    with Postgres(CLUSTERS) as cluster:
-        yield cluster.create()
-
-
-@pytest.fixture(scope="session")
 def pristine_postgres():
     """A stopped cluster, which is quicker to copy than to make."""
     with Postgres(CLUSTERS) as cluster:
         cluster.create().stop()
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres(pristine_postgres):
+    with Postgres(CLUSTERS) as cluster:
+        yield cluster.copy(pristine_postgres)
 
 
 @pytest.fixture
@@ -51,16 +53,23 @@ def migrated(postgres):
     return database
 
 
+@pytest.fixture(scope="session")
+def reused(postgres, migrated):
+    with contextlib.closing(ReusedDatabase(postgres, migrated)) as database:
+        yield database
+
+
 def fresh_database(request, postgres):
-    if request.node.get_closest_marker("no_schema"):
-        database = postgres.database()
-    else:
-        database = postgres.clone(request.getfixturevalue("migrated"))
-        database.sql(
-            f"update weir.installation set id = {secrets.randbits(60) + 1}; update weir.store_half set since = now()"
-        )
-    yield database
-    postgres.drop(database)
+    has_schema = not request.node.get_closest_marker("no_schema")
+    with contextlib.ExitStack() as stack:
+        if has_schema and request.scope == "function":
+            database = stack.enter_context(request.getfixturevalue("reused").borrow())
+        else:
+            database = postgres.clone(request.getfixturevalue("migrated")) if has_schema else postgres.database()
+            stack.callback(postgres.drop, database)
+        if has_schema:
+            database.sql(AS_IF_JUST_INSTALLED.format(id=secrets.randbits(60) + 1))
+        yield database
 
 
 @pytest.fixture

@@ -126,7 +126,6 @@ class Postgres:
         self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-", dir=parent))
         self.data = self.home / "data"
         self.admin = Database(self.port, "postgres", "postgres")
-        self._kept_admin = dataclasses.replace(self.admin, idle=[])  # for what every test does
         self.process = None
         self._serial = itertools.count(1)
         if SYSTEM_USER:
@@ -209,24 +208,27 @@ class Postgres:
 
     def database(self, ddl="", encoding="UTF8"):
         database = Database(self.port, f"test{next(self._serial)}")
-        self.admin.sql(f"create database {database.name} owner app template template0 encoding '{encoding}'")
+        options = f"owner app template template0 encoding '{encoding}' {self._quick_copy}"
+        self.admin.sql(f"create database {database.name} {options}")
         if ddl:
             database.sql(ddl)
         return database
 
+    @functools.cached_property
+    def _quick_copy(self):
+        return "strategy file_copy" if self.admin.version >= 15 else ""
+
     def clone(self, template):
         """A copy of a database that nobody is connected to. It keeps its connections until drop()."""
         database = Database(self.port, f"test{next(self._serial)}", idle=[])
-        strategy = "strategy file_copy" if self._kept_admin.version >= 15 else ""  # the quicker one
-        self._kept_admin.sql(f"create database {database.name} owner app template {template.name} {strategy}")
+        self.admin.sql(f"create database {database.name} owner app template {template.name} {self._quick_copy}")
         return database
 
     def drop(self, database):
         database.close_idle()
-        self._kept_admin.sql(f"drop database if exists {database.name} with (force)")
+        self.admin.sql(f"drop database if exists {database.name} with (force)")
 
     def close(self):
-        self._kept_admin.close_idle()
         self.crash()
         shutil.rmtree(self.home, ignore_errors=True)  # it may be closed twice
 
