@@ -53,20 +53,23 @@ class ReusedDatabase:
         insert = "select format('insert into {0} select (%L::{0}).*', first) from {0} first".format
         self._inserts = [row for table in self._column(USED_TABLES) for row in self._column(insert(table))]
         rows = " union all ".join(f"select xmin from {name}" for name in self._column(CATALOGS) + SHARED_CATALOGS)
-        self._count_old_and_new = f"""select array[count(*), count(*) filter (where age(xmin) < age(%s::xid))]
-                                      from ({rows}) catalog_rows"""
+        self._count_query = f"select count(*), count(*) filter (where age(xmin) < age(%s::xid)) from ({rows}) catalogs"
         self._mark_as_new()
-        self._first_counts = self._column(self._count_old_and_new, self._new_at)
+        self._first_counts = self._catalog_counts()
 
     def _mark_as_new(self):
         (self._new_at,) = self._column("select xid(pg_current_xact_id())::text")
+
+    def _catalog_counts(self):
+        """How many rows the catalogs have, and how many of those were written since the database was last as new."""
+        return self._admin.execute(self._count_query, [self._new_at]).fetchone()
 
     def _reset(self):
         """Returns whether the database is as new."""
         ours = [connection.info.backend_pid for connection in self._database.idle]
         eventually(lambda: not self._column(END_OTHERS, ours), "the other sessions end", interval=0.002)
         self._admin.execute(";".join(self._column(DROP_PUBLIC)), prepare=False)
-        if self._column(self._count_old_and_new, self._new_at) != self._first_counts:
+        if self._catalog_counts() != self._first_counts:
             return False
         truncate = f"truncate {', '.join(self._column(USED_TABLES))} cascade"
         self._admin.execute(";".join([truncate, *self._inserts, RESTART_COUNTERS]), prepare=False)
