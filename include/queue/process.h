@@ -26,7 +26,10 @@ typedef struct {
     Wakeup work;          /* for the scheduler: there may be work */
     Wakeup progress;      /* for maintenance: there is more work to look for, or output to store */
     Wakeup awaited_batch; /* for the poll of waiting clients: a batch has ended in a queue that clients wait on */
-    /* The id in weir.installation, once the schema is found in order. No batch runs before, or against another. */
+    /*
+     * The id in weir.installation, once the schema is found in order. No batch runs before, or against another.
+     * Queues are blocked for a new id before it shows here, so read it before you ask whether a queue is blocked.
+     */
     _Atomic int64_t installation;
     _Atomic Micros posted_at;     /* monotonic: when a store was last given jobs */
     atomic_bool reaches_database; /* maintenance has its connection */

@@ -34,6 +34,7 @@ static bool copy_lane(const LocalLane *lane, Pg *pg, int64_t installation, int64
 /* It stops at the first that fails, so that no lane goes before an earlier one. */
 static bool copy_lanes(const Process *process, Queue *queue, Pg **pg, LaneIds *copied, Error *err)
 {
+    int64_t installation = process->installation;
     SCOPED(LocalLanes) lanes = {0};
     local_lanes_add(&lanes, queue);
     int64_t rows = 0;
@@ -43,7 +44,7 @@ static bool copy_lanes(const Process *process, Queue *queue, Pg **pg, LaneIds *c
             continue;
         if (!*pg && (*pg = pg_address_connect(process->database, NULL, err)))
             db_use_for_stable_calls(*pg);
-        if ((is_done = *pg && copy_lane(lane, *pg, process->installation, &rows, err)))
+        if ((is_done = *pg && copy_lane(lane, *pg, installation, &rows, err)))
             VECTOR_PUSH(copied, lane->info.id);
     }
     if (rows)

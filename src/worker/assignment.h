@@ -27,6 +27,7 @@ typedef struct {
     Limits limits;
     Micros lock_wait; /* see lock_wait_for */
 
+    int64_t installation; /* for which the work was found. It must not run against another */
     Queue *queue;
     StoreKind store;
     LaneInfo lane; /* id 0 unless the work is a lane's */

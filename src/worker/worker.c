@@ -55,9 +55,9 @@ Report worker_run(Worker *worker, const Assignment *assignment)
     if (worker->pg) {
         backend_slot_use(worker->slot, true, 0);
         if (assignment->sender)
-            report = lease_exchange_run(worker->pg, assignment, worker->process->installation);
+            report = lease_exchange_run(worker->pg, assignment);
         else
-            report = batch_run(worker->runner, worker->pg, assignment, worker->process->installation);
+            report = batch_run(worker->runner, worker->pg, assignment);
         backend_slot_use(worker->slot, false, 0);
         bool failed = report.status == BATCH_RETRY || report.status == BATCH_BLOCKED;
         metrics_add(METRIC_BATCH_RETRIES, failed);

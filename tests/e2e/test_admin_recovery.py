@@ -20,6 +20,10 @@ def recover(weir, **query):
     return weir.request("POST", "/v1/queues/t/resume", **query)
 
 
+def worker_states(weir):
+    return [worker["state"] for worker in weir.get("/v1/workers")["items"]]
+
+
 def numbers(db):
     return db.column("select n from t order by n")
 
@@ -146,6 +150,25 @@ def test_a_schema_that_is_dropped_under_a_running_weir_blocks_its_queues(db, ser
     db.sql("drop schema weir cascade")
     weir.post({"n": 2}).expect(202)
     blocked_for(weir, "replaced")
+    assert numbers(db) == [1]
+    recover(weir, recover="skip").expect(200)
+    weir.drain()
+    assert numbers(db) == [1, 2]
+
+
+def test_a_batch_that_was_handed_out_before_the_database_was_replaced_writes_nothing(db, serve):
+    db.sql(DDL)
+    weir = serve()
+    post_each(weir, [1])
+    weir.restart()  # so that the worker has yet to connect
+    with db.admin.connect() as holder:
+        holder.execute("lock pg_db_role_setting")  # which each login reads
+        weir.post({"n": 2}).expect(202)
+        eventually(lambda: db.count("pg_locks where not granted"), "the worker logs in")
+        db.sql("update weir.installation set id = id + 1; delete from weir.lanes")
+        blocked_for(weir, "replaced")
+        eventually(lambda: "busy" in worker_states(weir))
+    eventually(lambda: "busy" not in worker_states(weir))
     assert numbers(db) == [1]
     recover(weir, recover="skip").expect(200)
     weir.drain()

@@ -69,8 +69,7 @@ void batch_runner_free(BatchRunner *runner)
 }
 
 /* False if the queue has left the configuration. */
-static bool prepare(Transaction *transaction, BatchRunner *runner, Pg *pg, const Assignment *assignment,
-                    int64_t installation)
+static bool prepare(Transaction *transaction, BatchRunner *runner, Pg *pg, const Assignment *assignment)
 {
     use_view(runner, queue_view(assignment->queue));
     const QueueConfig *settings = runner->view->settings;
@@ -78,7 +77,7 @@ static bool prepare(Transaction *transaction, BatchRunner *runner, Pg *pg, const
     if (!settings)
         return false;
     TargetObject object = target_object(settings);
-    transaction->scope = (BatchScope){.installation = installation,
+    transaction->scope = (BatchScope){.installation = assignment->installation,
                                       .queue = settings->name,
                                       .target = object.name,
                                       .is_function = object.is_function,
@@ -337,13 +336,13 @@ static void end(BatchRunner *runner, Pg *pg)
         target_reset(runner->target);
 }
 
-Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation)
+Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment)
 {
     enum { MAX_TRIES = 4 };
     Report report = {BATCH_BUSY};
     for (int tries = 0, asked = 0; tries < MAX_TRIES; tries++) {
         Transaction transaction;
-        if (!prepare(&transaction, runner, pg, assignment, installation))
+        if (!prepare(&transaction, runner, pg, assignment))
             return transaction.report;
         if (!tries && may_assume(runner, assignment))
             run_assuming(&transaction);

@@ -19,4 +19,4 @@ BatchRunner *batch_runner_new(BatchHooks hooks);
 void batch_runner_free(BatchRunner *runner);
 
 /* Leaves no transaction open on a connection that is still alive. */
-Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment, int64_t installation);
+Report batch_run(BatchRunner *runner, Pg *pg, const Assignment *assignment);

@@ -183,14 +183,14 @@ static Report exchange_leases(Exchanger *exchanger, Sender *sender)
     return is_committed ? report : (Report){BATCH_RETRY, report.error};
 }
 
-Report lease_exchange_run(Pg *pg, const Assignment *assignment, int64_t installation)
+Report lease_exchange_run(Pg *pg, const Assignment *assignment)
 {
     const QueueView *view = sender_update_view(assignment->sender);
     if (!view)
         return (Report){BATCH_EMPTY};
     const QueueConfig *settings = view->settings;
     AUTO(Decoder) decoder = decoder_new();
-    BatchScope scope = {installation, settings->name, .category = assignment->category.text,
+    BatchScope scope = {assignment->installation, settings->name, .category = assignment->category.text,
                         .lock_timeout = settings->lock_timeout};
     Exchanger exchanger = {pg, view, settings, scope, .decoder = decoder};
     Report report = exchange_leases(&exchanger, assignment->sender);

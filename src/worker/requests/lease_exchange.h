@@ -4,4 +4,4 @@
 #include "../assignment.h"
 
 /* Leaves no transaction open on a connection that is still alive. */
-Report lease_exchange_run(Pg *pg, const Assignment *assignment, int64_t installation);
+Report lease_exchange_run(Pg *pg, const Assignment *assignment);

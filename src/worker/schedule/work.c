@@ -36,6 +36,7 @@ struct WorkFinder {
 /* One look over all the work. */
 typedef struct {
     Micros now, wall, wake;
+    int64_t installation;
     bool is_lull, any_work;
 } Round;
 
@@ -137,7 +138,7 @@ static Offer offer_for(const OpenQueue *open, WorkKind kind, int64_t number)
 /* Returns whether the queue's lanes have any work. */
 static bool offer_lanes(WorkFinder *finder, const Round *round, OpenQueue *open, bool may_start)
 {
-    lanes_find_ready(open->queue, open->settings, finder->process->installation, &finder->ready);
+    lanes_find_ready(open->queue, open->settings, round->installation, &finder->ready);
     VECTOR_EACH (ready, &finder->ready.list) {
         Offer offer = offer_for(open, WORK_LANE, ready->info.id);
         offer.own_workers = may_start;
@@ -257,7 +258,7 @@ static Round offer_all(WorkFinder *finder)
     while (finder->queues.count < queues_count(finder->process->queues))
         VECTOR_PUSH(&finder->queues, (KnownQueue){0});
     Micros now = clock_monotonic(), lull_at = finder->process->posted_at + LULL;
-    Round round = {now, clock_wall(), now < lull_at ? lull_at : NEVER, now >= lull_at};
+    Round round = {now, clock_wall(), now < lull_at ? lull_at : NEVER, finder->process->installation, now >= lull_at};
     scheduler_begin_round(finder->scheduler, round.now);
     for (size_t i = 0; i < finder->queues.count; i++)
         offer_queue(finder, &round, i);
@@ -275,6 +276,7 @@ bool work_next(WorkFinder *finder, Assignment *assignment, Micros *wake)
     *wake = MIN(*wake, round.wake);
     if (!scheduler_pick(finder->scheduler, assignment, wake))
         return false;
+    assignment->installation = round.installation;
     DueEntry *entry = entry_of(finder, assignment->work);
     if (entry)
         entry->run_at = NEVER;
