@@ -118,7 +118,7 @@ def test_a_server_out_of_memory_gives_503_until_drained_jobs_make_room(db, serve
     assert accepted > 5 and "out of memory" in reply.expect(503)["detail"]
     weir.resume()
     eventually(lambda: not streams(server), "the drained stream is removed")
-    weir.wait_ready()
+    weir.wait_for_log("Redis server a takes jobs again")
     weir.post({"n": accepted}, wait=30).expect(201)
     assert numbers(db) == list(range(accepted + 1))
 
