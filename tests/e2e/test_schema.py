@@ -43,6 +43,8 @@ def restore(db, release):
 def definitions(postgres, db):
     """The lines that make each table, index, constraint, function and grant, by pg_dump's name for it."""
     dump = postgres.tool("pg_dump", "--schema-only", "--schema=weir", db.url)
+    # PostgreSQL 18 names these after the parent table, except in a partition that an older pg_dump has restored.
+    dump = re.sub(r" CONSTRAINT store_blocks_\w+_not_null", "", dump)
     parts = re.split(r"^-- Name: (.*); Schema: .*", dump, flags=re.MULTILINE)
     return {
         name: [line.rstrip(",") for line in text.splitlines() if line and not line.startswith(("--", "\\"))]
