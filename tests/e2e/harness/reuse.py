@@ -1,4 +1,4 @@
-"""One database that serves test after test, since to make and drop one costs more than most tests do."""
+"""One database that serves test after test, since a reset is cheaper than a new copy and a new connection."""
 
 import contextlib
 
