@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Postgres, Proxy, Redis, Weir, run_weir
+from harness.chromium import Chromium
 from harness.dashboard import SCREENS
 from harness.receiver import Receiver
 from harness.reuse import ReusedDatabase
@@ -161,11 +162,9 @@ def shifted_clock(on_faulty_disk, tmp_path):
 
 @pytest.fixture(scope="module")
 def chromium():
-    from harness.browser import Chromium  # here, so that other tests need no Selenium
-
     with contextlib.closing(Chromium()) as browser:
         wrong_clock = "{ const now = Date.now; Date.now = () => now() + 3 * 3600e3 }"
-        browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": wrong_clock})
+        browser.command("Page.addScriptToEvaluateOnNewDocument", source=wrong_clock)
         yield browser
 
 

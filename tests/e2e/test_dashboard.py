@@ -5,8 +5,9 @@ import contextlib
 import pytest
 
 from harness import eventually
-from harness.browser import ENTER, Firefox
+from harness.browser import ENTER
 from harness.dashboard import COLUMNS, SCREENS, TABLE, cause, confirm, fail_rows, focus, inspect, stretches, visit
+from harness.firefox import Firefox
 from harness.gateway import Gateway
 
 MARKUP = "<img src=x><b>bad</b>"
@@ -83,22 +84,22 @@ def test_rows_are_found_by_content_and_repaired_with_every_digit(many, module_db
 def test_the_keyboard_turns_pages_and_never_loses_its_place(many, page):
     fail_rows(many, "pages", range(1200), note="bad")
     visit(page, many, "queues/pages")
-    page.use("#failed button", "Show rows", lambda button: button.send_keys(ENTER))
+    page.press_enter("#failed button", "Show rows")
     page.wait_for(".rows .pager", "1–10 of 1,200")
     assert focus(page) == "Hide rows"
-    page.use(".rows button", "Next", lambda button: button.send_keys(ENTER * 4))
+    page.press_enter(".rows button", "Next", times=4)
     page.wait_for(".rows .pager", "41–50 of 1,200")
     assert page.text(".failed-row pre").startswith('{"id": 40,') and focus(page) == "Next"
 
-    page.use(".failed-row button", "Forget", lambda button: button.send_keys(ENTER))
-    page.use("dialog .primary", "", lambda button: button.send_keys(ENTER))
+    page.press_enter(".failed-row button", "Forget")
+    page.press_enter("dialog .primary")
     page.wait_for(".rows .pager", "41–50 of 1,199")
     eventually(lambda: '"id": 40,' not in page.text(".rows"))
     assert page.evaluate("document.activeElement.matches('.cause')")
     page.choose(".rows select", "250 a page")
     page.wait_for(".rows .pager", "1–250 of 1,199")
 
-    page.use(".cause button", "Next", lambda button: page.evaluate("arguments[0].focus()", button))
+    page.focus(".cause button", "Next")
     many.delete("/v1/queues/pages/failed", all=True).expect(200)
     page.wait_for("#failed", "No failed rows")
     assert focus(page) == "failed"
@@ -252,11 +253,11 @@ def test_of_500_queues_those_in_trouble_come_first_on_a_short_page(many, module_
 
     page.type("#queues input", "idle4 PAUSED")
     eventually(lambda: page.text("#queues strong") == "idle400")
-    page.driver.refresh()
+    page.reload()
     eventually(lambda: page.text("#queues strong") == "idle400")
     page.click("#queues a")
     page.wait_for("#heading", "idle400 paused")
-    assert page.driver.current_url.endswith("#/queues/idle400")
+    assert page.evaluate("location.href").endswith("#/queues/idle400")
     loaded = page.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)")
     assert loaded and all(url.startswith(many.url + "/") for url in loaded)
 

@@ -27,7 +27,7 @@ def gateway(weir):
 def leave_and_return(page):
     page.evaluate("document.querySelector('#sections a:last-child').click()")
     page.wait_for("#categories", "Default")
-    page.driver.back()
+    page.go(-1)
 
 
 def top_of(page, selector):
@@ -46,7 +46,7 @@ def test_back_and_a_reload_show_the_same_search_cause_page_and_place(weir, page)
     assert 0 < top_of(page, ".failed-row") < 250  # the new page is read from its start
     place = page.evaluate("scrollY")
 
-    for go in (leave_and_return, lambda page: page.driver.refresh()):
+    for go in (leave_and_return, lambda page: page.reload()):
         go(page)
         page.wait_for(".rows .pager", "11–20 of 35")
         assert page.value("#failed input") == '{"note": "bad"}' and page.evaluate("scrollY") == place > 0
@@ -100,7 +100,7 @@ def test_a_request_in_doubt_is_not_written_twice_after_back_or_a_reload(weir, ga
     gateway.loses_replies = False
     leave_and_return(page)
     page.wait_for("#post output", "may have been accepted")
-    page.driver.refresh()
+    page.reload()
     page.click("#post button")
     page.wait_for("#post output", "1 row written")
     leave_and_return(page)
@@ -129,9 +129,9 @@ def test_text_typed_in_a_dialog_outlives_back_until_it_is_cancelled(weir, page, 
     page.click("#failed button", action)
     first = page.value("dialog textarea")
     page.type("dialog textarea", '{"half": ')
-    page.driver.back()
+    page.go(-1)
     page.wait_for("#categories", "Default")
-    page.driver.forward()
+    page.go(1)
     for text in ('{"half": ', first):
         page.click("#failed button", action)
         assert page.value("dialog textarea") == text
@@ -143,7 +143,7 @@ def test_an_erasure_of_nothing_warns_and_its_outcome_stays(weir, page):
     page.type("#purge input", '{"id": 7}' + ENTER)
     confirm(page, '{"id": 7}')
     page.wait_for("#purge .warn", "Nothing matched")
-    page.driver.refresh()
+    page.reload()
     page.wait_for("#purge output", 'Check the keys and the values. {"id": 7}')
 
 

@@ -57,5 +57,5 @@ def test_each_example_writes_a_row(weir, page, tmp_path):
     for written, name in [(3, "JSON"), (5, "NDJSON"), (6, "CSV")]:
         page.choose("#post select", name)
         page.type("#post textarea", page.evaluate("document.querySelector('#post textarea').placeholder"))
-        page.click("#post form:not([aria-busy]) button")
+        page.click("#post button")
         weir.assert_balanced(written=written)

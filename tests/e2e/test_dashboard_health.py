@@ -95,7 +95,7 @@ def test_queues_that_fail_or_fall_behind_come_first_and_columns_sort(pair, page,
     page.click("#queues th button", "Queue")
     eventually(lambda: names(page)[:3] == ["busy", "child", "idle0"])
     page.click("#queues th button", "Queue")
-    page.driver.refresh()
+    page.reload()
     eventually(lambda: names(page)[:2] == ["zz_wrong", "zz_slow"])
     assert page.text("#queues [aria-sort=descending]") == "Queue"
     page.emulate(*SCREENS["phone"])
@@ -158,7 +158,7 @@ def test_callbacks_are_filtered_and_those_that_wait_are_sent_now(pair, endpoint,
     page.wait_for("#calls h2", "1 failed of 3")
     inspect(page, "calls")
     page.choose("#calls header select", "Only failed")
-    page.driver.refresh()
+    page.reload()
     eventually(lambda: page.text("#calls .badge") == "failed")
     page.click("#calls tbody button", "Drop")
     assert eventually(lambda: sum(f"failed call for job {job} of idle0" in page.text("dialog") for job in jobs)) == 1

@@ -133,10 +133,10 @@ def test_signing_in_and_out(db, serve, page):
         page.type("#sign-in input", token + ENTER)
         page.wait_for("#sign-in .problem", complaint)
     inspect(page, "sign-in")
-    page.driver.refresh()
+    page.reload()
     page.type("#sign-in input", " sesame " + ENTER)
     page.wait_for("#heading", "failing")
-    page.driver.refresh()
+    page.reload()
 
     page.click(".cause button", "Show rows")
     page.click(".failed-row button", "Fix")

@@ -1,9 +1,10 @@
-"""No test sees what an earlier one did to their database."""
+"""What other tests rely on: they see nothing of an earlier test, and a fault in a page fails them."""
 
 import contextlib
 
 import pytest
 
+from harness import eventually
 from harness.reuse import ReusedDatabase
 
 STATE = """select (select count(*) from pg_class), (select count(*) from pg_proc), (select count(*) from weir.pauses),
@@ -29,3 +30,25 @@ def test_the_reused_database_is_reset_or_replaced(postgres, migrated, change, is
             first.sql(change.format(name=first.name))
         with reused.borrow() as second:
             assert second.admin.rows(STATE) == before and (second.name == first.name) == is_kept
+
+
+@pytest.mark.parametrize(
+    "markup, fault",
+    [
+        ("<script>throw new Error('thrown')</script>", "thrown"),
+        ("<script>Promise.reject(new Error('rejected'))</script>", "rejected"),
+        ("<script>console.error('logged')</script>", "logged"),
+        ("<meta http-equiv=Content-Security-Policy content='script-src x'><script>1</script>", "Security Policy"),
+    ],
+)
+def test_a_fault_in_a_page_is_noticed(page, markup, fault):
+    page.open(f"data:text/html,{markup}")
+    (found,) = eventually(page.faults)
+    assert fault in found
+
+
+def test_a_click_waits_until_nothing_covers_its_button(page):
+    page.open("data:text/html,<button onclick='this.innerText = 1'>0</button><p style='position: fixed; inset: -9em'>")
+    page.evaluate("setTimeout(() => document.querySelector('p').remove(), 300)")
+    page.click("button")
+    assert page.text("button") == "1"

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from harness import eventually
-from harness.browser import Chromium
+from harness.chromium import Chromium
 
 FORM = """<!doctype html><meta charset="utf-8">
 <form method="post" action="{url}/in/contact?token=pk" enctype="{encoding}">
@@ -64,8 +64,8 @@ def browser():
 @pytest.mark.parametrize("body", ["row", "new Blob([row], {type: 'application/json'})", "new URLSearchParams({name})"])
 def test_a_beacon_arrives(weir, site, browser, path, body):
     browser.open(f"{site.url}/thanks.html")
-    script = f"const [url, name] = arguments, row = JSON.stringify({{name}}); return navigator.sendBeacon(url, {body})"
-    assert browser.driver.execute_script(script, f"{weir.url}{path}?token=pk", path + body)
+    script = f"((url, name, row = JSON.stringify({{name}})) => navigator.sendBeacon(url, {body}))(...arguments)"
+    assert browser.evaluate(script, f"{weir.url}{path}?token=pk", path + body)
     eventually(lambda: path + body in weir.db.column("select name from t"))
 
 

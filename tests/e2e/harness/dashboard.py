@@ -61,5 +61,5 @@ def inspect(page, name, thorough=True):
             assert page.violations() == []
         if directory:
             page.emulate(width, height if page.count("dialog") else page.evaluate("document.body.scrollHeight"), scheme)
-            page.driver.save_screenshot(str(Path(directory, f"{name}-{screen}-{scheme}.png")))
+            Path(directory, f"{name}-{screen}-{scheme}.png").write_bytes(page.screenshot())
     page.emulate(*size)
