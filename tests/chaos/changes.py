@@ -26,9 +26,9 @@ class ChangeJob:
 
 
 class ChangeLoad:
-    def __init__(self, weir, seed):
+    def __init__(self, weir, plan):
         self.jobs = []  # in order, for each client
-        self._weir, self._seed = weir, seed
+        self._weir, self._plan = weir, plan
         self._stopping = threading.Event()
         self._gives_up_at = float("inf")
 
@@ -45,7 +45,7 @@ class ChangeLoad:
             client.result()
 
     def _run(self, client):
-        chance = random.Random(f"{self._seed} changes {client}")
+        chance = random.Random(f"{self._plan.seed} changes {client}")
         for number in itertools.count():
             keys = chance.choices(range(number * NEW_KEYS, number * NEW_KEYS + KEYS), k=ROWS)
             changes = [{"gone": True} if chance.random() < 0.25 else {"total": chance.randrange(1, 1000)} for _ in keys]
@@ -55,7 +55,7 @@ class ChangeLoad:
                 assert time.monotonic() < self._gives_up_at, "the last job of changes is not accepted"
                 time.sleep(0.05)
             self.jobs.append(job)
-            if self._stopping.wait(0.05):
+            if self._stopping.wait(self._plan.pause):
                 return
 
     def _post(self, job, key, query):

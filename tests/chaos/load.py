@@ -67,11 +67,11 @@ def template(content_type, rows, has_bad_row):
 class Load:
     """Posts in bulk while `acknowledged` is below `goal`, and otherwise a trickle."""
 
-    def __init__(self, weir, queues, seed):
+    def __init__(self, weir, queues, plan):
         self.jobs = []
         self.undelayed = []  # the jobs that were acknowledged at the first try, and have no delay
         self.acknowledged = self.goal = 0  # in rows
-        self._weir, self._seed = weir, seed
+        self._weir, self._plan = weir, plan
         self._queues = list(queues) * CLIENTS_FOR_EACH_QUEUE
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -89,7 +89,7 @@ class Load:
             client.result()
 
     def _run(self, client, queue):
-        chance = random.Random(f"{self._seed} client {client}")
+        chance = random.Random(f"{self._plan.seed} client {client}")
         while not self._stopping.is_set():
             bulk = self.acknowledged < self.goal
             rows = chance.choice(BULK_SIZES if bulk else SMALL_SIZES)
@@ -99,7 +99,7 @@ class Load:
                 self.jobs.append(job)
                 self.acknowledged += job.rows if job.answer == "acknowledged" else 0
             if not bulk or job.answer != "acknowledged":
-                time.sleep(max(0.03, len(self._queues) / TRICKLE))
+                time.sleep(max(self._plan.pause, len(self._queues) / TRICKLE))
 
     def _deliver(self, job, chance):
         content_type = chance.choice([JSON, NDJSON, CSV, CSV, EVENTS])

@@ -22,6 +22,7 @@ class Plan:
     seconds: float
     longest_outage: float
     kinds: tuple = ()  # names; all that the store has if empty
+    pause: float = 0.03  # the least time between two small jobs of a client
 
 
 def deal(kinds, chance):
@@ -45,9 +46,9 @@ def strike(stage, plan, say=print):
     struck = collections.Counter()
     deadline = time.monotonic() + plan.seconds
     with (
-        Load(stage.balancer, stage.queues, plan.seed) as load,
-        Load(stage.balancer, ["url"], plan.seed) as trickle,
-        ChangeLoad(stage.balancer, plan.seed) as changes,
+        Load(stage.balancer, stage.queues, plan) as load,
+        Load(stage.balancer, ["url"], plan) as trickle,
+        ChangeLoad(stage.balancer, plan) as changes,
     ):
         stage.load, stage.url_jobs, stage.change_jobs = load, trickle.jobs, changes.jobs
 

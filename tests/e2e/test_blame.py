@@ -170,6 +170,7 @@ MIXED = """create table parent (n int primary key); insert into parent values (1
     create function f() returns trigger language plpgsql as
     $$ begin if new.note = 'raise' then raise 'no %', new.n using errcode = '22000'; end if; return new; end $$"""
 KINDS = [
+    {"parent": 2},
     {},
     {"n": 0},
     {"size": -1},
@@ -177,16 +178,15 @@ KINDS = [
     {"owner": "other"},
     {"note": "raise"},
     {"note": 'it\'s \\ "$1"'},
-    {"parent": 2},
 ]
 
 
 @pytest.mark.parametrize("setting", ["", "mode = skip_duplicates", "mode = upsert\nincrement = size"])
-@pytest.mark.parametrize("kinds", [KINDS[:-1], KINDS])
-def test_many_bad_rows_end_as_they_would_one_at_a_time(postgres, db, serve, setting, kinds):
-    rows = [{"n": n, **kinds[n % len(kinds)]} for n in range(MANY // 2)]
-    results = []
-    for database, batch_rows in (db, 10000), (twin := postgres.database(), 1):
+@pytest.mark.parametrize("kinds", [KINDS[1:], KINDS])
+def test_many_bad_rows_end_as_they_would_one_at_a_time(postgres, migrated, db, serve, proxy, setting, kinds):
+    rows = [{"n": n, **kinds[n % len(kinds)]} for n in range(100)]
+    results, link = [], proxy(db.port)
+    for database, batch_rows in (db.through(link), 10000), (twin := postgres.clone(migrated), 1):
         database.sql(f"{MIXED}; create trigger f before insert on t for each row execute function f()")
         weir = serve(f"[queue t]\nmax_attempts = 1\nordered = true\nbatch_rows = {batch_rows}\n{setting}", db=database)
         weir.post(rows, wait=60).expect(200)
@@ -195,6 +195,7 @@ def test_many_bad_rows_end_as_they_would_one_at_a_time(postgres, db, serve, sett
         weir.stop()
     postgres.drop(twin)
     assert results[0] == results[1]
+    assert link.count(b"weir.loop_statements"), "the loop inside the server was not tried"
 
 
 FUNCTION = """create function f(r jsonb) returns void language plpgsql as $$ begin

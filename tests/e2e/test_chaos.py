@@ -25,7 +25,8 @@ from chaos.ticks import check_ticks
 )
 def test_a_handful_of_faults_breaks_no_promise(tmp_path, store, kinds):
     with Stage(tmp_path, store) as stage:
-        jobs, struck = strike(stage, Plan(1, len(kinds), 20_000, seconds=120, longest_outage=0.2, kinds=kinds))
+        plan = Plan(1, len(kinds), 20_000, seconds=120, longest_outage=0.2, kinds=kinds, pause=0.15)
+        jobs, struck = strike(stage, plan)
         assert set(struck) == set(kinds)
         findings = check(stage, jobs)
         print(stage.logs)

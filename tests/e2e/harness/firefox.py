@@ -9,13 +9,16 @@ import subprocess
 from .browser import Browser, BrowserError
 from .support import TIMEOUT, eventually, free_port
 
+OFFLINE = {"network.dns.disabled": True, "network.proxy.type": 0}
+FEWER_PROCESSES = dict.fromkeys(["dom.ipc.processPrelaunch.enabled", "browser.newtab.preload"], False)
+
 
 class Firefox(Browser):
     """Each message of Marionette is JSON after its size and a colon."""
 
     def __init__(self, profile):
         port = free_port()
-        preferences = {"marionette.port": port, "network.dns.disabled": True, "network.proxy.type": 0}
+        preferences = {"marionette.port": port, **OFFLINE, **FEWER_PROCESSES}
         lines = [f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items()]
         (profile / "user.js").write_text("".join(lines))
         command = ["firefox-esr", "--headless", "--marionette", "--no-remote", "--profile", profile]

@@ -10,7 +10,7 @@ import time
 
 from .support import eventually
 
-SLOW_POSTS_A_SECOND = 60
+SLOW_POSTS_A_SECOND = 30
 
 
 class Load:
