@@ -61,9 +61,10 @@ install_node_modules() {
     (cd "$directory" && npm ci --no-audit --no-fund --ignore-scripts)
 }
 
-# build DIRECTORY [MESON OPTION]...    Only weir itself: `meson test` builds the unit tests.
-build() {
-    local directory=$1
+# build DIRECTORY [MESON OPTION]...    Only weir itself: `meson test` builds the unit tests. Callers take turns.
+build() (
+    directory=$1
+    mkdir -p "$directory" && exec 9<"$directory" && flock 9 || return
     [[ -f $directory/build.ninja ]] || meson setup "$@" >/dev/null || { cat "$directory/meson-logs/meson-log.txt" && false; } || return
     ninja -C "$directory" --quiet weir
-}
+)

@@ -160,7 +160,7 @@ def shifted_clock(on_faulty_disk, tmp_path):
     return lambda seconds: {**on_faulty_disk, "LD_PRELOAD": str(library), "CLOCK_SHIFT": str(seconds)}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def chromium():
     with contextlib.closing(Chromium()) as browser:
         wrong_clock = "{ const now = Date.now; Date.now = () => now() + 3 * 3600e3 }"

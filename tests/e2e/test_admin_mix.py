@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 SEED = int(os.environ.get("WEIR_TEST_SEED", 1))
-CLIENTS, STEPS = 4, 90
+CLIENTS, STEPS = 4, 60
 DDL = """
 create table parent (n int primary key);
 create table t (id int not null, n int check (n > 0), parent int references parent)

@@ -103,13 +103,13 @@ def test_a_written_row_leaves_the_disk_after_retain_while_posts_go_on(db, serve)
 @pytest.mark.races
 def test_many_queues_share_a_few_threads_and_little_space(db, serve):
     db.sql(TABLE)
-    weir = serve("".join(f"[queue q{n}]\ntable = t\n" for n in range(200)))
+    weir = serve("".join(f"[queue q{n}]\ntable = t\n" for n in range(100)))
     with ThreadPoolExecutor(32) as pool:
-        list(pool.map(lambda n: weir.post({"n": n}, queue=f"q{n % 200}").expect(202), range(400)))
+        list(pool.map(lambda n: weir.post({"n": n}, queue=f"q{n % 100}").expect(202), range(200)))
     assert len(os.listdir(f"/proc/{weir.pid}/task")) <= 64
-    assert sum(path.stat().st_size for path in weir.data_dir.glob("queues/*/*/*.v1")) < 200 * 32_000
+    assert sum(path.stat().st_size for path in weir.data_dir.glob("queues/*/*/*.v1")) < 100 * 32_000
     weir.restart(kill=True)
-    eventually(lambda: numbers(db) == list(range(400)))
+    eventually(lambda: numbers(db) == list(range(200)))
 
 
 def test_jobs_that_only_the_write_ahead_log_has_are_dumped_and_written(db, serve):

@@ -3,13 +3,13 @@
 import gzip
 import itertools
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import eventually
+from harness.flood import Load
 
 DDL = "; ".join(f"create table {name} (id serial, n int check (n <> 13), pad text)" for name in "abc")
 STORES = ["journal", "postgres"]
@@ -152,16 +152,16 @@ def test_a_request_that_only_the_write_ahead_log_has_is_dumped_and_written_whole
     assert stored(weir) == [[1] if is_torn else [1, 2]] * 3
 
 
-class Senders:
+class Senders(Load):
     """Clients that go on through refusals and kills. Each sends its own rising numbers to the servers in turn."""
 
-    def __init__(self, servers, count):
-        self.servers, self.acknowledged, self._stopping = servers, [], False
-        self._threads = [threading.Thread(target=self._run, args=[100 + i, count]) for i in range(count)]
+    def __init__(self, servers, clients):
+        super().__init__(clients)
+        self.servers, self._clients = servers, clients
 
-    def _run(self, first, step):
-        for turn, n in enumerate(itertools.count(first, step)):
-            if self._stopping:
+    def _run(self, client):
+        for turn, n in enumerate(itertools.count(100 + client, self._clients)):
+            if not self._goes_on():
                 return
             servers = self.servers
             try:
@@ -172,20 +172,6 @@ class Senders:
             except OSError:
                 time.sleep(0.01)
 
-    def more(self):
-        goal = len(self.acknowledged) + 30
-        eventually(lambda: len(self.acknowledged) >= goal)
-
-    def __enter__(self):
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopping = True
-        for thread in self._threads:
-            thread.join()
-
 
 @pytest.mark.races
 @pytest.mark.parametrize("store", STORES)
@@ -193,9 +179,9 @@ def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     weir = serve(config(f"store = {store}"))
     with Senders([weir], 6) as senders:
         for _ in range(3):
-            senders.more()
+            senders.more(30)
             weir.restart(kill=True)
-        senders.more()
+        senders.more(30)
     a, b, c = (sorted(n for n in numbers if n > 0) for numbers in stored(weir))
     assert a == b == c == sorted({*a, *senders.acknowledged})
 
@@ -205,14 +191,14 @@ def test_ordered_queues_keep_their_order_while_a_second_process_comes_and_goes(d
     settings = config(a="ordered = true", c="ordered = true")
     first = serve(settings)
     with Senders([first], 1) as sender:
-        sender.more()
+        sender.more(30)
         second = serve(settings)
         sender.servers = [first, second]
-        sender.more()
+        sender.more(30)
         second.stop()
         sender.servers = [first]
         eventually(lambda: db.count("weir.claims") == 2)
-        sender.more()
+        sender.more(30)
     a, b, c = ([n for n in numbers if n > 0] for numbers in stored(first))
     assert a == c == sorted(b) == sorted({*a, *sender.acknowledged})
     assert set(db.column("select store from weir.lanes where queue = 'b'")) == {"journal", "postgres"}

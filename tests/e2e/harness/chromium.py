@@ -15,6 +15,8 @@ FLAGS = [
     "--no-proxy-server",
     "--hide-scrollbars",
     "--remote-debugging-pipe",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     *(f"--disable-{part}" for part in "gpu quic background-networking component-update sync dev-shm-usage".split()),
     *(["--no-sandbox"] if os.geteuid() == 0 else []),  # Chromium has no sandbox for root

@@ -39,7 +39,7 @@ class Load:
         """Returns once that many more rows are acknowledged."""
         goal, self._slow_from = len(self.acknowledged) + rows, math.inf
         eventually(lambda: len(self.acknowledged) >= goal, "posts are accepted", timeout=60, interval=0.005)
-        self._slow_from = time.monotonic() + 0.3
+        self._slow_from = time.monotonic() + 0.1
 
     def _goes_on(self):
         is_slow = time.monotonic() > self._slow_from
