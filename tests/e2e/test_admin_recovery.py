@@ -1,5 +1,8 @@
 """A database that has gone back in time, or is another one."""
 
+import contextlib
+import signal
+
 import pytest
 
 from harness import eventually
@@ -156,20 +159,46 @@ def test_a_schema_that_is_dropped_under_a_running_weir_blocks_its_queues(db, ser
     assert numbers(db) == [1, 2]
 
 
-def test_a_batch_that_was_handed_out_before_the_database_was_replaced_writes_nothing(db, serve):
-    db.sql(DDL)
-    weir = serve()
-    post_each(weir, [1])
-    weir.restart()  # so that the worker has yet to connect
+@contextlib.contextmanager
+def replaced_during_a_login(db, cause_login):
+    """The login goes on after the block."""
     with db.admin.connect() as holder:
         holder.execute("lock pg_db_role_setting")  # which each login reads
-        weir.post({"n": 2}).expect(202)
-        eventually(lambda: db.count("pg_locks where not granted"), "the worker logs in")
+        cause_login()
+        eventually(lambda: db.count("pg_locks where not granted"), "weir logs in")
         db.sql("update weir.installation set id = id + 1; delete from weir.lanes")
+        yield
+
+
+@pytest.mark.parametrize("case", ["plain", "ordered", "atomic", "second process"])
+def test_a_batch_that_was_handed_out_before_the_database_was_replaced_writes_nothing(db, serve, case):
+    db.sql(DDL)
+    weir = serve("[queue t]\n" + "ordered = true" * (case == "ordered"))
+    post_each(weir, [1])
+    weir.restart()  # so that the worker has yet to connect
+    if case == "second process":
+        serve()
+    with replaced_during_a_login(db, lambda: weir.post({"n": 2}, atomic=case == "atomic").expect(202)):
         blocked_for(weir, "replaced")
         eventually(lambda: "busy" in worker_states(weir))
     eventually(lambda: "busy" not in worker_states(weir))
     assert numbers(db) == [1]
+    recover(weir, recover="skip").expect(200)
+    weir.drain()
+    assert numbers(db) == [1, 2]
+
+
+def test_a_hand_over_that_began_before_the_database_was_replaced_leaves_the_rows_in_the_journal(db, serve):
+    db.sql(DDL)
+    weir = serve("drain_timeout = 100ms\n[queue t]")
+    post_each(weir, [1])
+    weir.pause()
+    weir.post({"n": 2}).expect(202)
+    with replaced_during_a_login(db, lambda: weir.signal(signal.SIGTERM)):
+        weir.wait_for_log("queue t is blocked")
+    weir.wait()
+    assert "cannot hand over" in weir.log and not db.count("weir.store_lanes")
+    weir.start().wait_for_log("queue t is blocked")
     recover(weir, recover="skip").expect(200)
     weir.drain()
     assert numbers(db) == [1, 2]
