@@ -10,6 +10,8 @@ static const struct {
     bool tls;
 } GOOD[] = {
     {"redis://h", "h 6379,||||||"},
+    {"rediss://h:1/", "h 1,||||||", .tls = true},
+    {"redis://:p%40@h/15", "h 6379,||p@||15||"},
     {"REDISS://u:p%40,@[::1]:7/2", "::1 7,|u|p@,||2||", .tls = true},
     {"redis+sentinel://a,b:1/my%20main", "a 26379,b 1,|||my main|||", REDIS_SENTINEL},
     {"rediss+sentinel://:p@a:1, [::1]:2/m/3?sentinel_password=s%26=&sentinel_user=u",
@@ -21,6 +23,13 @@ static const struct {
 static const struct {
     const char *url, *cause;
 } BAD[] = {
+    {"", "must look like redis://"},
+    {"h:6379", "must look like redis://"},
+    {"http://:hidden@h", "must look like redis://"},
+    {"redisss://:hidden@h", "must look like redis://"},
+    {"redis://:hidden@h/x", "must look like redis://"},
+    {"redis://:hidden@h:port", "Port number"},
+    {"redis://h?password=hidden", "must look like redis://"},
     {"redis+ring://a", "must look like redis://"},
     {"redis://:hidden@a,b", "several hosts"},
     {"redis://a?sentinel_password=hidden", "must look like redis://"},

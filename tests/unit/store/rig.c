@@ -16,14 +16,6 @@
 
 Rig rig;
 
-TCase *rig_tests(void)
-{
-    TCase *tests = tcase_create("all");
-    tcase_set_timeout(tests, 60);
-    tcase_add_checked_fixture(tests, NULL, rig_tear_down);
-    return tests;
-}
-
 static int free_port(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -90,7 +82,7 @@ void rig_set_up(StoreKind kind)
         connect_to_postgres();
 }
 
-void rig_tear_down(void)
+static void tear_down(void)
 {
     rig_close();
     file_use_ops(NULL);
@@ -106,6 +98,14 @@ void rig_tear_down(void)
     mailbox_close(&rig.mailbox);
     jobs_free(&rig.jobs);
     VECTOR_FREE(&rig.lanes);
+}
+
+TCase *rig_tests(void)
+{
+    TCase *tests = tcase_create("all");
+    tcase_set_timeout(tests, 60);
+    tcase_add_checked_fixture(tests, NULL, tear_down);
+    return tests;
 }
 
 bool rig_open(void)

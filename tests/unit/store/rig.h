@@ -37,7 +37,6 @@ TCase *rig_tests(void);
 
 /* Makes the directory, and for STORE_REDIS starts a server. */
 void rig_set_up(StoreKind kind);
-void rig_tear_down(void);
 bool rig_open(void);
 void rig_close(void);
 void rig_reopen(void);

@@ -1,7 +1,6 @@
-/* Where the Redis store puts keys, and which URLs it takes. */
+/* Where the Redis store puts keys. */
 #include "rig.h"
 
-#include "../../../src/store/redis/address.h"
 #include "../../../src/store/redis/ring.h"
 
 enum { KEYS = 100000, SERVERS = 5 };
@@ -43,33 +42,9 @@ START_TEST(a_fifth_server_takes_its_share_and_no_other_key_moves)
     VECTOR_FREE(&five);
 }
 
-static bool is_valid(const char *url, Error *err)
-{
-    SCOPED(Address) address = {0};
-    return address_parse(&(RedisConfig){.url = url}, &address, err);
-}
-
-START_TEST(a_wrong_url_is_refused_without_showing_its_password)
-{
-    const char *good[] = {"redis://h", "rediss://h", "redis://h:1/", "redis://:p%40@h/3", "REDIS://u:p@[::1]:7000/15"};
-    const char *bad[] = {"",
-                         "h:6379",
-                         "http://:hush@h",
-                         "redisss://:hush@h",
-                         "redis://:hush@h/x",
-                         "redis://:hush@h:port",
-                         "redis://h?password=hush"};
-    Error err;
-    for (size_t i = 0; i < COUNT_OF(good); i++)
-        ck_assert_msg(is_valid(good[i], &err), "%s", good[i]);
-    for (size_t i = 0; i < COUNT_OF(bad); i++)
-        ck_assert_msg(!is_valid(bad[i], &err) && err.kind == ERROR_USAGE && !strstr(err.message, "hush"), "%s", bad[i]);
-}
-
 int main(void)
 {
     TCase *tests = tcase_create("all");
     tcase_add_loop_test(tests, a_fifth_server_takes_its_share_and_no_other_key_moves, 0, COUNT_OF(NAMES));
-    tcase_add_test(tests, a_wrong_url_is_refused_without_showing_its_password);
     return run_tests("ring", tests);
 }
