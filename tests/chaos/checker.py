@@ -23,7 +23,8 @@ def await_rest(stage, queue):
     eventually(lambda: stage.skip_reported_gaps() or not stage.weir.counts(queue)["pending"], "all is written", 300)
     for server in stage.servers:
         server.drain(queue, timeout=300)
-    eventually(lambda: not stage.db.count(f"weir.jobs where queue = '{queue}'"), "no job waits")
+    # Retries are not pending, and there may be a long backlog of them.
+    eventually(lambda: not stage.db.count(f"weir.jobs where queue = '{queue}'"), "no job waits", 300)
 
 
 def check_counts(stage, queue, jobs):

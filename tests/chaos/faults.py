@@ -18,6 +18,12 @@ def kill_one(stage, chance):
     chance.choice([stage.weir, *running]).restart(kill=True, ready=False)
 
 
+def tell_queues(stage, action):
+    """weir may be ready for posts while PostgreSQL, which these actions need, still recovers from the last fault."""
+    for queue in stage.queues:
+        eventually(lambda: stage.weir.request("POST", f"/v1/queues/{queue}/{action}").expect(200))
+
+
 def discard(server):
     """As a container ends: its disk goes with it."""
     server.wait_ready()
@@ -74,13 +80,11 @@ def hand_over(stage, chance):
     """A replica with a backlog is replaced by one with an empty data directory."""
     stage.weir.wait_ready()
     await_writes(stage)
-    for queue in stage.queues:
-        stage.weir.pause(queue)
+    tell_queues(stage, "pause")
     eventually(lambda: all(stage.weir.counts(queue)["pending"] for queue in stage.queues), "there is a backlog")
     discard(stage.weir)
     stage.weir.start()
-    for queue in stage.queues:
-        stage.weir.resume(queue)
+    tell_queues(stage, "resume")
     yield
 
 
@@ -335,13 +339,11 @@ def resharding(stage, chance):
         return chance.choice([node for node in cluster.primaries if node is not cluster.owner(hash_slot)])
 
     stage.weir.wait_ready()
-    for queue in stage.queues:
-        stage.weir.pause(queue)
+    tell_queues(stage, "pause")
     *others, last = chance.sample(WEIR_HASH_SLOTS, len(WEIR_HASH_SLOTS) // 2)
     for hash_slot in others:
         cluster.move(hash_slot, another_primary(hash_slot))
-    for queue in stage.queues:
-        stage.weir.resume(queue)
+    tell_queues(stage, "resume")
     with cluster.moving(last, another_primary(last)):
         yield
     cluster.await_rest()
