@@ -33,8 +33,16 @@ class Browser:
 
         eventually(shown, interval=0.05)
 
-    def _with_element(self, selector, text, script, *arguments):
-        """Scrolls to the first visible match that has this text, and gives it to `script` as `e`. None without one."""
+    def _use(self, selector, text, script, then=lambda result: result):
+        """Scrolls to the first visible match that has this text, and gives it to `script` as `e`.
+
+        Tries again until `script` gives a true result and then(result) does too, which it returns.
+        """
+        __tracebackhide__ = True
         found = f"{VISIBLE}.filter(e => e.innerText.includes(arguments[1])).slice(0, 1)"
         script = f"{found}.map(e => (e.scrollIntoView({{block: 'center'}}), {script}))[0]"
-        return self.evaluate(script, selector, text, *arguments)
+
+        def used():
+            return (result := self.evaluate(script, selector, text)) and then(result)
+
+        return eventually(used, f"{selector} with {text!r} can be used", interval=0.05)

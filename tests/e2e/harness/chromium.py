@@ -50,7 +50,8 @@ class Chromium(Browser):
     def __init__(self):
         command = ["sh", "-c", 'exec chromium-headless-shell "$@" 3<&0 4>&1 </dev/null >&2', "sh", *FLAGS]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._ids, self._unread, self._session, self._faults, self._loads = itertools.count(1), b"", {}, [], 0
+        self._ids, self._unread, self._session, self._faults = itertools.count(1), b"", {}, []
+        self._has_loaded = False
         tab = self.command("Target.createTarget", url="about:blank")
         self._session = self.command("Target.attachToTarget", flatten=True, **tab)
         for domain in ("Page", "Runtime", "Log"):
@@ -68,7 +69,7 @@ class Chromium(Browser):
             self._unread += more
         text, _, self._unread = self._unread.partition(b"\0")
         message = json.loads(text)
-        self._loads += message.get("method") == "Page.loadEventFired"
+        self._has_loaded |= message.get("method") == "Page.loadEventFired"
         if "method" in message and (fault := fault_in(message)):
             self._faults.append(json.dumps(fault))
         return message
@@ -92,28 +93,25 @@ class Chromium(Browser):
         """Lets the page handle the events that an action has queued."""
         eventually(lambda: self.evaluate("new Promise(done => setTimeout(done, 0, true))"))
 
+    def _await_load(self):
+        while not self._has_loaded:
+            self._receive()
+
     def open(self, url):
-        loads = self._loads
+        self._has_loaded = False
         if "loaderId" in self.command("Page.navigate", url=url):  # more than the fragment has changed
-            while self._loads == loads:
-                self._receive()
+            self._await_load()
         self._settle()
 
     def reload(self):
-        loads = self._loads
+        self._has_loaded = False
         self.command("Page.reload")
-        while self._loads == loads:
-            self._receive()
+        self._await_load()
 
     def go(self, steps):
         """Back or forward, within one document."""
         self.evaluate(f"new Promise(done => (addEventListener('hashchange', () => done()), history.go({steps})))")
         self._settle()
-
-    def _use(self, selector, text, script):
-        __tracebackhide__ = True
-        what = f"{selector} with {text!r} can be used"
-        return eventually(lambda: self._with_element(selector, text, script), what, interval=0.05)
 
     def _click_at(self, place, number):
         for kind in ("mousePressed", "mouseReleased"):
@@ -121,9 +119,7 @@ class Chromium(Browser):
         self._settle()
 
     def point_at(self, selector, text=""):
-        place = self._use(selector, text, PLACE)
-        self.command("Input.dispatchMouseEvent", type="mouseMoved", **place)
-        return place
+        self.command("Input.dispatchMouseEvent", type="mouseMoved", **self._use(selector, text, PLACE))
 
     def click(self, selector, text=""):
         self._click_at(self._use(selector, text, PLACE), 1)

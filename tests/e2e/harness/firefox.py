@@ -64,20 +64,17 @@ class Firefox(Browser):
     def evaluate(self, expression, *arguments):
         return self._command("ExecuteScript", script=f"return {expression}", args=arguments)
 
-    def _use(self, selector, text, action):
-        def done():
-            if element := self._with_element(selector, text, "e"):
-                action(*element.values())
-                return True
+    def _send(self, selector, label, *commands, **parameters):
+        def send(element):
+            (reference,) = element.values()
+            for name in commands:
+                self._command(name, id=reference, **parameters)
+            return True
 
-        eventually(done, f"{selector} with {text!r} can be used", interval=0.05)
+        self._use(selector, label, "e", send)
 
     def click(self, selector, text=""):
-        self._use(selector, text, lambda element: self._command("ElementClick", id=element))
+        self._send(selector, text, "ElementClick")
 
     def type(self, selector, text):
-        def replace(field):
-            self._command("ElementClear", id=field)
-            self._command("ElementSendKeys", id=field, text=text)
-
-        self._use(selector, "", replace)
+        self._send(selector, "", "ElementClear", "ElementSendKeys", text=text)
