@@ -18,6 +18,7 @@ from harness.reuse import ReusedDatabase
 # Each test copies a database, which is quicker in memory. A container's /dev/shm is too small for that.
 CLUSTERS = "/dev/shm" if shutil.disk_usage("/dev/shm").free > os.cpu_count() << 30 else None
 AS_IF_JUST_INSTALLED = "update weir.installation set id = {id}; update weir.store_half set since = now()"
+MOSTLY_WAITING = ("test_url_", "test_write_errors")  # they run first: at the end they would leave the cores idle
 
 
 def pytest_configure():
@@ -25,24 +26,20 @@ def pytest_configure():
         del os.environ[name]
 
 
-@pytest.fixture(scope="session")
-def pristine_postgres():
-    """A stopped cluster, which is quicker to copy than to make."""
-    with Postgres(CLUSTERS) as cluster:
-        cluster.create().stop()
-        yield cluster
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.path.name.startswith(MOSTLY_WAITING))
 
 
 @pytest.fixture(scope="session")
-def postgres(pristine_postgres):
-    with Postgres(CLUSTERS) as cluster:
-        yield cluster.copy(pristine_postgres)
+def postgres():
+    with Postgres(CLUSTERS, autovacuum="off") as cluster:
+        yield cluster.create()
 
 
 @pytest.fixture
-def own_postgres(pristine_postgres):
+def own_postgres():
     with Postgres(CLUSTERS) as cluster:
-        yield cluster.copy(pristine_postgres)
+        yield cluster.create()
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 """Throwaway PostgreSQL clusters and their databases."""
 
+import atexit
 import contextlib
 import dataclasses
 import functools
-import itertools
 import os
 import shutil
 import signal
@@ -16,7 +16,11 @@ import psycopg
 from .support import clean_environment, eventually, free_port
 
 SYSTEM_USER = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-FAST = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB", "jit": "off", "wal_init_zero": "off"}
+FAST = {
+    **dict.fromkeys(["fsync", "full_page_writes", "jit", "wal_init_zero"], "off"),
+    "shared_buffers": "32MB",
+    "shared_preload_libraries": "plpgsql",
+}
 
 
 @functools.cache
@@ -125,9 +129,9 @@ class Postgres:
         self.settings = {**FAST, **settings}
         self.home = Path(tempfile.mkdtemp(prefix="weir-postgres-", dir=parent))
         self.data = self.home / "data"
-        self.admin = Database(self.port, "postgres", "postgres")
+        self.admin = Database(self.port, "postgres", "postgres", idle=[])
+        self._databases = [self.admin]
         self.process = None
-        self._serial = itertools.count(1)
         if SYSTEM_USER:
             shutil.chown(self.home, SYSTEM_USER)
 
@@ -141,15 +145,9 @@ class Postgres:
         return done.stdout
 
     def create(self):
-        self.tool("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        subprocess.run(["cp", "-a", pristine_files(), self.data], check=True)
         self.start()
         self.admin.sql("create role app login")
-        return self
-
-    def copy(self, stopped):
-        """In place of create(): starts on a copy of another cluster's files."""
-        subprocess.run(["cp", "-a", stopped.data, self.data], check=True)
-        self.start()
         return self
 
     def replica(self, **settings):
@@ -187,6 +185,8 @@ class Postgres:
             return False
 
     def _end(self, how):
+        for database in self._databases:
+            database.close_idle()
         if self.process and self.process.poll() is None:
             self.process.send_signal(how)
             self.process.wait(120)
@@ -206,10 +206,14 @@ class Postgres:
     def log(self):
         return (self.home / "log").read_text(errors="replace")
 
+    def _create_database(self, options):
+        database = Database(self.port, f"test{len(self._databases)}", idle=[])
+        self._databases.append(database)
+        self.admin.sql(f"create database {database.name} owner app {options} {self._quick_copy}")
+        return database
+
     def database(self, ddl="", encoding="UTF8"):
-        database = Database(self.port, f"test{next(self._serial)}")
-        options = f"owner app template template0 encoding '{encoding}' {self._quick_copy}"
-        self.admin.sql(f"create database {database.name} {options}")
+        database = self._create_database(f"template template0 encoding '{encoding}'")
         if ddl:
             database.sql(ddl)
         return database
@@ -219,10 +223,9 @@ class Postgres:
         return "strategy file_copy" if self.admin.version >= 15 else ""
 
     def clone(self, template):
-        """A copy of a database that nobody is connected to. It keeps its connections until drop()."""
-        database = Database(self.port, f"test{next(self._serial)}", idle=[])
-        self.admin.sql(f"create database {database.name} owner app template {template.name} {self._quick_copy}")
-        return database
+        """A copy of a database that nobody else is connected to."""
+        template.close_idle()
+        return self._create_database(f"template {template.name}")
 
     def drop(self, database):
         database.close_idle()
@@ -237,3 +240,12 @@ class Postgres:
 
     def __exit__(self, *_):
         self.close()
+
+
+@functools.cache
+def pristine_files():
+    """Of a new cluster, which is quicker to copy than to make."""
+    cluster = Postgres()
+    atexit.register(cluster.close)
+    cluster.tool("initdb", "-D", cluster.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+    return cluster.data
