@@ -79,7 +79,7 @@ class Actor:
         assert min(counts.values()) >= 0 and 2 * counts["accepted"] == sum(counts.values()), counts
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_the_counts_balance_after_a_random_mix(db, serve):
     db.sql(DDL)
     processes = [serve(), serve()]

@@ -89,7 +89,7 @@ def test_send_takes_run_at_and_refuses_unique(weir):
     assert weir.db.value("select at from t where n = 30") >= soon
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_racing_processes_give_each_unique_key_to_one_job_and_keys_are_pruned(db, serve, receiver):
     receiver.answering.clear()
     processes = [serve("history = 1s\n" + url_queue(receiver.url, "workers = 4\nconcurrency = 50")) for _ in range(2)]

@@ -100,7 +100,7 @@ def test_a_written_row_leaves_the_disk_after_retain_while_posts_go_on(db, serve)
     eventually(lambda: not is_on_disk(), "the row is erased", interval=0.1)
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_many_queues_share_a_few_threads_and_little_space(db, serve):
     db.sql(TABLE)
     weir = serve("".join(f"[queue q{n}]\ntable = t\n" for n in range(100)))

@@ -267,7 +267,7 @@ def test_a_written_job_is_deleted_after_retain_though_a_paused_one_lies_beside_i
     eventually(lambda: db.count("t where pad = 'kept'") == 2)
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_emptying_the_halves_under_load_loses_nothing_also_behind_pgbouncer(db, serve):
     db.sql(TABLE)
     db.sql(f"alter database {db.name} set default_transaction_isolation = 'serializable'")

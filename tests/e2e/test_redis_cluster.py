@@ -23,8 +23,9 @@ def hash_slots(node, pattern="weir:*:lane:*"):
     return {node.call("CLUSTER", "KEYSLOT", key) for key in node.call("KEYS", pattern)}
 
 
-@pytest.mark.races
-@pytest.mark.parametrize("queue", [QUEUE, BY_CLIENT], ids=["unordered", "ordered"])
+@pytest.mark.parametrize(
+    "queue", [QUEUE, pytest.param(BY_CLIENT, marks=pytest.mark.races_only)], ids=["unordered", "ordered"]
+)
 def test_resharding_under_a_backlog_loses_and_repeats_nothing(db, cluster, serve, queue):
     db.sql(NumberedLoad.TABLE)
     nodes = cluster.start().servers
@@ -74,7 +75,7 @@ def test_a_hash_slot_that_is_half_moved_is_neither_written_nor_taken_for_lost(db
     assert db.column("select n from t order by id") == [1, 2, 3]
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_a_failover_of_the_only_node_in_the_url_loses_and_repeats_nothing(db, cluster, serve):
     db.sql(NumberedLoad.TABLE)
     cluster.start(replicas=1, node_timeout_ms=2000)

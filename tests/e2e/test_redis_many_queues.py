@@ -38,7 +38,7 @@ def test_idle_queues_add_no_thread_connection_or_command(db, serve, redis):
     assert catalogs < 2 * polls and scripts < 2 * polls
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_another_process_hears_of_jobs_in_any_queue_at_its_next_poll(db, serve, redis):
     db.sql(TABLE)
     config = "idle_step = 500ms\nidle_max = 500ms\n" + queues(200) + redis().section("a")

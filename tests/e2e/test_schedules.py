@@ -67,7 +67,7 @@ def test_the_times_of_a_cron_expression(calendar, module_db, name):
     assert found == expected
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_each_time_makes_one_job_whichever_processes_run(db, serve):
     db.sql(TABLE)
     config = QUEUE + '[schedule tick]\nqueue = t\nevery = 100ms\nrow = {"kind": "tick", "n": 12345678901234567890.10}'

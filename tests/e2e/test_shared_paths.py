@@ -157,10 +157,10 @@ class Senders(Load):
 
     def __init__(self, servers, clients):
         super().__init__(clients)
-        self.servers, self._clients = servers, clients
+        self.servers = servers
 
     def _run(self, client):
-        for turn, n in enumerate(itertools.count(100 + client, self._clients)):
+        for turn, n in enumerate(itertools.count(100 + client, len(self._threads))):
             if not self._goes_on():
                 return
             servers = self.servers
@@ -173,7 +173,7 @@ class Senders(Load):
                 time.sleep(0.01)
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 @pytest.mark.parametrize("store", STORES)
 def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     weir = serve(config(f"store = {store}"))
@@ -186,7 +186,7 @@ def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     assert a == b == c == sorted({*a, *senders.acknowledged})
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_ordered_queues_keep_their_order_while_a_second_process_comes_and_goes(db, serve):
     settings = config(a="ordered = true", c="ordered = true")
     first = serve(settings)

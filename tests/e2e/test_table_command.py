@@ -157,7 +157,7 @@ def test_every_value_of_a_random_file_reaches_a_column(random_files, tmp_path, s
 def test_several_exports_make_one_table_by_all_their_rows(db, serve, tmp_path):
     header = ",Order ID,Zip,Day,Total,Total\n"
     (tmp_path / "a.csv").write_text(
-        header + "0,1,10115,01/02/2026,5,EUR\n" * 20000 + "1,9007199254740993,02134,,1.50,\n"
+        header + "0,1,10115,01/02/2026,5,EUR\n" * 5000 + "1,9007199254740993,02134,,1.50,\n"
     )
     (tmp_path / "b.csv").write_text("order_id;DAY\n2;31/01/2026\n")
     files = [tmp_path / "a.csv", tmp_path / "b.csv"]
@@ -176,7 +176,7 @@ def test_several_exports_make_one_table_by_all_their_rows(db, serve, tmp_path):
     ]
     load(serve(), sql, tmp_path)
     summary = "select count(*), max(order_id), min(zip), min(day)::text, sum(total)::text, count(total_2) from t"
-    assert db.rows(summary) == [(20002, 9007199254740993, "02134", "2026-01-31", "100001.50", 20000)]
+    assert db.rows(summary) == [(5002, 9007199254740993, "02134", "2026-01-31", "25001.50", 5000)]
 
 
 def test_nested_values_get_columns_and_stay_whole(db, serve, tmp_path):

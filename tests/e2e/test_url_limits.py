@@ -21,7 +21,7 @@ def received(receiver):
     return sorted(row["n"] for row in receiver.rows)
 
 
-@pytest.mark.races
+@pytest.mark.races_only
 def test_concurrency_holds_across_processes_and_each_row_is_sent_once(db, serve, proxy, redis, receiver):
     receiver.status = lambda data: time.sleep(data["rows"][0]["n"] % 7 / 1000) or 200
     receiver.answering.clear()
