@@ -40,7 +40,7 @@ def test_a_key_with_another_body_fails_visibly(db, serve):
     assert [row["sqlstate"] for row in weir.failed()] == ["WR001"]
 
 
-@pytest.mark.races_only
+@pytest.mark.races
 def test_two_processes_racing_for_the_same_keys_write_each_once(db, serve):
     a, b = serve(), serve()
     with ThreadPoolExecutor(2) as pool:

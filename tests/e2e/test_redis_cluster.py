@@ -75,7 +75,7 @@ def test_a_hash_slot_that_is_half_moved_is_neither_written_nor_taken_for_lost(db
     assert db.column("select n from t order by id") == [1, 2, 3]
 
 
-@pytest.mark.races_only
+@pytest.mark.races
 def test_a_failover_of_the_only_node_in_the_url_loses_and_repeats_nothing(db, cluster, serve):
     db.sql(NumberedLoad.TABLE)
     cluster.start(replicas=1, node_timeout_ms=2000)

@@ -22,7 +22,7 @@ def post_until_accepted(weir, n):
     eventually(lambda: weir.post({"n": n}, headers={"Idempotency-Key": str(n)}).status == 202, "a post is accepted")
 
 
-@pytest.mark.races_only
+@pytest.mark.races
 def test_a_forced_and_a_real_failover_under_a_backlog_lose_and_repeat_nothing(db, group, serve):
     """After the forced one, the old primary still takes writes, and for a while the other replica confirms them."""
     db.sql(NumberedLoad.TABLE)

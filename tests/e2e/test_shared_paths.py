@@ -173,8 +173,7 @@ class Senders(Load):
                 time.sleep(0.01)
 
 
-@pytest.mark.races_only
-@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("store", [pytest.param("journal", marks=pytest.mark.races), "postgres"])
 def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     weir = serve(config(f"store = {store}"))
     with Senders([weir], 6) as senders:
@@ -186,7 +185,7 @@ def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     assert a == b == c == sorted({*a, *senders.acknowledged})
 
 
-@pytest.mark.races_only
+@pytest.mark.races
 def test_ordered_queues_keep_their_order_while_a_second_process_comes_and_goes(db, serve):
     settings = config(a="ordered = true", c="ordered = true")
     first = serve(settings)
