@@ -217,7 +217,8 @@ def test_failed_deliveries_are_logged_at_a_bounded_rate(serve, receiver):
     assert sum(line["count"] for line in lines(weir.log, "left out failed deliveries of t")) == 50 - len(logged)
 
 
-@pytest.mark.parametrize("is_read_later", [pytest.param(True, marks=pytest.mark.races), False])
+@pytest.mark.races
+@pytest.mark.parametrize("is_read_later", [True, False])
 def test_a_log_that_nobody_reads_delays_nothing(db, serve, is_read_later):
     db.sql("create table t (n int)")
     config = f"{JSON_LOG}request_log = all\n[queue t]\n"

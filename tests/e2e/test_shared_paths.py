@@ -173,7 +173,8 @@ class Senders(Load):
                 time.sleep(0.01)
 
 
-@pytest.mark.parametrize("store", [pytest.param("journal", marks=pytest.mark.races), "postgres"])
+@pytest.mark.races
+@pytest.mark.parametrize("store", STORES)
 def test_no_kill_leaves_a_request_in_only_some_queues(serve, store):
     weir = serve(config(f"store = {store}"))
     with Senders([weir], 6) as senders:
