@@ -17,7 +17,8 @@ COUNTERS = """create table counters (k int primary key, n int); insert into coun
        select pg_sleep(0.0001) where (r ->> 'k')::int = 0 $$"""
 
 
-@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.races)])
+@pytest.mark.races
+@pytest.mark.parametrize("processes", [1, 2])
 def test_batches_that_lock_the_same_rows_take_turns(own_postgres, serve, processes):
     db = own_postgres.database(COUNTERS)
     servers = [serve(f"[queue t]\nfunction = f\nbatch_rows = 500\n{FOUR_WORKERS}", db=db) for _ in range(processes)]

@@ -10,7 +10,8 @@ from harness import eventually
 TABLE = "create table t (id int generated always as identity, n int)"
 
 
-@pytest.mark.parametrize("obstacle", ["paused", pytest.param("locked", marks=pytest.mark.races), "missing"])
+@pytest.mark.races
+@pytest.mark.parametrize("obstacle", ["paused", "locked", "missing"])
 @pytest.mark.parametrize("store", ["journal", "memory"])
 def test_rows_that_are_handed_over_keep_their_order_and_come_before_newer_ones(db, serve, obstacle, store):
     db.sql(TABLE)

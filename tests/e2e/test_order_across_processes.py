@@ -56,6 +56,7 @@ class Relay:
         self._thread.join()
 
 
+@pytest.mark.races
 @pytest.mark.parametrize("paused", [pytest.param(False, marks=pytest.mark.races_only), True], ids=["running", "paused"])
 def test_the_order_holds_while_replicas_come_and_go(db, serve, paused):
     db.sql(TABLE)

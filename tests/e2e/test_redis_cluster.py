@@ -23,6 +23,7 @@ def hash_slots(node, pattern="weir:*:lane:*"):
     return {node.call("CLUSTER", "KEYSLOT", key) for key in node.call("KEYS", pattern)}
 
 
+@pytest.mark.races
 @pytest.mark.parametrize(
     "queue", [QUEUE, pytest.param(BY_CLIENT, marks=pytest.mark.races_only)], ids=["unordered", "ordered"]
 )

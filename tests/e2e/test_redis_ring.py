@@ -29,6 +29,7 @@ def has_streams(server):
     return bool(server.call("KEYS", "weir:lane:*"))
 
 
+@pytest.mark.races
 @pytest.mark.parametrize("ordered", [pytest.param(False, marks=pytest.mark.races_only), True])
 def test_nothing_is_lost_or_repeated_while_processes_and_servers_come_and_go(db, serve, redis, ordered):
     db.sql(TABLE)
