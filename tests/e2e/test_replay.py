@@ -31,8 +31,14 @@ def lose_commits(db):
         db.sql(f"delete from {table}; insert into {table} overriding system value table copy_{i}")
 
 
-def fail_over(db, weir, past_ttl=True):
+def kill_between_batches(weir):
+    """A batch saves its decisions after its commit, so a job can show as done before they are saved."""
+    eventually(lambda: weir.metric("workers_busy") == 0, "no batch is running")
     weir.kill()
+
+
+def fail_over(db, weir, past_ttl=True):
+    kill_between_batches(weir)
     lose_commits(db)
     time.sleep(TTL if past_ttl else 0)
     weir.start()
@@ -155,7 +161,7 @@ def test_another_process_replays_a_redis_lane(db, serve, redis):
     first = serve(config)
     copy_tables(db)
     jobs = [post(first, {"n": n}, unique="a", ttl=TTL, delay=0.1 * n, wait=20) for n in range(3)]
-    first.kill()
+    kill_between_batches(first)
     lose_commits(db)
     time.sleep(TTL)
     assert results(db, serve(config), jobs) == ([0, 1, 2], [("done", None)] * 3)

@@ -27,12 +27,6 @@ def status_in_row(data):
     return data["rows"][0].get("status", 200)
 
 
-def metric(weir, series):
-    lines = weir.get("/metrics").expect(200).text.splitlines()
-    (value,) = [line.split()[-1] for line in lines if line.startswith(f"weir_{series} ")]
-    return float(value)
-
-
 def test_a_row_is_sent_signed_with_every_digit_and_counts_as_written(db, serve, receiver):
     weir = serve(url_queue(receiver.url.replace("//", "//me:hush@") + "/mail?key=hush"))
     job = weir.post('{"n": 9007199254740993.10, "to": "微博"}', wait=30, name="welcome").expect(201)["id"]
@@ -88,8 +82,8 @@ def test_the_reply_decides_the_row_and_failed_rows_can_be_fixed_and_retried(serv
     assert len(failed["WR422"]["detail"]) < 320
     assert {path for path, _, _ in receiver.requests} == {"/"} and len(set(receiver.ids)) == len(statuses)
     assert [data["info"]["attempt"] for data in receiver.data if status_in_row(data) == 500] == [1, 2, 3]
-    assert metric(weir, 'url_attempts_total{queue="t",result="failed"}') == 11
-    assert metric(weir, 'url_attempts_total{queue="t",result="succeeded"}') == 2
+    assert weir.metric('url_attempts_total{queue="t",result="failed"}') == 11
+    assert weir.metric('url_attempts_total{queue="t",result="succeeded"}') == 2
 
     weir.put(f"/v1/queues/t/failed/{failed['WR422']['id']}", {"status": 201}).expect(202)
     weir.assert_balanced(written=3, failed=4)
@@ -117,7 +111,7 @@ def test_silence_uses_an_attempt(serve, receiver):
     (error,) = weir.post({"n": 1}, wait=30).expect(422)["errors"]
     assert error["sqlstate"] == "WR040" and "no answer" in error["detail"]
     eventually(lambda: len(receiver.requests) == 2)
-    assert metric(weir, 'url_attempt_seconds_total{queue="t"}') >= 0.5
+    assert weir.metric('url_attempt_seconds_total{queue="t"}') >= 0.5
 
 
 def test_a_receiver_out_of_reach_blocks_the_queue_and_uses_no_attempt(serve):
@@ -131,7 +125,7 @@ def test_a_receiver_out_of_reach_blocks_the_queue_and_uses_no_attempt(serve):
     assert weir.job(short, wait=30)["state"] == "expired"
     weir.delete(f"/v1/jobs/{unwanted}").expect(200)
     assert not weir.request("POST", "/v1/queues/t/drain", timeout=0.1)["completed"]
-    assert metric(weir, 'url_attempts_total{queue="t",result="unreachable"}') > 0
+    assert weir.metric('url_attempts_total{queue="t",result="unreachable"}') > 0
     with contextlib.closing(Receiver(port)) as receiver:
         weir.drain()
         assert weir.job(job)["state"] == "done"
@@ -146,7 +140,7 @@ def test_a_pause_waits_for_requests_under_way_and_starts_no_more(serve, receiver
     weir = serve(url_queue(receiver.url, "concurrency = 2"))
     weir.post([{"n": n} for n in range(6)]).expect(202)
     eventually(lambda: receiver.unanswered == 2)
-    assert metric(weir, 'url_attempts_under_way{queue="t"}') == 2
+    assert weir.metric('url_attempts_under_way{queue="t"}') == 2
     assert not weir.pause(timeout=0.2)["completed"]
     receiver.answering.set()
     assert weir.pause()["completed"]
@@ -230,7 +224,7 @@ def test_groups_and_callbacks_follow_the_replies(db, serve, receiver):
         bad: ([{"n": 3}, {"status": 410}], "partial"),
         None: ([], "partial"),
     }
-    assert metric(weir, 'callback_attempts_total{callback="done",result="succeeded"}') == 3
+    assert weir.metric('callback_attempts_total{callback="done",result="succeeded"}') == 3
     eventually(lambda: not db.count("weir.job_bodies"))
 
 

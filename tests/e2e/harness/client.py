@@ -98,6 +98,11 @@ class Client:
         """Up to a second old: see assert_balanced."""
         return self.queue(queue)["counts"]
 
+    def metric(self, series):
+        lines = self.get("/metrics").expect(200).text.splitlines()
+        (value,) = [line.split()[-1] for line in lines if line.startswith(f"weir_{series} ")]
+        return float(value)
+
     def failed(self, queue="t", **query):
         return self.get(f"/v1/queues/{queue}/failed", **query).expect(200)["items"]
 
