@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import json
-import re
 import resource
 import select
 import signal
@@ -43,7 +42,7 @@ def post_on_each(clients, first):
 
 def connections(weir):
     """Apart from the one that asks."""
-    return int(re.search(r"^weir_http_connections (\d+)", weir.get("/metrics").text, re.MULTILINE)[1]) - 1
+    return int(weir.metric("http_connections")) - 1
 
 
 def row_of(size):

@@ -180,7 +180,7 @@ def test_a_full_queue_refuses_or_drops(db, serve):
     refusal = eventually(lambda: weir.post(rows).expect(503))
     assert_problem(refusal, 503, "full")
     assert refusal.headers["Retry-After"] == "1"
-    assert 'weir_refusals_total{status="503"} 1\n' in weir.get("/metrics").text
+    assert weir.metric('refusals_total{status="503"}') == 1
 
 
 def keyed(key):

@@ -72,7 +72,7 @@ def test_a_large_atomic_job_waits_whole_and_is_tried_again(db, serve, setting):
     weir.request("POST", f"/v1/jobs/{job}/release").expect(200)
     assert weir.job(job, wait=60)["state"] == "done"
     weir.assert_balanced(written=60000, delayed=0)
-    assert 'weir_waiting_bytes{queue="t"} 0' in weir.get("/metrics").text
+    assert weir.metric('waiting_bytes{queue="t"}') == 0
 
 
 ROWS = [{"n": n, "s": f'line {n}\n"quoted", ' + "x" * 200} for n in range(4000)]

@@ -135,7 +135,7 @@ def test_a_pruning_step_that_keeps_failing_is_shown_and_stops_no_other(db, serve
     weir.post({"n": 1}, name="x", headers={"Idempotency-Key": "k"}, wait=30).expect(201)
     eventually(lambda: "prune_outcomes keeps failing: not today" in " ".join(weir.queue()["warnings"]))
     weir.wait_for_log("prune_outcomes keeps failing")
-    assert 'weir_queue_warnings{queue="t"} 1' in weir.get("/metrics").text
+    assert weir.metric('queue_warnings{queue="t"}') == 1
     eventually(lambda: db.count("weir.keys") == 0)
     db.sql("drop trigger refuse on weir.outcomes")
     eventually(lambda: not weir.queue()["warnings"] and db.count("weir.outcomes") == 0)

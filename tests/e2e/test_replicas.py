@@ -93,7 +93,7 @@ def test_rows_that_no_process_has_are_shown_until_they_come_back_or_are_given_up
     staying.resume()
 
     assert "2 rows are in a journal that no running process has" in warnings(staying)
-    assert 'weir_rows_stranded{queue="t"} 2' in staying.get("/metrics").text
+    assert staying.metric('rows_stranded{queue="t"}') == 2
     staying.wait_for_log("no running process has")
     assert "warning: 2 rows" in staying.cli("status").stdout
     drained = staying.cli("drain", "t")
