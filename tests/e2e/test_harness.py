@@ -52,3 +52,11 @@ def test_a_click_waits_until_nothing_covers_its_button(page):
     page.evaluate("setTimeout(() => document.querySelector('p').remove(), 300)")
     page.click("button")
     assert page.text("button") == "1"
+
+
+def test_a_click_follows_a_button_that_moves_and_reaches_nothing_else(page):
+    buttons = "<button id=a onclick='this.innerText++'>0</button><button onmouseup='this.innerText++'>0</button>"
+    page.open(f"data:text/html,{buttons}")
+    page.evaluate("addEventListener('pointerdown', () => a.style.float = 'right', {once: true})")
+    page.click("#a")
+    assert page.text("button") == "1 0"

@@ -17,6 +17,8 @@ FLAGS = [
     "--remote-debugging-pipe",
     "--in-process-gpu",
     "--enable-features=NetworkServiceInProcess2",
+    "--disable-site-isolation-trials",  # with the next, so that a navigation starts no process
+    "--disable-features=RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     *(f"--disable-{part}" for part in "gpu quic background-networking component-update sync dev-shm-usage".split()),
     *(["--no-sandbox"] if os.geteuid() == 0 else []),  # Chromium has no sandbox for root
@@ -26,6 +28,12 @@ PLACE = """!e.closest("[aria-busy]") && [...e.getClientRects()].map(box => ({
                x: (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2,
                y: (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2,
            })).find(({x, y}) => e.contains(document.elementFromPoint(x, y)))"""
+# A panel that loads can move `e` before the click arrives. The page then gets no click, and `hasMissed` says so.
+GUARD = """window.guard?.abort(), window.guard = new AbortController(), window.hasMissed = false,
+           ["mousedown", "mouseup", "click"].map(type => addEventListener(type, event => {
+               hasMissed ||= type != "click" && e.isConnected && !e.contains(event.target);
+               if (hasMissed) event.preventDefault(), event.stopImmediatePropagation();
+           }, {capture: true, signal: guard.signal}))"""
 CHOOSE = """e.focus(), e.selectedIndex = [...e.options].findIndex(option => option.text == arguments[1]),
             e.selectedIndex >= 0 &&
             ["input", "change"].map(type => e.dispatchEvent(new Event(type, {bubbles: true})))"""
@@ -122,12 +130,17 @@ class Chromium(Browser):
         self.command("Input.dispatchMouseEvent", type="mouseMoved", **self._use(selector, text, PLACE))
 
     def click(self, selector, text=""):
-        self._click_at(self._use(selector, text, PLACE), 1)
+        """Returns where."""
+
+        def hit(place):
+            self._click_at(place, 1)
+            return not self.evaluate("window.guard?.abort(), window.hasMissed") and place
+
+        return self._use(selector, text, f"{GUARD}, {PLACE}", hit)
 
     def double_click(self, selector, text="", between=lambda: None):
         """Both clicks are at the same place, whatever is there by the second."""
-        place = self._use(selector, text, PLACE)
-        self._click_at(place, 1)
+        place = self.click(selector, text)
         between()
         self._click_at(place, 2)
 
