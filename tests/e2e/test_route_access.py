@@ -144,7 +144,7 @@ def test_the_table_has_every_route():
     listed = {request.split("?")[0] for request, *_ in TABLE if " /in/" not in request}
     routes = re.findall(r'\{"([A-Z]+)", "(/[^"]*)"', (ROOT / "src/http/routes/routes.c").read_text())
     assert listed == {f"{method} {path}" for method, path in routes}
-    paths = yaml.safe_load((ROOT / "openapi.yaml").read_text())["paths"]
+    paths = yaml.load((ROOT / "openapi.yaml").read_text(), yaml.CSafeLoader)["paths"]
     assert listed == {f"{method.upper()} {path}" for path in paths for method in paths[path] if method != "parameters"}
 
 

@@ -98,7 +98,7 @@ def test_a_token_sets_only_its_parameters(weir):
 
 
 def test_a_public_token_sets_only_how_its_body_is_read_and_wait(weir):
-    document = yaml.safe_load((ROOT / "openapi.yaml").read_text())
+    document = yaml.load((ROOT / "openapi.yaml").read_text(), yaml.CSafeLoader)
     listed = document["paths"]["/v1/queues/{queue}/rows"]["post"]["parameters"]
     described = [document["components"]["parameters"][each["$ref"].split("/")[-1]] for each in listed]
     names = [each["name"] for each in described if each["in"] == "query"]
